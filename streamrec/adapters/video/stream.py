@@ -29,6 +29,8 @@ _NETWORK = {
 }
 _UNTIMED = {"mjpeg", "mpjpeg", "h264", "hevc"}  # FFmpeg makes up 25 frames a second for these
 _TEXT = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these files as ANSI art
+# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -50,16 +52,17 @@ class Stream:
             self.close()
             raise StreamrecError(f"{self.name}: holds no video")
         self.video = best
-        if not best.codec_context or best.width * best.height > MAX_PIXELS:
+        codec = best.codec_context
+        if not codec or codec.width * codec.height > MAX_PIXELS:
             self.close()
             raise StreamrecError(f"{self.name}: unknown codec, or frames larger than 8K")
         # Threads would add delay and CPU, and each camera has a process of its own.
-        best.thread_count = 1
+        codec.thread_count = 1
         # Recorders may halve a frame's width. The slight stretch of television does no harm.
         aspect = float(best.sample_aspect_ratio or 1)
         self.stretch = 1.0 if 0.85 < aspect < 1.15 else min(max(aspect, 0.25), 4)
         self._untimed = self._container.format.name in _UNTIMED
-        stated = self._untimed and best.codec_context.framerate
+        stated = self._untimed and codec.framerate
         self.period = 1 / float(stated or best.guessed_rate or 25)
         self._start, self._tick = best.start_time or 0, float(best.time_base or 1)
 
@@ -123,7 +126,7 @@ class Stream:
     def _open(self, source: str, hardware: str | None) -> InputContainer:
         try:
             hwaccel = HWAccel(hardware, allow_software_fallback=False) if hardware else None
-            opened = av.open(source, hwaccel=hwaccel, metadata_errors="replace", **self._options())
+            opened = av.open(source, hwaccel=hwaccel, **_ANY_METADATA, **self._options())
             return cast(InputContainer, opened)
         except (av.FFmpegError, RuntimeError, ValueError) as error:
             if not hardware:
