@@ -38,7 +38,8 @@ def encode(message: Message) -> bytes:
 def decode(data: bytes, expected: Any) -> Any:
     """Read a message of the class, or one of the union of classes, that is `expected`.
 
-    Keys that the class lacks are ignored, so that a later version may add some.
+    Keys that the class lacks are ignored, and fields that the data lacks take their defaults. So
+    a message may gain a field with a default, and old recordings and old readers still work.
     """
     if len(data) > MAX_BYTES:
         raise ProtocolError(f"a message of {len(data)} bytes is over the limit of {MAX_BYTES}")
@@ -92,7 +93,12 @@ def _tuple_reader(arguments: tuple[Any, ...]) -> Reader:
 def _record_reader(record: Any) -> Reader:
     hints = get_type_hints(record, include_extras=True)
     fields = [(field.name, reader(hints[field.name])) for field in dataclasses.fields(record)]
-    return lambda raw: record(**{name: read(raw[name]) for name, read in fields})
+
+    def read_record(raw: Any) -> Any:
+        given = _exactly(dict, raw)
+        return record(**{name: read(given[name]) for name, read in fields if name in given})
+
+    return read_record
 
 
 def _exactly(kind: type, raw: Any) -> Any:

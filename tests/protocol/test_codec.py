@@ -1,6 +1,7 @@
 import copy
 import math
 import random
+from dataclasses import dataclass, field
 
 import msgpack
 import pytest
@@ -71,6 +72,23 @@ def test_a_bad_message_is_refused_with_its_cause(data, cause):
 
 def test_keys_from_a_later_release_are_ignored():
     assert decode(_appeared(mood="fine"), Appeared) == SPECIMENS[0]
+
+
+def test_a_field_that_an_earlier_release_lacked_takes_its_default():
+    @dataclass(frozen=True, kw_only=True)
+    class Later(Appeared):
+        mood: str = "fine"
+        notes: dict[str, int] = field(default_factory=dict)
+
+    old, new = decode(_appeared(), Later), decode(_appeared(mood="ill"), Later)
+    assert (old.track, old.mood, old.notes, new.mood) == (SPECIMENS[0].track, "fine", {}, "ill")
+
+
+def test_a_missing_field_with_no_default_is_refused_by_name():
+    body = msgpack.unpackb(_appeared())
+    del body["box"]
+    with pytest.raises(ProtocolError, match="box"):
+        decode(msgpack.packb(body), Appeared)
 
 
 def test_no_topic_begins_another():
