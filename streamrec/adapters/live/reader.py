@@ -11,7 +11,8 @@ from av.container import InputContainer
 
 from streamrec.adapters.live.clock import Clock, Pace
 from streamrec.adapters.video import Decoder, Stream
-from streamrec.adapters.video.stream import LoginRefused, Packet
+from streamrec.adapters.video.source import LoginRefused
+from streamrec.adapters.video.stream import Packet
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 
