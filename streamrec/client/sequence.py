@@ -1,6 +1,6 @@
 """Works out from sequence numbers what a subscriber has missed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -29,11 +29,13 @@ Item = Published | Gap | Connection
 
 
 class Sequence:
-    def __init__(self, types: Collection[str]) -> None:
-        self._types = types
-        self._run: str | None = None
+    def __init__(
+        self, types: Collection[str], run: str | None = None, seen: Mapping[str, int] | None = None
+    ) -> None:
+        """To carry on from an earlier subscriber, give its run and its last `seq` of each type."""
+        self._types, self._run = types, run
         self._up = False
-        self._seen: dict[str, int] = {}
+        self._seen = dict(seen or {})
 
     def heard(self, message: Published) -> list[Item]:
         """The message, if it is wanted, after any news that it brings."""

@@ -4,18 +4,20 @@ import os
 import signal
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import pytest
 
+from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.gallery import Gallery
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.extras.mqtt.bridge import Bridge
-from streamrec.extras.mqtt.broker import OUTAGE, Broker
+from streamrec.extras.mqtt.broker import MAX_OUTAGE_S, Broker, Owner
 from streamrec.extras.mqtt.topics import Topics
 from tests.extras.happenings import heartbeat, verdict
 from tests.support.daemon import until
-from tests.support.mosquitto import USER, Mosquitto, certificate
+from tests.support.mosquitto import USER, Mosquitto, certificate, certificate_by_recipe
 
 STATUS = "streamrec/status"
 PASSWORD = "se#c/r@et%50 é"
@@ -35,7 +37,8 @@ def mosquitto(tmp_path):
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
-    with Mosquitto(tmp_path_factory.mktemp("guarded"), PASSWORD, tls=True) as mosquitto:
+    folder = tmp_path_factory.mktemp("guarded")
+    with Mosquitto(folder, PASSWORD, tls=certificate(folder)) as mosquitto:
         yield mosquitto
 
 
@@ -49,9 +52,15 @@ def people(tmp_path):
 
 @pytest.fixture
 def bridge_to(tmp_path, people):
-    def bridge_to(broker, **keys):
-        mqtt = {"broker": broker, **keys}
-        return closing(Bridge(Config(gallery=tmp_path / "people.db", mqtt=mqtt)))
+    def bridge_to(broker, daemon="first", cameras=(), **keys):
+        config = Config(
+            gallery=tmp_path / "people.db",
+            events=str(tmp_path / daemon),
+            cameras=dict.fromkeys(cameras, "0"),
+            mqtt={"broker": broker, **keys},
+        )
+        Endpoints(config).folder.mkdir(parents=True, exist_ok=True)
+        return closing(Bridge(config))
 
     return bridge_to
 
@@ -65,6 +74,11 @@ def settle(bridge, mosquitto, condition=lambda retained: True, **tracks):
         return retained.get(STATUS) == "online" and condition(retained) and retained
 
     return until(attempt, "the retained messages")
+
+
+def broker_at(mosquitto, daemon="first"):
+    settings, owner = Config(mqtt=mosquitto.address).mqtt, Owner("host", daemon, [])
+    return Broker(settings, Topics("a", "b"), owner, frozenset())
 
 
 def without(name):
@@ -147,34 +161,86 @@ def test_a_broker_that_restarts_empty_is_told_everything_again(mosquitto, bridge
 
 
 def test_a_long_outage_is_an_error_so_that_no_stale_event_is_delivered(mosquitto):
-    broker = Broker(Config(mqtt=mosquitto.address).mqtt, Topics("a", "b"))
+    broker = broker_at(mosquitto)
     mosquitto.stop()
     hours = iter(range(0, 10**7, 3600))
-    with closing(broker), pytest.raises(StreamrecError, match=f"away for {OUTAGE:g} s"):
-        until(lambda: broker.attend(time.monotonic() + next(hours)))
+    with closing(broker), pytest.raises(StreamrecError, match=f"away for {MAX_OUTAGE_S:g} s"):
+        until(lambda: broker.poll(time.monotonic() + next(hours)))
 
 
 def test_a_broker_that_hangs_is_away_too_and_one_that_answers_is_not(mosquitto):
-    with closing(Broker(Config(mqtt=mosquitto.address).mqtt, Topics("a", "b"))) as broker:
-        later = time.monotonic() + 10 * OUTAGE
-        broker.attend(later)
+    with closing(broker_at(mosquitto)) as broker:
+        later = time.monotonic() + 10 * MAX_OUTAGE_S
+        broker.poll(later)
         mosquitto.process.send_signal(signal.SIGSTOP)
         try:
             os.waitpid(mosquitto.process.pid, os.WUNTRACED)
             broker.publish("a/event/left", "{}")
-            broker.attend(later + OUTAGE - 1)
+            broker.poll(later + MAX_OUTAGE_S - 1)
             with pytest.raises(StreamrecError, match="away"):
-                broker.attend(later + OUTAGE + 1)
+                broker.poll(later + MAX_OUTAGE_S + 1)
         finally:
             mosquitto.process.send_signal(signal.SIGCONT)
 
         def served():
             with suppress(StreamrecError):
-                broker.attend(later + 10 * OUTAGE)
+                broker.poll(later + 10 * MAX_OUTAGE_S)
                 return True
 
         until(served, "the acknowledgement")
-        broker.attend(later + 20 * OUTAGE)
+        broker.poll(later + 20 * MAX_OUTAGE_S)
+
+
+def test_events_that_an_outage_lost_are_counted_in_a_gap(mosquitto, bridge_to):
+    def ada(seq):
+        return replace(verdict("a", "Ada"), run="run", seq=seq)
+
+    watcher = mosquitto.watch()
+    with bridge_to(mosquitto.address) as bridge:
+        bridge.step(ada(1))
+        bridge.step(ada(2))
+    for lost, seq in (7, 10), (0, 11), (1, 13):
+        with bridge_to(mosquitto.address) as bridge:  # as after each restart of its process
+            bridge.step(ada(seq))
+        until(lambda: watcher.latest("streamrec/event/identified")["seq"] == seq)  # noqa: B023
+        assert not lost or watcher.latest("streamrec/event/gap")["missed"] == lost
+    assert [gap["of"] for gap in watcher.payloads("streamrec/event/gap")] == ["identified"] * 2
+
+
+def test_a_second_daemon_on_the_prefix_gives_way_and_changes_nothing(mosquitto, people, bridge_to):
+    with bridge_to(mosquitto.address, cameras=["door"]) as bridge:
+        before = settle(bridge, mosquitto)
+        with pytest.raises(StreamrecError, match=r'its own "mqtt\.prefix"'):
+            bridge_to(mosquitto.address, "second", cameras=["door"])
+        assert settle(bridge, mosquitto) == before
+    with pytest.raises(StreamrecError, match="another streamrec"):  # the first is only stopped
+        bridge_to(mosquitto.address, "second", cameras=["shed"])
+    people.forget("Ada")
+    with pytest.raises(StreamrecError, match="another streamrec"):
+        bridge_to(mosquitto.address, "second", cameras=["door"])
+    assert mosquitto.retained().keys() == before.keys()
+
+
+def test_a_daemon_that_has_moved_takes_its_prefix_along(mosquitto, bridge_to):
+    with bridge_to(mosquitto.address, cameras=["door"]) as bridge:
+        before = settle(bridge, mosquitto)
+    with bridge_to(mosquitto.address, "moved", cameras=["door"]) as bridge:
+        assert settle(bridge, mosquitto).keys() == before.keys()
+
+
+def test_of_two_daemons_that_start_together_one_stays(mosquitto):
+    with closing(broker_at(mosquitto)) as first, closing(broker_at(mosquitto, "second")) as second:
+        first.retain({"a/camera/door": "first"})
+        second.retain({"a/camera/door": "second"})
+        with pytest.raises(StreamrecError, match="another streamrec"):
+            until(lambda: second.poll(time.monotonic()))
+
+        def mended():
+            first.poll(time.monotonic())
+            found = mosquitto.retained()
+            return found["a/camera/door"] == found["a/owner"]["daemon"] == "first"
+
+        until(mended)
 
 
 def test_discovery_is_announced_again_at_home_assistants_birth(mosquitto, bridge_to):
@@ -206,6 +272,15 @@ def test_a_password_works_over_tls_as_typed_or_quoted(guarded, bridge_to, typed)
     url = f"mqtts://{USER}:{typed}@{guarded.address}"
     with bridge_to(url, ca_file=guarded.certificate) as bridge:
         assert "streamrec/person/Ada" in settle(bridge, guarded)
+
+
+def test_a_ca_made_by_mosquittos_recipe_is_trusted(tmp_path, bridge_to):
+    ca, files = certificate_by_recipe(tmp_path)
+    with (
+        Mosquitto(tmp_path, tls=files) as mosquitto,
+        bridge_to(f"mqtts://localhost:{mosquitto.port}", ca_file=ca) as bridge,
+    ):
+        assert "streamrec/person/Ada" in settle(bridge, mosquitto)
 
 
 def test_each_failure_to_connect_is_explained_without_the_password(guarded, bridge_to, tmp_path):

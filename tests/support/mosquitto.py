@@ -37,10 +37,27 @@ def certificate(folder, name="broker"):
     return files
 
 
-class Mosquitto:
-    """`address` is for the product, and may have a password, TLS or rules. Watchers go free."""
+def certificate_by_recipe(folder):
+    """A CA, and a certificate for localhost with its key, made as `man mosquitto-tls` says."""
+    ca, ca_key, request, *files = (
+        folder / name for name in ("ca.crt", "ca.key", "server.csr", "server.crt", "server.key")
+    )
+    new = "req", "-new", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"
+    own_ca = "-x509", "-extensions", "v3_ca", "-subj", "/CN=home"
+    _run("openssl", *new, *own_ca, "-keyout", ca_key, "-out", ca)
+    _run("openssl", *new, "-subj", "/CN=localhost", "-keyout", files[1], "-out", request)
+    signed = "-CA", ca, "-CAkey", ca_key, "-CAcreateserial"
+    _run("openssl", "x509", "-req", "-in", request, *signed, "-out", files[0])
+    return ca, files
 
-    def __init__(self, folder, password=None, tls=False, rules=None):
+
+class Mosquitto:
+    """`address` is for the product, and may have a password, TLS or rules. Watchers go free.
+
+    `tls` is a certificate and its key.
+    """
+
+    def __init__(self, folder, password=None, tls=None, rules=None):
         self._folder, self._watchers = folder, []
         self._open_port, self.port = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -62,7 +79,7 @@ class Mosquitto:
             (folder / "rules").write_text(rules)
             lines.append(f"acl_file {folder / 'rules'}")
         if tls:
-            self.certificate, key = certificate(folder)
+            self.certificate, key = tls
             lines += [f"certfile {self.certificate}", f"keyfile {key}"]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         self.start()

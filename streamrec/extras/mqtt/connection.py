@@ -12,21 +12,21 @@ from streamrec.config.mqtt import Mqtt
 from streamrec.errors import StreamrecError
 from streamrec.extras.mqtt.topics import OFFLINE, Topics
 
-KEEPALIVE = 30  # seconds; a broker gives a silent client half as long again before its will
-ANSWER = 10.0  # seconds that a broker has to accept us
+KEEPALIVE_S = 30  # a broker publishes the will of a client that is silent for 1.5 times this
+ANSWER_TIMEOUT_S = 10.0
 
 
 class _Client(Client):
-    def loop_forever(self, timeout: float = KEEPALIVE / 6, **options: bool) -> MQTTErrorCode:  # type: ignore[override]
+    def loop_forever(self, timeout: float = KEEPALIVE_S / 6, **options: bool) -> MQTTErrorCode:  # type: ignore[override]
         """Traffic wakes the thread, so it need not also wake each second, as paho has it."""
         return super().loop_forever(timeout, **options)
 
 
-def connect(settings: Mqtt, topics: Topics) -> Client:
+def connect(settings: Mqtt, topics: Topics, client_id: str) -> Client:
     """A client that is logged in, and whose own thread connects again when it must."""
     for password in passwords(settings.address.password, settings.password_file):
-        client = _client(settings, topics, password)
-        answer = _knock(client, settings)
+        client = _client(settings, topics, client_id, password)
+        answer = _log_in(client, settings)
         if answer is not None and not answer.is_failure:
             return client
         client.disconnect()  # which also ends its thread
@@ -38,29 +38,36 @@ def connect(settings: Mqtt, topics: Topics) -> Client:
     )
 
 
-def _client(settings: Mqtt, topics: Topics, password: str) -> Client:
+def _client(settings: Mqtt, topics: Topics, client_id: str, password: str) -> Client:
     # With the same id each time, a dead connection's will cannot come after our next "online".
-    client = _Client(CallbackAPIVersion.VERSION2, client_id=topics.node)
+    client = _Client(CallbackAPIVersion.VERSION2, client_id=client_id)
     client.will_set(topics.status, OFFLINE, qos=1, retain=True)
     client.reconnect_delay_set(1, 4)
     if settings.address.user:
         client.username_pw_set(settings.address.user, password or None)
     if settings.address.tls:
-        try:
-            client.tls_set_context(ssl.create_default_context(cafile=settings.ca_file))
-        except OSError as error:
-            problem = "no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-            raise StreamrecError(f"{settings.ca_file}: {problem}") from None
+        client.tls_set_context(_tls_context(settings))
     return client
 
 
-def _knock(client: Client, settings: Mqtt) -> ReasonCode | None:
+def _tls_context(settings: Mqtt) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+    except OSError as error:
+        problem = "no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise StreamrecError(f"{settings.ca_file}: {problem}") from None
+    # From 3.13, Python demands extensions that certificates made by Mosquitto's recipe lack.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
+def _log_in(client: Client, settings: Mqtt) -> ReasonCode | None:
     address = settings.address
     answers: SimpleQueue[ReasonCode | None] = SimpleQueue()
     client.on_connect = lambda _client, _data, _flags, reason, _more: answers.put(reason)
     client.on_disconnect = lambda *_: answers.put(None)
     try:
-        client.connect(address.host, address.port, KEEPALIVE)
+        client.connect(address.host, address.port, KEEPALIVE_S)
     except ssl.SSLCertVerificationError as error:
         raise StreamrecError(
             f"{address} is not trusted: {error.verify_message.rstrip('.')}. "
@@ -70,6 +77,6 @@ def _knock(client: Client, settings: Mqtt) -> ReasonCode | None:
         raise StreamrecError(f"cannot reach {address}: {error.strerror or error}") from None
     client.loop_start()
     try:
-        return answers.get(timeout=ANSWER)
+        return answers.get(timeout=ANSWER_TIMEOUT_S)
     except Empty:
         return None

@@ -17,7 +17,7 @@ class Topics:
 
     @property
     def node(self) -> str:
-        """Tells this daemon from others, to the broker and to Home Assistant."""
+        """Tells this daemon from others in Home Assistant."""
         return f"streamrec-{digest(self.prefix)[:12]}"
 
     @property
@@ -31,6 +31,10 @@ class Topics:
     @property
     def people(self) -> str:
         return f"{self.prefix}/people"
+
+    @property
+    def owner(self) -> str:
+        return f"{self.prefix}/owner"
 
     @property
     def birth(self) -> str:
