@@ -64,7 +64,7 @@ def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
 
 
 def _settings(config: Config) -> Outcome:
-    recognisers.method(config)
+    recognisers.method(recognisers.on_trial(config))  # whether it is calibrated is told below
     if config.events_group:
         group_id(config.events_group)
     for extra in ("web", "mqtt", "metrics", "ray"):
@@ -87,6 +87,7 @@ def _models(config: Config) -> Outcome:
     recogniser.require(config)
     recogniser.finder(config)
     recogniser.observer(config)
+    recognisers.require(config)
     return "ok", f"the {config.recogniser} recogniser loads"
 
 

@@ -6,6 +6,7 @@ import shutil
 import cv2
 import pytest
 
+from streamrec import recognisers
 from streamrec.adapters.model_files import SFACE
 from streamrec.config import Config
 from streamrec.enrolling.fitting import load_view
@@ -121,11 +122,13 @@ def test_a_negative_example_is_not_named(gallery, tmp_path):
 
 def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models, tmp_path):
     embedder = {"path": str(models / SFACE.file), "channels": "bgr", "mean": 20, "scale": 1.2}
-    (config := tmp_path / "config.yaml").write_text(json.dumps({"embedder": embedder}))
+    other = recognisers.on_trial(Config(gallery=gallery, embedder=embedder))
+    keys = {"embedder": embedder, "matching": other.matching.model_dump()}
+    (config := tmp_path / "config.yaml").write_text(json.dumps(keys))
     assert names(replay(gallery, footage.man, "--config", config)) == ["Carl"]
     ours, theirs = (
-        Roster(Config(gallery=gallery, embedder=choice)).changes()[0].models[0].observation[:, 0]
-        for choice in (None, embedder)
+        Roster(choice).changes()[0].models[0].observation[:, 0]
+        for choice in (Config(gallery=gallery), other)
     )
     assert 0.5 < abs(ours @ theirs) < 0.99
 
@@ -138,7 +141,7 @@ def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models
         ("wall.mp4", "", "wall.mp4: no face"),
         ("wall.mp4", "galery: x", 'unknown key "galery". Did you mean "gallery"?'),
         ("wall.mp4", "models: empty", "`streamrec models`"),
-        ("wall.mp4", "embedder: {path: wall.mp4}", "wall.mp4: not an ONNX network"),
+        ("wall.mp4", "embedder: {path: wall.mp4}", "`streamrec calibrate FOLDER`"),
     ],
 )
 def test_a_fault_is_one_message_and_stores_nothing(

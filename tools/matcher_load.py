@@ -43,7 +43,7 @@ SCENES = Scene("door", seconds=60), Scene("sitting"), Scene("crowd")
 CAMERAS = 50, 250, 500, 1000, 2000, 4000, 8000
 WARM_UP, SPAN = 2.0, 5.0  # seconds
 ENOUGH = 0.99  # of the frames must be matched
-_EMPTY_LIST = 1  # byte, with which a message that has no tracks ends
+_TRACKS_KEY = b"\xa6tracks"  # in msgpack; all that follows it is the same in every lap
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ class Traffic:
         for crops in watch("camera", Camera(source=str(video)), Fitter(config).finder):
             if isinstance(crops, Crops):
                 (models,) = estimator.handle(crops)
-                head = len(encode(replace(models, tracks=()))) - _EMPTY_LIST
-                frames.append((crops.time, encode(models)[head:]))
+                frames.append((crops.time, encode(models).partition(_TRACKS_KEY)[2]))
                 crop_bytes += len(encode(crops))
         return cls(scene, frames, crop_bytes)
 
@@ -83,7 +82,8 @@ class Traffic:
 def packed(camera: str, tracks: bytes) -> bytes:
     if not tracks:
         return encode(CameraChanged(time=time.time(), camera=camera, up=True, reason="connected"))
-    return encode(Models(camera, time.time(), ()))[:-_EMPTY_LIST] + tracks
+    head, key, _ = encode(Models(camera, time.time(), ())).partition(_TRACKS_KEY)
+    return head + key + tracks
 
 
 def grow(path: Path, people: int) -> None:

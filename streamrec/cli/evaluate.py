@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamrec.cli.fleet import RayAddress, on_ray, with_ray
+from streamrec.cli.notes import note
 from streamrec.cli.options import AsJson, ConfigFile, Recogniser, configured
 from streamrec.cli.progress import bar
 from streamrec.errors import StreamrecError
@@ -56,6 +57,7 @@ def evaluate(
 
     Each person's first clip is enrolled, in memory, and the rest are probes.
     """
+    from streamrec import recognisers
     from streamrec.evaluation import closed_set, report
 
     settings = with_ray(configured(config, recogniser=recogniser), ray)
@@ -67,6 +69,9 @@ def evaluate(
         from streamrec.evaluation.plots import draw_matrix, draw_tradeoff
 
         plots.mkdir(parents=True, exist_ok=True)
+    if not recognisers.is_calibrated(settings):
+        note("this embedder has no threshold of its own yet, so a stand-in is used")
+        settings = recognisers.on_trial(settings)
     configs = [settings] if recogniser else _each_recogniser(settings)
     studies = studied(configs, plan, pieces)
     with bar("Comparing"):
@@ -118,9 +123,5 @@ def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list
 
 
 def _each_recogniser(config: "Config") -> list["Config"]:
-    """The config's `matching` is meant for its own recogniser, so the other keeps its defaults."""
-    from streamrec.config.schema import Matching
-
     others = (name.value for name in Recogniser if name != config.recogniser)
-    changes = ({"recogniser": name, "matching": Matching()} for name in others)
-    return [config, *(config.model_copy(update=change) for change in changes)]
+    return [config, *map(config.with_recogniser, others)]

@@ -41,6 +41,5 @@ def configured(
     """The config, with what the command line overrides."""
     from streamrec.config import load
 
-    return load(
-        file, gallery=gallery and gallery.absolute(), recogniser=recogniser and recogniser.value
-    )
+    config = load(file, gallery=gallery and gallery.absolute())
+    return config.with_recogniser(recogniser.value) if recogniser else config

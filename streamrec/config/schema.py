@@ -1,6 +1,6 @@
 """The keys of the config file. docs/configuration.md explains each."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat
 
@@ -34,6 +34,8 @@ class Matching(Section):
     horizon: Annotated[int, Field(ge=1, le=1000)] | Literal["infinite"] | None = None
     inverse: bool | None = None
     threshold: PositiveFloat | None = None
+    same_face: Annotated[float, Field(ge=0, lt=1)] | None = None
+    calibrated_for: str | None = None  # an embedder's fingerprint
     window: Annotated[int, Field(ge=4, le=1000)] | None = None
     order: Order | None = None
     gallery_order: Order | None = None
@@ -55,3 +57,11 @@ class Config(Section):
     web: Annotated[Web | None, Switch] = None
     mqtt: Annotated[Mqtt | None, Switch] = None
     metrics: Annotated[Metrics | None, Switch] = None
+
+    def with_recogniser(self, name: str) -> Self:
+        """`matching` was written for the config's own recogniser, so the other goes without."""
+        matching = self.matching if name == self.recogniser else Matching()
+        return self.model_copy(update={"recogniser": name, "matching": matching})
+
+    def with_matching(self, **changes: object) -> Self:
+        return self.model_copy(update={"matching": self.matching.model_copy(update=changes)})

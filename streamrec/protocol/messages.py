@@ -95,3 +95,4 @@ class Models:
     camera: str
     time: float
     tracks: tuple[Track, ...]
+    embedder: str = ""  # the fingerprint of the one that made them

@@ -1,5 +1,11 @@
-"""The recognisers: each is a finder, an observer and a method for the same stages."""
+"""The recognisers: each is a finder, an observer and a method for the same stages.
 
+A threshold means something only for the embedder that it was measured on. Those of SFace and of
+the pixels come with streamrec. Any other embedder gets no method, and so can name nobody, until
+the config holds what `streamrec calibrate` printed for that very file and its settings.
+"""
+
+import hashlib
 from dataclasses import replace
 from typing import Protocol
 
@@ -11,7 +17,7 @@ from streamrec.stages.recogniser import Finder, Observer
 
 
 class Recogniser(Protocol):
-    METHOD: Method
+    METHOD: Method  # of its own embedder
     THRESHOLDS: dict[str, float]  # for each distance
 
     def require(self, config: Config) -> None:
@@ -33,13 +39,17 @@ def chosen(config: Config) -> Recogniser:
 
 
 def require(config: Config) -> None:
+    """Raise unless the recogniser has its files, and a threshold that was meant for it."""
     chosen(config).require(config)
+    method(config)
 
 
 def method(config: Config) -> Method:
     """The recogniser's method, with the changes that the config makes."""
     recogniser = chosen(config)
-    changes = config.matching.model_dump(exclude_none=True)
+    if not is_calibrated(config):
+        raise StreamrecError(_why_uncalibrated(config))
+    changes = config.matching.model_dump(exclude_none=True, exclude={"calibrated_for"})
     measure = {
         key: changes.pop(key) for key in ("distance", "horizon", "inverse") if key in changes
     }
@@ -55,4 +65,52 @@ def method(config: Config) -> Method:
                 " matching.threshold. Start from 1, and see what `streamrec calibrate` says."
             )
     changes.setdefault("threshold", recogniser.THRESHOLDS[metric.distance])
-    return replace(recogniser.METHOD, metric=metric, **changes)
+    return replace(recogniser.METHOD, embedder=fingerprint(config), metric=metric, **changes)
+
+
+def fingerprint(config: Config) -> str:
+    """A short name for the embedder, which is the same on every host."""
+    signature = chosen(config).signature(config)
+    if signature == chosen(config).signature(config.model_copy(update={"embedder": None})):
+        return chosen(config).METHOD.embedder
+    return f"onnx-{hashlib.sha256(signature.encode()).hexdigest()[:12]}"
+
+
+def is_built_in(config: Config) -> bool:
+    return fingerprint(config) == chosen(config).METHOD.embedder
+
+
+def is_calibrated(config: Config) -> bool:
+    """Whether the threshold that would be used was measured on the embedder that would be."""
+    matching = config.matching
+    if is_built_in(config):
+        return matching.calibrated_for in (None, fingerprint(config))
+    complete = None not in (matching.threshold, matching.same_face)
+    return complete and matching.calibrated_for == fingerprint(config)
+
+
+def on_trial(config: Config) -> Config:
+    """The config, with stand-in numbers if it is not calibrated. Only for measuring with."""
+    if is_calibrated(config):
+        return config
+    recogniser, matching = chosen(config), config.matching
+    distance = matching.distance or recogniser.METHOD.metric.distance
+    return config.with_matching(
+        calibrated_for=fingerprint(config),
+        threshold=matching.threshold or recogniser.THRESHOLDS[distance],
+        same_face=matching.same_face or recogniser.METHOD.same_face,
+    )
+
+
+def _why_uncalibrated(config: Config) -> str:
+    if is_built_in(config) or config.embedder is None:
+        return (
+            "matching.calibrated_for: this section was calibrated for another embedder. Name that"
+            ' one under "embedder", or remove calibrated_for, threshold and same_face.'
+        )
+    return neural.misfed(config.embedder) or (
+        f"embedder: {config.embedder.path.name}, with these channels, mean and scale, has not"
+        " shown that it tells people apart and has no threshold of its own, so it may name nobody."
+        " Run `streamrec calibrate FOLDER` on a folder with a sub-folder of clips for each"
+        " person, and put the lines that it prints into the config."
+    )

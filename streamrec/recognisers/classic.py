@@ -10,6 +10,7 @@ from streamrec.stages.recogniser import Finder, Observer
 # docs/classic.md has the measurements behind these numbers.
 THRESHOLDS = {"weighted": 0.72, "martin": 0.74, "gap": 0.65, "frobenius": 0.92, "largest": 0.71}
 METHOD = Method(
+    embedder="pixels-2",
     # With inverse models the angles tell more of how a head moves than of whose it is.
     metric=Metric("frobenius", horizon=2, inverse=False),
     threshold=THRESHOLDS["frobenius"],
@@ -17,7 +18,7 @@ METHOD = Method(
     order=1,  # each further state adds an angle, which would cost a named track its name
     gallery_order=6,
     same_face=0.6,  # two strangers in the same light can reach this
-    same_face_enrolling=0.0,  # in pixels, a head that turns is as unlike itself as a stranger is
+    knows_turned_heads=False,
     patience=0.15,  # observing pixels costs next to nothing
 )
 

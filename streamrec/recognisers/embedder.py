@@ -6,10 +6,11 @@ import numpy as np
 
 from streamrec.adapters.networks import Convention, Network
 from streamrec.protocol.messages import View
+from streamrec.recognisers.neural import SFACE_INPUT
 from streamrec.stages.pixels import align
 from streamrec.stages.recogniser import Observation
 
-SFACE_CONVENTION = Convention("rgb")
+SFACE_CONVENTION = Convention(*SFACE_INPUT)
 
 
 class Embedder:

@@ -1,7 +1,11 @@
 """YuNet finds faces, and SFace, or another embedder, observes them."""
 
+from functools import lru_cache
+from pathlib import Path
+
 from streamrec.adapters.model_files import SFACE, YUNET, digest
 from streamrec.config import Config
+from streamrec.config.schema import Embedder as EmbedderSettings
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
 from streamrec.stages.method import Method
@@ -9,30 +13,42 @@ from streamrec.stages.recogniser import Finder, Observer
 
 THRESHOLDS = {"weighted": 1.06, "martin": 1.0, "gap": 0.8, "frobenius": 1.1, "largest": 0.9}
 METHOD = Method(
+    embedder="sface",
     metric=Metric("weighted", horizon=3),
     threshold=THRESHOLDS["weighted"],
     window=16,
     order=3,
     gallery_order=6,
     same_face=0.46,
-    same_face_enrolling=0.46,
+    knows_turned_heads=True,
     patience=1.0,
 )
+SFACE_INPUT = "rgb", 0.0, 1.0  # channels, mean and scale
 
 
 def require(config: Config) -> None:
     YUNET.find(config.models)
     if config.embedder is None:
         SFACE.find(config.models)
-    elif not config.embedder.path.is_file():
-        raise StreamrecError(f"embedder.path: there is no file {config.embedder.path}")
+    else:
+        _digest(config.embedder)
 
 
 def signature(config: Config) -> str:
-    if config.embedder is None:
+    if (own := config.embedder) is None or (_digest(own) == SFACE.sha256 and not misfed(own)):
         return SFACE.sha256
-    require(config)
-    return digest(config.embedder.path) + config.embedder.model_dump_json(exclude={"path"})
+    return _digest(own) + own.model_dump_json(exclude={"path"})
+
+
+def misfed(own: EmbedderSettings) -> str | None:
+    """What to change, if this is the SFace file with other settings than it was trained on."""
+    if _digest(own) != SFACE.sha256 or (own.channels, own.mean, own.scale) == SFACE_INPUT:
+        return None
+    return (
+        f"embedder: {own.path.name} is SFace, whose threshold holds only with channels: rgb,"
+        " mean: 0 and scale: 1, so it may name nobody. Set those, or see whether"
+        " `streamrec calibrate` can find a threshold for yours."
+    )
 
 
 def finder(config: Config) -> Finder:
@@ -49,3 +65,16 @@ def observer(config: Config) -> Observer:
     if (own := config.embedder) is None:
         return Embedder(SFACE.find(config.models), SFACE_CONVENTION, config.precision)
     return Embedder(own.path, Convention(own.channels, own.mean, own.scale), config.precision)
+
+
+def _digest(own: EmbedderSettings) -> str:
+    if not own.path.is_file():
+        raise StreamrecError(f"embedder.path: there is no file {own.path}")
+    status = own.path.stat()
+    return _digest_once(own.path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4)
+def _digest_once(path: Path, version: tuple[int, ...]) -> str:
+    """A network may weigh hundreds of megabytes, so it is read again only when it changes."""
+    return digest(path)

@@ -51,9 +51,9 @@ def gather(given: Sequence[str], config: Config, camera: str | None = None) -> A
 def settings_for(source: Source, config: Config) -> Config:
     """A recording is played with the recogniser that made it, unless the user has chosen one."""
     own = source.recogniser if isinstance(source, Recording) else None
-    if "recogniser" in config.model_fields_set or own not in get_args(RecogniserName):
+    if "recogniser" in config.model_fields_set or not own or own not in get_args(RecogniserName):
         return config
-    return config.model_copy(update={"recogniser": own})
+    return config.with_recogniser(own)
 
 
 def _add_folder(archive: Archive, folder: Path, config: Config, camera: str | None) -> None:

@@ -1,4 +1,4 @@
-"""When a track has earned a name. docs/accuracy.md has the measurements behind the numbers."""
+"""When a track has earned a name, keeps it, or is a stranger."""
 
 import math
 from collections.abc import Sequence
@@ -11,17 +11,7 @@ from streamrec.stages.people import Match
 
 MIN_OBSERVATIONS = 2  # one lucky frame names nobody
 SEEN_WELL = 2.0  # the evidence needed to call a face unknown
-
-# As shares of the threshold, so that they hold for any distance.
-CAUTION = 0.2  # by which it shrinks for a track that has hardly been seen
-# Clear views match better, their own person and a look-alike too; and better still when the person
-# was enrolled from varied views, whose accidents cancel out.
-HEADROOM = 0.035, 0.11  # by which it shrinks for clear views, at these two
-VARIETY = 0.1, 0.28  # varieties: a head that keeps still, and one that turns every way
-CROWDING = 0.045  # by which it shrinks each time the gallery grows tenfold past a household
-MARGIN = 0.08  # by which the runner-up must trail
-SLACK = 0.05  # by which a track may pass it and keep its name
-
+VERDICT_VIEWS = 16  # the views whose evidence counts towards that, even if the window is shorter
 HOUSEHOLD = 20  # people
 
 
@@ -30,33 +20,38 @@ def limit(method: Method, track: Track, enrolled: int, variety: float) -> float:
     views = min(track.observations, method.window)
     # Luck evens out with the number of views, unless they show next to nothing.
     support = track.evidence + min(views / 2, 1.5 * track.evidence)
-    caution = CAUTION * math.exp(-support / 1.8)
-    headroom = float(np.interp(variety, VARIETY, HEADROOM)) * max(2 * track.clarity - 1, 0)
-    crowding = CROWDING * math.log10(max(enrolled / HOUSEHOLD, 1))
+    rule = method.rule
+    caution = rule.caution * math.exp(-support / 1.8)
+    clearness = max(2 * track.clarity - 1, 0)
+    headroom = float(np.interp(variety, rule.variety, rule.headroom)) * clearness
+    crowding = rule.crowding * math.log10(max(enrolled / HOUSEHOLD, 1))
     return method.threshold * (1 - caution - headroom - crowding)
 
 
-def earns_name(track: Track, matches: Sequence[Match], limit: float) -> bool:
+def earns_name(method: Method, track: Track, matches: Sequence[Match], limit: float) -> bool:
     """Whether the track is the first of the matches, beyond reasonable doubt."""
     if track.observations < MIN_OBSERVATIONS or not matches:
         return False
     best, *others = matches
-    clear = not others or others[0].distance - best.distance >= MARGIN * limit
+    clear = not others or others[0].distance - best.distance >= method.rule.margin * limit
     return best.distance <= limit and clear and not best.disowned
 
 
-def keeps_name(person: int, matches: Sequence[Match], limit: float) -> bool:
+def keeps_name(method: Method, person: int, matches: Sequence[Match], limit: float) -> bool:
     if not matches or matches[0].person != person:
         return False
-    return matches[0].distance <= limit * (1 + SLACK) and not matches[0].disowned
+    return matches[0].distance <= limit * (1 + method.rule.slack) and not matches[0].disowned
 
 
-def is_stranger(track: Track, matches: Sequence[Match], threshold: float) -> bool:
+def is_stranger(method: Method, track: Track, matches: Sequence[Match]) -> bool:
     """Whether a track with no name has been seen well enough to say that it will get none."""
-    far = not matches or matches[0].disowned or matches[0].distance > threshold * (1 + SLACK)
-    return track.evidence >= (SEEN_WELL if far else 3 * SEEN_WELL)
+    reach = method.threshold * (1 + method.rule.slack)
+    far = not matches or matches[0].disowned or matches[0].distance > reach
+    # The views that have left a short window are taken to have been as good as those in it.
+    evidence = track.evidence * max(min(track.observations, VERDICT_VIEWS) / method.window, 1)
+    return evidence >= (SEEN_WELL if far else 3 * SEEN_WELL)
 
 
-def outranks(challenger: Match, holder: Match, limit: float) -> bool:
-    """Whether a name passes from one face in a frame to another."""
-    return holder.distance - challenger.distance >= SLACK * limit
+def outranks(method: Method, distance: float, other: float, limit: float) -> bool:
+    """Whether one face is plainly closer to a person than another face is."""
+    return other - distance >= method.rule.slack * limit

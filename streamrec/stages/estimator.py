@@ -13,8 +13,7 @@ from streamrec.stages.window import Sample, Window
 EAGER = 2  # observations that are made as soon as there are views
 SETTLED = 5.0  # the evidence from which a track is observed only at the method's patience
 QUEUE = 0.15  # seconds more for each other face in view, so that a crowd shares the effort
-PLAINLY_OTHER = 0.6  # of the likeness that is asked for: below it, two strays split a track
-DOUBT = 1.0  # seconds for which other strays must last; a hand or a shadow passes sooner
+DOUBT = 1.0  # seconds after which any strays split a track; a hand or a shadow passes sooner
 
 
 @dataclass(slots=True)
@@ -43,7 +42,8 @@ class Estimator:
                 now = {f.id: self._update(before.get(f.id), f, time, crowd) for f in faces}
                 if now:
                     self._cameras[camera] = now
-                return [Models(camera, time, tuple(_report(now[face.id], face) for face in faces))]
+                tracks = tuple(_report(now[face.id], face) for face in faces)
+                return [Models(camera, time, tracks, self._method.embedder)]
             case CameraChanged():
                 if not message.up:
                     self._cameras.pop(message.camera, None)
@@ -86,7 +86,8 @@ class Estimator:
             subject.doubted = sample.time
         agreed = subject.strays and subject.strays[-1].observation @ sample.observation >= alike
         strays = subject.strays = [*subject.strays, sample] if agreed else [sample]
-        plain = all(window.likeness(stray) < PLAINLY_OTHER * alike for stray in strays)
+        plainly_other = self._method.rule.plainly_other * alike
+        plain = all(window.likeness(stray) < plainly_other for stray in strays)
         if (agreed and plain) or sample.time - subject.doubted >= DOUBT:
             subject = self._subject(face)
             subject.window.add(*strays)

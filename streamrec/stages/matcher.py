@@ -1,7 +1,14 @@
-"""Compares each track's model with the enrolled people, and says who is in view."""
+"""Compares each track's model with the enrolled people, and says who is in view.
+
+On one camera a name belongs to one face at a time. Faces that have been seen together are two
+people, so the name passes between them only to a plainly better match, and a plainly worse one does
+not inherit it when its holder is hidden or gone. A face that was never seen beside the holder may
+be the same person, found again, and takes over the name of a holder that is lost.
+"""
 
 import itertools
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from streamrec.protocol.events import (
@@ -22,10 +29,14 @@ from streamrec.stages import decision
 from streamrec.stages.method import Method
 from streamrec.stages.people import Enrolled, Match, People
 
+# A face that is followed is looked at twice a second or more, so this outlasts one missed look.
+LOST_AFTER_S = 0.6
+OTHER_EMBEDDER = "its estimator has another recogniser or embedder than the matcher"
+
 V = TypeVar("V", bound=Verdict)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Visit:
     """A track, and what has been said of it."""
 
@@ -37,6 +48,10 @@ class _Visit:
     limit: float = 0.0
     named: Match | None = None
     unknown: bool = False
+    waiting: bool = False  # it has earned a name that another face has the better claim to
+    last_seen: float = 0.0
+    # For each person who was named on another face beside this one, that face's distance.
+    seen_beside: dict[int, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str | None:
@@ -51,14 +66,29 @@ class Matcher:
         self._method, self._prefix = method, prefix
         self._people = People(method.metric)
         self._changes = 0
+        self._loading = False
         self._numbers = itertools.count(1)
         self._cameras: dict[str, dict[int, _Visit]] = {}
+        self._foreign: set[str] = set()  # the cameras whose models another embedder makes
+
+    def set_loading(self, loading: bool) -> None:
+        """While part of the gallery is missing, having no match does not make a face unknown."""
+        self._changes += loading != self._loading
+        self._loading = loading
 
     def handle(self, message: Models | CameraChanged | Enrolled) -> list[Report]:
         match message:
+            case Models(tracks=()) | CameraChanged(up=True) if message.camera in self._foreign:
+                return []
+            case Models() if message.tracks and message.embedder != self._method.embedder:
+                return self._refuse(message)
+            case Models() if message.camera in self._foreign:
+                self._foreign.remove(message.camera)
+                return [_camera(message, True, "connected"), *self._watch(message)]
             case Models():
                 return self._watch(message)
             case CameraChanged():
+                self._foreign.discard(message.camera)
                 ended = {} if message.up else self._cameras.pop(message.camera, {})
                 return [*(_left(visit, message.time) for visit in ended.values()), message]
             case Enrolled():
@@ -66,9 +96,17 @@ class Matcher:
                 self._changes += 1
                 return []
 
+    def _refuse(self, frame: Models) -> list[Report]:
+        """Nobody can be recognised on this camera, so it is down until its models can be used."""
+        if frame.camera in self._foreign:
+            raise ValueError(OTHER_EMBEDDER)
+        reports = self.handle(_camera(frame, False, OTHER_EMBEDDER))
+        self._foreign.add(frame.camera)
+        return reports
+
     def _watch(self, frame: Models) -> list[Report]:
         if not all(self._people.comparable(track.model) for track in frame.tracks if track.model):
-            raise ValueError("they were made with another recogniser or embedder")
+            raise ValueError(OTHER_EMBEDDER)
         visits = self._cameras.setdefault(frame.camera, {})
         live = {track.id for track in frame.tracks}
         reports: list[Report] = [
@@ -83,10 +121,13 @@ class Matcher:
                 reports.append(Appeared(**visits[track.id].about(frame.time)))
         scored = [visit for visit in visits.values() if self._compare(visit)]
         reports += [_score(visit, frame.time) for visit in scored if visit.matches]
-        for visit in sorted(scored, key=lambda visit: [m.distance for m in visit.matches]):
+        undecided = [visit for visit in visits.values() if visit.waiting or visit in scored]
+        for visit in sorted(undecided, key=lambda visit: [m.distance for m in visit.matches]):
             if visit.track.id in visits:
                 reports += self._decide(visit, visits, frame.time)
-        faces = tuple(_presence(visit) for visit in visits.values() if visit.track.seen)
+        seen = [visit for visit in visits.values() if visit.track.seen]
+        _note_company(seen, frame.time)
+        faces = tuple(map(_presence, seen))
         return [*reports, Scene(time=frame.time, camera=frame.camera, faces=faces)]
 
     def _compare(self, visit: _Visit) -> bool:
@@ -101,33 +142,41 @@ class Matcher:
         return True
 
     def _decide(self, visit: _Visit, visits: dict[int, _Visit], time: float) -> list[Report]:
-        track, matches = visit.track, visit.matches
-        if visit.named and decision.keeps_name(visit.named.person, matches, visit.limit):
+        method, track, matches = self._method, visit.track, visit.matches
+        visit.waiting = False
+        if visit.named and decision.keeps_name(method, visit.named.person, matches, visit.limit):
             renamed = matches[0].name != visit.name
             return [self._announce(Identified, visit, matches[0], time)] if renamed else []
-        if decision.earns_name(track, matches, visit.limit):
+        if decision.earns_name(method, track, matches, visit.limit):
             claim = self._claim(visit, visits, time)
+            visit.waiting = not claim
             if claim or not visit.named:  # someone's reflection is no stranger
                 return claim
-        if visit.named or (
-            not visit.unknown and decision.is_stranger(track, matches, self._method.threshold)
-        ):
+        stranger = not self._loading and decision.is_stranger(method, track, matches)
+        if visit.named or (stranger and not visit.unknown):
             return [self._announce(Unknown, visit, None, time)]
         return []
 
     def _claim(self, visit: _Visit, visits: dict[int, _Visit], time: float) -> list[Report]:
-        """Name the visit, unless another face in the frame has the name and deserves it."""
+        """Name the visit, unless another face has the better claim to the name."""
         best = visit.matches[0]
-        rival = next(
+        outranks = partial(decision.outranks, self._method, limit=visit.limit)
+        beside = visit.seen_beside.get(best.person)
+        if beside is not None and outranks(beside, best.distance):
+            return []
+        holder = next(
             (v for v in visits.values() if v.named and v.named.person == best.person), None
         )
         ceded: list[Report] = []
-        if rival and not rival.track.seen:
-            ceded = [_left(visits.pop(rival.track.id), time)]
-        elif rival:
-            if not decision.outranks(best, rival.matches[0], visit.limit):
+        if holder and (holder.track.seen or beside is not None):
+            if not outranks(best.distance, holder.matches[0].distance):
                 return []
-            ceded = [self._announce(Unknown, rival, None, time)]
+            ceded = [self._announce(Unknown, holder, None, time)]
+        elif holder:
+            lost = time - holder.last_seen >= LOST_AFTER_S
+            if not lost and outranks(holder.matches[0].distance, best.distance):
+                return []
+            ceded = [_left(visits.pop(holder.track.id), time)]
         return [*ceded, self._announce(Identified, visit, best, time)]
 
     def _announce(self, kind: type[V], visit: _Visit, named: Match | None, time: float) -> V:
@@ -146,6 +195,19 @@ class Matcher:
             distances=closest.distances if closest else {},
             runner_up=_candidate(matches[1]) if matches[1:] else None,
         )
+
+
+def _note_company(seen: list[_Visit], time: float) -> None:
+    named = {visit.named.person: visit.matches[0].distance for visit in seen if visit.named}
+    for visit in seen:
+        visit.last_seen = time
+        visit.seen_beside |= named
+        if visit.named:
+            del visit.seen_beside[visit.named.person]
+
+
+def _camera(frame: Models, up: bool, reason: str) -> CameraChanged:
+    return CameraChanged(time=frame.time, camera=frame.camera, up=up, reason=reason)
 
 
 def _candidate(match: Match) -> Candidate:

@@ -33,7 +33,10 @@ def visit(person, *directions):
     shown = [model(direction) for direction in directions for _ in range(10)]
     frames = (
         Models(
-            CAMERA, n / 10, (Track(0, (0, 0, 80, 80), True, each, n + 1, min(n + 1, 16.0), 1.0),)
+            CAMERA,
+            n / 10,
+            (Track(0, (0, 0, 80, 80), True, each, n + 1, min(n + 1, 16.0), 1.0),),
+            METHOD.embedder,
         )
         for n, each in enumerate(shown)
     )

@@ -32,13 +32,17 @@ def track(*cosines, id=1, views=8, quality=1.0, seen=True):
     return Track(id, (id, 0, 50, 60), seen, model(*cosines), views, views * quality, quality)
 
 
-def play(*steps, people=(ADA, BEA)):
+def frame(time, *tracks, embedder=METHOD.embedder):
+    return Models("door", time, tracks, embedder)
+
+
+def play(*steps, people=(ADA, BEA), method=METHOD, seconds=1.0):
     """A step is a track, a frame of several, or any other message."""
-    matcher, reports = Matcher(METHOD, "run"), []
-    for time, step in enumerate([*people, *steps]):
+    matcher, reports = Matcher(method, "run"), []
+    for number, step in enumerate([*people, *steps]):
         tracks = [step] if isinstance(step, Track) else step
         reports += matcher.handle(
-            Models("door", time, (*tracks,)) if type(tracks) is list else step
+            frame(number * seconds, *tracks) if type(tracks) is list else step
         )
     return reports
 
@@ -99,6 +103,63 @@ def test_a_person_found_again_elsewhere_has_left_their_lost_track():
     assert story(reports)[2:] == ["appeared 2", "left 1 Ada", "identified 2 Ada"]
 
 
+@pytest.mark.parametrize("rival", [0.6, 0.89], ids=["look-alike", "reflection"])
+def test_a_name_stays_with_a_hidden_holder_that_was_seen_beside_its_rival(rival):
+    frames = [[track(0.9, seen=n not in (1, 2)), track(rival, id=2, views=8 + n)] for n in range(4)]
+    assert story(play(*frames)) == ["appeared 1", "appeared 2", "identified 1 Ada"]
+
+
+def test_a_worse_match_that_comes_while_the_holder_is_missed_once_does_not_get_the_name():
+    frames = [[track(0.9, seen=seen), track(0.6, id=2)] for seen in (False, True)]
+    assert story(play(track(0.9), *frames, seconds=0.5))[2:] == ["appeared 2"]
+
+
+def test_a_poor_view_of_a_person_found_again_is_named_once_the_old_track_stays_lost():
+    lost = [track(0.9, seen=False), track(0.6, id=2)]
+    reports = play(track(0.9), lost, lost, seconds=0.5)
+    assert story(reports)[2:] == ["appeared 2", "left 1 Ada", "identified 2 Ada"]
+
+
+@pytest.mark.parametrize(("rival", "after"), [(0.6, []), (0.89, ["identified 2 Ada"])])
+def test_only_as_good_a_match_inherits_the_name_of_a_holder_who_has_gone(rival, after):
+    reports = play([track(0.9), track(rival, id=2)], track(rival, id=2, views=9))
+    assert story(reports)[3:] == ["left 1 Ada", *after]
+
+
+@pytest.mark.parametrize("window", [4, 5, 8, 16])
+@pytest.mark.parametrize(("cosine", "quality"), [(0.47, 0.5), (0.1, 0.2)], ids=["near", "far"])
+def test_a_stranger_is_called_unknown_as_soon_with_any_window(window, cosine, quality):
+    steps = [
+        replace(track(cosine, views=n, quality=quality), evidence=min(n, window) * quality)
+        for n in range(1, 17)
+    ]
+    reports = play(*steps, method=replace(METHOD, window=window), people=[ADA])
+    (verdict,) = [report for report in reports if report.type == "unknown"]
+    assert verdict.time == (12 if cosine > 0.4 else 10)
+
+
+@pytest.mark.parametrize("other", ["onnx-0123", ""], ids=["another", "unnamed"])
+def test_a_camera_is_down_while_another_embedder_of_the_same_length_makes_its_models(other):
+    matcher, up = Matcher(METHOD, "run"), CameraChanged(time=1, camera="door", up=True, reason="")
+    matcher.handle(ADA)
+    (down,) = matcher.handle(frame(0, track(0.9), embedder=other))
+    assert not down.up and "embedder" in down.reason
+    assert matcher.handle(up) == []
+    with pytest.raises(ValueError, match="embedder"):
+        matcher.handle(frame(2, track(0.9), embedder=other))
+    back, *reports = matcher.handle(frame(3, track(0.9)))
+    assert back.up and story(reports) == ["appeared 1", "identified 1 Ada"]
+
+
+def test_nobody_is_called_unknown_until_the_whole_gallery_is_loaded():
+    matcher, faces = Matcher(METHOD, "run"), (track(0.9), track(0.1, id=2))
+    matcher.handle(ADA)
+    matcher.set_loading(True)
+    assert story(matcher.handle(frame(0, *faces)))[2:] == ["identified 1 Ada"]
+    matcher.set_loading(False)
+    assert story(matcher.handle(frame(1, *faces))) == ["unknown 2"]
+
+
 def test_changes_to_the_gallery_reach_a_track_in_view():
     face, renamed = track(0.9), Enrolled(1, "Ada L.", ADA.models)
     reports = play(face, ADA, face, renamed, face, Enrolled(1), face, people=())
@@ -118,10 +179,10 @@ def test_a_camera_that_goes_down_ends_its_tracks():
 def test_a_frame_with_a_foreign_model_is_refused_and_loses_no_departure():
     matcher = Matcher(METHOD, "run")
     matcher.handle(ADA)
-    matcher.handle(Models("door", 0, (track(0.9),)))
+    matcher.handle(frame(0, track(0.9)))
     foreign = replace(track(0.9, id=2), model=fit([np.eye(5)[:1]], 1))
     with pytest.raises(ValueError, match="another recogniser"):
-        matcher.handle(Models("door", 1, (foreign,)))
+        matcher.handle(frame(1, foreign))
     assert story(matcher.handle(Models("door", 2, ()))) == ["left 1 Ada"]
 
 
