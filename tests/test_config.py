@@ -100,3 +100,24 @@ def test_every_key_is_in_the_manual():
 
 def test_a_tilde_that_names_no_user_is_part_of_the_name():
     assert Config(gallery="~people.db").gallery.name == "~people.db"
+
+
+_ALIASES = "".join(f"k{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("cameras: !!set x", "line 1: expected a mapping"),
+        ("cameras: !!map [x]", "line 1: expected a mapping"),
+        ("estimators: !!int [1]", "line 1: expected a scalar"),
+        ("cameras: " + "[" * 600 + "]" * 600, "line 1: nested too deeply"),
+        ("k0: &a0 x\n" + _ALIASES, "too many values"),
+        ('gallery: "C:\\Uffffffff"', "is no character"),
+    ],
+    ids=["set", "map", "int", "brackets", "aliases", "escape"],
+)
+def test_yaml_that_trips_the_parser_gets_a_plain_error(tmp_path, text, cause):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(StreamrecError, match=cause):
+        load(tmp_path / "c.yaml")

@@ -14,6 +14,8 @@ from streamrec.config.values import without_password
 from streamrec.errors import StreamrecError
 
 MAX_BYTES = 4 * 2**20
+MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
 
 _MAPPING = 'expected "key: value", with a space after the colon'
 _PLAINLY = {"missing": "this key is required", "dict_type": _MAPPING, "model_type": _MAPPING}
@@ -22,9 +24,27 @@ _PLAINLY = {"missing": "this key is required", "dict_type": _MAPPING, "model_typ
 class _Loader(yaml.SafeLoader):
     """Leaves scalars as typed, for the schema to read: a camera may be called `no` or `010`."""
 
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = self._values = 0
+        self._sizes: dict[yaml.Node, int] = {}  # the number of values in each node
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        """Refuses what would exhaust the stack, or the memory once its aliases are followed."""
+        if self._depth > MAX_DEPTH or self._values > MAX_VALUES:
+            problem = "nested too deeply" if self._depth > MAX_DEPTH else "too many values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        before = self._values
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        self._values = before + self._sizes.setdefault(node, self._values - before + 1)
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        # A tag such as !!set brings any kind of node here, and PyYAML refuses the wrong ones.
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
                     problem="this key is given twice", problem_mark=key.start_mark
@@ -33,8 +53,12 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _as_typed(loader: Any, node: Any) -> object:
+    return loader.construct_scalar(node)
+
+
 for _kind in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _as_typed)
 
 
 def load(path: Path | None = None, **overrides: object) -> Config:
@@ -73,6 +97,8 @@ def _parse(path: Path) -> dict[str, Any]:
         # str(error) quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise StreamrecError(f"{path}: line {line}: {error.problem}") from None
+    except (ValueError, OverflowError):
+        raise StreamrecError(f"{path}: a \\U escape in double quotes is no character") from None
     except yaml.YAMLError:
         raise StreamrecError(f"{path}: this is not text. Save the config as UTF-8.") from None
     if not isinstance(given, dict):
