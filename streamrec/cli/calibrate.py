@@ -22,18 +22,28 @@ def calibrate(
     gallery_list: GalleryList = None,
     probe_list: ProbeList = None,
     pieces: Pieces = None,
+    same_face: Annotated[
+        bool, typer.Option("--same-face", help="Also choose matching.same_face, in a second pass.")
+    ] = False,
     as_json: AsJson = False,
     recogniser: RecogniserChoice = None,
     ray: RayAddress = None,
     config: ConfigFile = None,
 ) -> None:
-    """Choose matching.threshold from your own clips."""
+    """Choose matching.threshold from your own clips, and test a new embedder on them."""
     from streamrec.evaluation import calibration, report
 
     share, settings = _share(rate), with_ray(configured(config, recogniser=recogniser), ray)
-    (study,) = studied([settings], planned(folder, gallery_list, probe_list), pieces)
+    plan = planned(folder, gallery_list, probe_list)
+    settings, new = calibration.prepare(
+        settings, lambda tried: studied([tried], plan, pieces)[0], same_face
+    )
+    (study,) = studied([settings], plan, pieces)
     with bar("Trying thresholds") as progress:
-        found = calibration.calibrate(study, share, progress)
+        found = calibration.calibrate(study, share, progress, new)
+    # The threshold holds only with the rest of the section, so that is printed with it.
+    section = settings.matching.model_dump(exclude_none=True) | found.matching
+    found = dataclasses.replace(found, matching=section)
     print(json.dumps(dataclasses.asdict(found)) if as_json else report.calibration_text(found))
 
 

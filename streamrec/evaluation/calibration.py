@@ -1,4 +1,8 @@
-"""Finds thresholds by trying them on the matcher, so that its whole decision rule counts."""
+"""Finds an embedder's numbers on the user's clips, and tests that it tells people apart.
+
+Thresholds are tried on the matcher, so that its whole decision rule counts. `same_face` decides
+where tracks are split, so it is chosen first, from a pass over the clips in which none is.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,7 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamrec import recognisers
+from streamrec.config import Config
 from streamrec.errors import StreamrecError
+from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.shares import needed
 from streamrec.evaluation.study import Study
 from streamrec.evaluation.trials import OpenSet, run, tally
@@ -16,6 +23,11 @@ STEPS = 20
 DECIMALS, FINEST = 3, 0.001
 HEADROOM = 1.25  # the matcher asks more than the threshold of a short track
 
+# What a new embedder must show.
+MIN_PEOPLE = 5  # who are enrolled from one clip and probed with another
+MIN_NAMED = 0.5  # of their visits
+MAX_STRANGER_COSINE = 0.95  # in the median; above it, a network hardly responds to the face
+
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
@@ -23,17 +35,63 @@ class Calibration:
     distance: str
     rate: float  # of false names, as asked for
     threshold: float  # the one to use
-    current: float
+    current: float | None  # a new embedder has none
     loosest: float  # that these clips allow
     enough: bool  # whether there are visits and people enough to go by `loosest`
     people: int
     people_needed: int
     visits_needed: int  # of strangers
     expected: OpenSet  # on these clips, at `threshold`
+    matching: dict[str, object]  # what to put into the config's section of that name
 
 
-def calibrate(study: Study, rate: float, progress: Progress = unreported) -> Calibration:
-    """Too few clips can show that a threshold is too loose, but not that a looser one is safe."""
+def prepare(
+    config: Config, watch: Callable[[Config], Study], with_same_face: bool = False
+) -> tuple[Config, bool]:
+    """The config to try thresholds under, and whether its embedder is new.
+
+    `watch` takes the clips through the stages, under the config that it is given.
+    """
+    if new := not (recognisers.is_built_in(config) or recognisers.is_calibrated(config)):
+        config = recognisers.on_trial(config)
+    if new or with_same_face:
+        unsplit = watch(config.with_matching(same_face=0.0))
+        config = config.with_matching(same_face=same_face(unsplit))
+    return config, new
+
+
+def same_face(study: Study) -> float:
+    """A cosine that strangers seldom reach, and that a person's other clips pass with ease."""
+    own, others, people = [], [], set()
+    for visit in study.visits:
+        if probe := visit.model:
+            for person, model in study.people.items():
+                cosine = float(np.linalg.norm(probe.observation[:, 0] @ model.observation))
+                if person != visit.clip.person:
+                    others.append(cosine)
+                elif study.knows(visit):
+                    own.append(cosine)
+                    people.add(person)
+    if others and np.median(others) > MAX_STRANGER_COSINE:
+        raise _unfit(f"it finds all faces alike, with a cosine of {np.median(others):.2f}")
+    if len(people) < MIN_PEOPLE:
+        raise StreamrecError(
+            f"showing that an embedder tells people apart takes {MIN_PEOPLE} people with two usable"
+            f" clips or photos each, and there are {len(people)}. Add people, from a public face"
+            " data set if need be."
+        )
+    # Single views match less well than whole clips do, so it lies nearer to the strangers.
+    between = (2 * np.median(others) + np.median(own)) / 3
+    return min(round(float(max(between, np.quantile(others, 0.99))), DECIMALS), 1 - FINEST)
+
+
+def calibrate(
+    study: Study, rate: float, progress: Progress = unreported, new: bool = False
+) -> Calibration:
+    """Too few clips can show that a threshold is too loose, but not that a looser one is safe.
+
+    The study of a `new` embedder has only a stand-in threshold, which counts for nothing.
+    """
     strangers = [trial.visit.clip.person for trial in run(study) if trial.stranger]
     if not strangers:
         raise StreamrecError("calibrating takes clips that show the faces of at least two people")
@@ -47,19 +105,38 @@ def calibrate(study: Study, rate: float, progress: Progress = unreported) -> Cal
     people_needed = math.ceil(0.5 + math.sqrt(visits_needed + 0.25))
     enough = len(strangers) >= visits_needed and people >= people_needed
     allowed = loosest(study, within_rate if enough else faultless, progress)
-    threshold = allowed if enough else min(allowed, study.method.threshold)
+    current = None if new else study.method.threshold
+    threshold = allowed if enough else min(allowed, current or _halfway(study))
+    expected = tally(run(study, threshold))
+    if new and (expected.named.share or 0) < MIN_NAMED:
+        raise _unfit(f"a threshold that keeps strangers out names only {expected.named} visits")
     return Calibration(
         recogniser=study.recogniser,
         distance=study.method.metric.distance,
         rate=rate,
         threshold=threshold,
-        current=study.method.threshold,
+        current=current,
         loosest=allowed,
         enough=enough,
         people=people,
         people_needed=people_needed,
         visits_needed=visits_needed,
-        expected=tally(run(study, threshold)),
+        expected=expected,
+        matching={"distance": study.method.metric.distance, "threshold": threshold},
+    )
+
+
+def _halfway(study: Study) -> float:
+    """From a usual match to the closest stranger, which leaves room for a closer one to come."""
+    distances, same = compare_all(study)[study.method.metric.distance], same_person(study)
+    own = distances[same & np.isfinite(distances)]
+    return max(round(float(np.median(own) + distances[~same].min()) / 2, DECIMALS), FINEST)
+
+
+def _unfit(finding: str) -> StreamrecError:
+    return StreamrecError(
+        f"this embedder does not tell these people apart: {finding}. Check embedder.channels, mean"
+        " and scale against the network's documentation, and that each folder holds one person."
     )
 
 

@@ -57,6 +57,12 @@ def export(results: Sequence[tuple[Study, Scores]], path: Path) -> None:
             people = list(study.people)
             for row, column in np.argwhere(np.isfinite(scores["weighted"])):
                 visit = study.visits[row]
-                about = study.recogniser, visit.clip.path, visit.start, visit.clip.person
+                about = study.recogniser, _as_text(str(visit.clip.path)), visit.start
+                names = _as_text(visit.clip.person), _as_text(people[column])
                 distances = (f"{scores[name][row, column]:.6f}" for name in DISTANCES)
-                table.writerow([*about, people[column], *distances])
+                table.writerow([*about, *names, *distances])
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula, but not after an apostrophe."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import yaml
+
 from streamrec.evaluation.calibration import Calibration
 from streamrec.evaluation.closed_set import DISTANCES, Scores, ranked_first
 from streamrec.evaluation.shares import Share
@@ -79,17 +81,21 @@ def calibration_text(found: Calibration) -> str:
     if found.enough:
         verdict = f"The loosest threshold that keeps false names under {rate} on these clips:"
     else:
+        advice = (
+            f"it is safe to go beyond the present {found.current:g}. Until there are more:"
+            if found.current
+            else "this holds for other strangers. Until there are more, use this stricter one:"
+        )
         verdict = (
             f"Too few stranger visits to tell. Showing a false-name rate under {rate} takes"
             f" {found.visits_needed} visits of {found.people_needed} people, and these clips give"
             f" {strangers.total} of {found.people}. They get no wrong name up to a threshold of"
-            f" {found.loosest:g}, but cannot show that it is safe to go beyond the present"
-            f" {found.current:g}. Until there are more:"
+            f" {found.loosest:g}, but cannot show that {advice}"
         )
-    lines = (
-        f"recogniser: {found.recogniser}\n"
-        f"matching:\n  distance: {found.distance}\n  threshold: {found.threshold:g}"
-    )
+    if not found.current:
+        verdict = f"This embedder tells these people apart. {verdict}"
+    settings = {"recogniser": found.recogniser, "matching": found.matching}
+    lines = yaml.safe_dump(settings, sort_keys=False).strip()
     parts = _wrapped(verdict), lines, _outcomes(found.expected), _wrapped(CAVEAT)
     return "\n\n".join(parts)
 

@@ -1,9 +1,13 @@
+import csv
+from dataclasses import replace
+
 import pytest
 
 from streamrec.errors import StreamrecError
-from streamrec.evaluation.calibration import calibrate
+from streamrec.evaluation.calibration import calibrate, same_face
+from streamrec.evaluation.closed_set import compare_all, export
 from streamrec.evaluation.trials import run, tally
-from tests.evaluation.made_up import AXES, study, towards, visit
+from tests.evaluation.made_up import AXES, model, study, towards, visit
 
 
 def strangers(people, angles):
@@ -36,3 +40,46 @@ def test_one_look_alike_is_enough_to_tighten_it():
 def test_one_person_cannot_be_calibrated_on():
     with pytest.raises(StreamrecError, match="two people"):
         calibrate(study(1, visit(0, AXES[0])), 0.01)
+
+
+def household(own_angle, shared=0.0, people=5):
+    """Everyone's embedding has this much in common, and moves by this angle between clips."""
+    common = shared * AXES[-2]
+    faces = {f"p{n}": model(AXES[n] + common) for n in range(people)}
+    visits = (visit(n, towards(n, own_angle) + common) for n in range(people))
+    return replace(study(people, *visits), people=faces)
+
+
+def test_a_new_embedder_gets_numbers_between_its_matches_and_its_strangers():
+    clips = household(0.4, shared=2)  # strangers are 0.64 apart, well within the stand-in
+    assert tally(
+        run(replace(clips, people=dict([*clips.people.items()][:2])))
+    ).strangers_named.count
+    found = calibrate(clips, 0.01, new=True)
+    assert found.current is None and found.threshold == pytest.approx((0.18 + 0.644) / 2, abs=0.01)
+    assert (found.expected.named.count, found.expected.strangers_named.count) == (5, 0)
+    assert 0.8 < same_face(clips) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("clips", "problem"),
+    [
+        (household(0.1, shared=8), "finds all faces alike"),
+        (household(1.57), "names only 0/5"),
+        (household(0.1, people=4), "takes 5 people"),
+    ],
+)
+def test_an_embedder_that_has_not_told_people_apart_gets_no_numbers(clips, problem):
+    with pytest.raises(StreamrecError, match=problem):
+        same_face(clips)
+        calibrate(clips, 0.01, new=True)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)"])
+def test_exported_scores_hold_no_formula(name, tmp_path):
+    probe = visit(0, AXES[0])
+    probe = replace(probe, clip=replace(probe.clip, person=name))
+    clips = replace(study(0, probe), people={name: model(AXES[0])}, nameable={probe.clip})
+    export([(clips, compare_all(clips))], tmp_path / "scores.csv")
+    (row,) = csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())
+    assert row["person"] == row["enrolled"] == f"'{name}"

@@ -39,6 +39,12 @@ def test_a_link_to_an_enrolled_clip_is_no_fair_probe(folder):
         (f"{CLIP}  Ada King\n", "Ada King"),
         (f'Path,Person\r\n"{CLIP}","King, Ada"\r\n,\r\n', "King, Ada"),
         (f"file;name\n{CLIP};007;\n", "007"),
+        (f'person,path\nAda,"{CLIP}"\n', "Ada"),
+        (f'sep=,\r\npath,person\r\n"{CLIP}",Ada\r\n', "Ada"),
+        (f"sep=;\nAda;{CLIP}\n", "Ada"),
+        (f"Video list;;\n;;\nNo;File name;Day;Name\n1;{CLIP};Monday;Ada\n", "Ada"),
+        (f"path\tday\tnotes\n{CLIP}\tMonday\tdark\n", "Zoë Ng"),
+        (f"person path\nAda King {CLIP}\n# Bo/a.jpg\n", "Ada King"),
     ],
 )
 def test_lists_are_read_as_people_save_them(folder, text, person, encoding):
@@ -56,6 +62,7 @@ def test_a_list_kept_elsewhere_starts_at_the_folder(folder):
     [
         ("Bo/b.jpg\nBo/a.jpg", "line 1: there is no such file"),
         ("video 1.mp4\nBo/a.jpg", "line 1: there is no such file"),
+        ("person,path\nBo,Bo/b.jpg", "line 2: there is no such file: Bo/b.jpg"),
         ("# nothing\n", "lists no clip"),
         ("\0\0\0 ftypisom", "expected a text file"),
     ],
