@@ -10,11 +10,12 @@ from typing import Literal
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.gallery import Gallery
+from streamrec.adapters.gallery.database import RESTORE
 from streamrec.adapters.publisher import group_id
 from streamrec.adapters.video import Stream, frames_of
 from streamrec.config import Camera, Config
 from streamrec.config.mqtt import BrokerAddress
-from streamrec.enrolling.fitting import require_intact
+from streamrec.enrolling.transfer import describe_damage
 from streamrec.errors import StreamrecError
 from streamrec.optional import require_extra
 from streamrec.stages.area import MIN_FACE
@@ -92,15 +93,19 @@ def _models(config: Config) -> Outcome:
 
 
 def _gallery(config: Config) -> Outcome:
-    path, people = config.gallery, {}
-    if path.exists() and path.stat().st_size:  # opening an empty file would write to it
-        with Gallery(path) as gallery:
-            people = gallery.revisions()
-            for person, (name, _) in people.items():
-                try:
-                    require_intact(gallery.clips(person))
-                except StreamrecError as error:
-                    return "fault", f'{error}. Forget "{name}", and enrol or import them again.'
+    path = config.gallery
+    with Gallery(path, missing_ok=True) as gallery:
+        people, damage = gallery.revisions(), []
+        for person, (name, _) in people.items():
+            clips, damaged = gallery.read(person)
+            if damaged:
+                damage.append(describe_damage(name, clips, damaged))
+        if not gallery.is_sound():
+            return "fault", f"{path}: {'; '.join(['the file is damaged', *damage])}. {RESTORE}"
+        if damage:
+            return "fault", f"{path}: {'; '.join(damage)}. Enrol or import them again."
+        if gallery.needs_scrub():
+            return "warning", f"{path}: a `forget` is unfinished. Free some space, and repeat it."
     if not people:
         return "warning", f"nobody is enrolled in {path}. Use `streamrec enroll`."
     return "ok", f"{len(people)} enrolled in {path}"

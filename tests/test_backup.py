@@ -2,9 +2,7 @@
 
 import resource
 import shutil
-import sqlite3
 import stat
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -54,7 +52,7 @@ def test_people_survive_export_and_import_with_no_models(tmp_path, both, footage
 
 
 def test_an_export_of_one_person_holds_nothing_of_the_others(tmp_path, both):
-    assert export(both, tmp_path / "grace.db", ["Grace"]) == 1
+    assert export(both, tmp_path / "grace.db", ["Grace"]).people[0].name == "Grace"
     assert list(views(tmp_path / "grace.db")) == ["Grace"]
     assert b"Carl" not in (tmp_path / "grace.db").read_bytes()
 
@@ -80,7 +78,7 @@ def test_a_failed_export_keeps_the_last_backup(tmp_path, gallery, both):
 
 
 def test_an_import_adds_only_the_named_and_the_new(config, both):
-    (arrival,) = import_(config, both, ["Carl"])
+    (arrival,) = import_(config, both, ["Carl"]).people
     assert (arrival.known, arrival.views, list(views(config.gallery))) == (True, 0, ["Carl"])
     import_(config, both)
     assert views(config.gallery) == views(both)
@@ -139,11 +137,3 @@ def test_a_file_that_is_no_gallery_is_refused_and_left_alone(tmp_path, content):
     with pytest.raises(StreamrecError, match="not a streamrec gallery"):
         import_(Config(gallery=tmp_path / "new.db"), file)
     assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], content)
-
-
-def test_a_damaged_view_is_not_imported(tmp_path, gallery):
-    with closing(sqlite3.connect(gallery)) as sql, sql:
-        sql.execute("UPDATE views SET png = x'00' WHERE id = 2")
-    with pytest.raises(StreamrecError, match="damaged"):
-        import_(Config(gallery=tmp_path / "new.db"), gallery)
-    assert not (tmp_path / "new.db").exists()

@@ -81,7 +81,7 @@ def test_a_damaged_gallery_is_a_fault_and_an_empty_one_a_warning(gallery):
     with closing(sqlite3.connect(gallery)) as sql, sql:
         sql.execute("UPDATE views SET png = x'00' WHERE id = 2")
     grade, text = findings(gallery=gallery, recogniser="classic")["gallery"]
-    assert (grade, 'Forget "Carl"' in text) == ("fault", True)
+    assert (grade, '1 view of "Carl" is damaged' in text) == ("fault", True)
     gallery.write_bytes(b"")
     assert findings(gallery=gallery, recogniser="classic")["gallery"][0] == "warning"
     assert gallery.read_bytes() == b""

@@ -37,6 +37,7 @@ COMMANDS = (
     people.forget,
     backup.export,
     backup.import_,
+    backup.restore,
     check.check,
     run.run,
     events.events,

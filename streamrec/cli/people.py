@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, configured
+from streamrec.cli.notes import note
+from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, RecogniserChoice, configured
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -39,10 +40,25 @@ def rename(
     print(f"Renamed {name} to {new}.")
 
 
-def forget(name: Name, gallery: GalleryFile = None, config: ConfigFile = None) -> None:
+def forget(
+    name: Name,
+    keep_look_alikes: Annotated[
+        bool,
+        typer.Option("--keep-look-alikes", help="Keep the face where it is a negative example."),
+    ] = False,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
+    config: ConfigFile = None,
+) -> None:
     """Erase a person from the gallery, leaving no trace."""
-    from streamrec.adapters.gallery import Gallery
+    from streamrec.enrolling import forgetting
 
-    with Gallery(configured(config, gallery).gallery) as store:
-        store.forget(name)
-    print(f"Forgot {name}.")
+    done = forgetting.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
+    if done.was_enrolled:
+        print(f"Forgot {name}.")
+    else:
+        print(f'Finished an earlier forgetting. Nobody called "{name}" is enrolled.')
+    for other in done.look_alike_of:
+        print(f"Also erased the face as a look-alike of {other}, for whom it may now be mistaken.")
+    for text in done.notes:
+        note(text)

@@ -15,7 +15,7 @@ from streamrec.config import Camera
 from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.enrolling.fitting import Fitter, load_view
-from streamrec.enrolling.roster import Roster, fitted
+from streamrec.enrolling.watcher import everyone_in, fitted
 from streamrec.errors import StreamrecError
 from streamrec.pipeline.footage import Progress, unreported, watch
 from streamrec.protocol.messages import Crops, Models
@@ -24,9 +24,6 @@ from streamrec.stages.enrolment import Audition, Sighting, varied
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.method import Method
 from streamrec.stages.people import People
-
-SAME_PERSON = 0.85  # of the threshold: so close, a face is no look-alike but the person
-OTHER_PERSON = 0.8  # of the likeness that a track asks for: another day and light stay above it
 
 
 class NeedsForce(StreamrecError):
@@ -62,8 +59,8 @@ def coherent(
     clips = [clip for _, clip in found]
     if force or len(clips) < 3 or clips[0].negative:
         return clips, []
-    circles = _circles(fitter, _likeness(fitter, clips))
-    main = circles == np.bincount(circles).argmax()
+    groups = _groups(fitter, _likeness(fitter, clips))
+    main = groups == np.bincount(groups).argmax()
     if 2 * main.sum() <= len(clips):  # nothing shows which of them is the person
         return clips, []
     notes = [f"{source}: its face is unlike the others" for source, _ in compress(found, ~main)]
@@ -73,17 +70,24 @@ def coherent(
 def enrol(fitter: Fitter, name: str, clips: Sequence[Clip], force: bool = False) -> Appraisal:
     """Store all of the clips under the name, or nothing, and appraise all that the name has."""
     name, path = clean_name(name), fitter.config.gallery
-    if not force:
-        _refuse_known_faces(fitter, name, clips)
-        _refuse_mixed_faces(fitter, name, [clip for clip in clips if not clip.negative])
     negative = any(clip.negative for clip in clips)
-    for clip in clips:
-        fitter.samples(clip)  # the slow part, done before the gallery is locked or made
-    with Gallery(path, create=not negative) as gallery:
+    # The slow part comes first, before the gallery is locked or made.
+    with Gallery(path, missing_ok=not negative) as gallery:
         if negative:
             gallery.person(name)
+        for clip in [*clips, *_clips_of(gallery, name)]:
+            fitter.samples(clip)
+        checked = gallery.revisions()
+        if not force:
+            _check_faces(gallery, fitter, name, clips)
+    with Gallery(path, create=not negative) as gallery, gallery.together():
+        if negative:
+            gallery.person(name)
+        if not force and gallery.revisions() != checked:  # another enrolment came in between
+            _check_faces(gallery, fitter, name, clips)
         person = gallery.add(name, clips)
-        fitted(gallery, fitter, person, gallery.revisions()[person][1])
+        if not fitted(gallery, fitter, person, gallery.revisions()[person][1]):
+            raise StreamrecError(f'every view of "{name}" is damaged. Enrol them again first.')
         own = [clip for clip in gallery.clips(person) if not clip.negative]
     return appraise([[load_view(view) for view in clip.views] for clip in own])
 
@@ -91,15 +95,26 @@ def enrol(fitter: Fitter, name: str, clips: Sequence[Clip], force: bool = False)
 def known_as(people: People, method: Method, model: Arma) -> str | None:
     """The name that this face is enrolled under already."""
     for match in people.closest(model, count=1):
-        if match.distance <= SAME_PERSON * method.threshold and not match.disowned:
+        if match.distance <= method.rule.duplicate * method.threshold and not match.disowned:
             return match.name
     return None
 
 
-def _refuse_known_faces(fitter: Fitter, name: str, clips: Sequence[Clip]) -> None:
+def _clips_of(gallery: Gallery, name: str) -> list[Clip]:
+    person = gallery.find(name)
+    return [] if person is None else gallery.clips(person)
+
+
+def _check_faces(gallery: Gallery, fitter: Fitter, name: str, clips: Sequence[Clip]) -> None:
+    people = People(fitter.method.metric, everyone_in(gallery, fitter))
+    _refuse_known_faces(fitter, people, name, clips)
+    if own := [clip for clip in clips if not clip.negative]:
+        stored = [clip for clip in _clips_of(gallery, name) if not clip.negative]
+        _refuse_mixed_faces(fitter, name, own, stored)
+
+
+def _refuse_known_faces(fitter: Fitter, people: People, name: str, clips: Sequence[Clip]) -> None:
     """A face may not have two names, nor be a negative example of itself."""
-    enrolled = Roster(fitter.config).changes(fitter) if fitter.config.gallery.exists() else []
-    people = People(fitter.method.metric, enrolled)
     for clip in clips:
         known = known_as(people, fitter.method, fitter.fit([clip]).models[0])
         if clip.negative and known == name:
@@ -108,13 +123,8 @@ def _refuse_known_faces(fitter: Fitter, name: str, clips: Sequence[Clip]) -> Non
             raise NeedsForce(f'this face is already enrolled as "{known}"')
 
 
-def _refuse_mixed_faces(fitter: Fitter, name: str, clips: Sequence[Clip]) -> None:
+def _refuse_mixed_faces(fitter: Fitter, name: str, clips: list[Clip], stored: list[Clip]) -> None:
     """A name may not have two faces, or the stranger among them would be given it."""
-    stored = []
-    if clips and fitter.config.gallery.exists():
-        with Gallery(fitter.config.gallery) as gallery:
-            person = gallery.find(name)
-            stored = [c for c in (gallery.clips(person) if person else ()) if not c.negative]
     if len(clips) + len(stored) < 2:
         return
     likeness, new = _likeness(fitter, [*clips, *stored]), len(clips)
@@ -122,8 +132,8 @@ def _refuse_mixed_faces(fitter: Fitter, name: str, clips: Sequence[Clip]) -> Non
         raise NeedsForce(f'this face is unlike the one that is enrolled as "{name}"')
     if new == 1:  # it has just passed a stricter test
         return
-    circles = _circles(fitter, likeness)
-    if not set(circles[:new]) <= set(circles[new:] if stored else circles[:1]):
+    groups = _groups(fitter, likeness)
+    if not set(groups[:new]) <= set(groups[new:] if stored else groups[:1]):
         raise NeedsForce("the sources do not all show the same face")
 
 
@@ -133,9 +143,9 @@ def _likeness(fitter: Fitter, clips: Sequence[Clip]) -> NDArray[np.float64]:
     return np.asarray(np.abs(faces @ faces.T))
 
 
-def _circles(fitter: Fitter, likeness: NDArray[np.float64]) -> NDArray[np.int32]:
+def _groups(fitter: Fitter, likeness: NDArray[np.float64]) -> NDArray[np.int32]:
     """A number for each clip, the same for all that a chain of likenesses joins."""
     from scipy.sparse.csgraph import connected_components  # slow to import
 
-    alike = likeness >= OTHER_PERSON * fitter.method.same_face_enrolling
+    alike = likeness >= fitter.method.rule.other_day * fitter.method.same_face_enrolling
     return np.asarray(connected_components(alike)[1])

@@ -109,10 +109,3 @@ def load_view(stored: StoredView) -> View:
     if crop is None:
         raise StreamrecError(f"view {stored.id} of the gallery is damaged")
     return View(np.asarray(crop), np.array(stored.landmarks, np.float32), stored.quality)
-
-
-def require_intact(clips: Sequence[Clip]) -> None:
-    """One damaged view would keep a daemon from loading the gallery."""
-    for clip in clips:
-        for view in clip.views:
-            load_view(view)

@@ -1,52 +1,64 @@
-"""Copies people out of a gallery, and into one."""
+"""Copies people out of a gallery, and into one: export, import and restore."""
 
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from streamrec import recognisers
 from streamrec.adapters.gallery import Clip, Gallery
+from streamrec.adapters.gallery.database import DamagedGallery, exists, replacing
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.enrolling.enrolment import known_as
-from streamrec.enrolling.fitting import Fitter, require_intact
-from streamrec.enrolling.roster import Roster
+from streamrec.enrolling.fitting import Fitter
+from streamrec.enrolling.forgetting import scrub
+from streamrec.enrolling.watcher import everyone_in
 from streamrec.errors import StreamrecError
 from streamrec.pipeline.footage import Progress, unreported
 from streamrec.stages.people import Enrolled, People
 
+MAX_NAMES_SHOWN = 10
+
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
-    """What an import does for one person."""
+class Copied:
+    """What was done for one person."""
 
     name: str
     known: bool  # the name was enrolled before
     views: int  # that are new
 
 
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    people: list[Copied] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what was left out, or is left to do
+
+
 def export(
     gallery: Path, file: Path, names: Sequence[str] = (), progress: Progress = unreported
-) -> int:
-    """Write the people, or everyone, as a gallery in place of `file`. Returns how many."""
+) -> Transfer:
+    """Write the people, or everyone, as a gallery in place of `file`."""
     if not file.parent.is_dir():
         raise StreamrecError(f"{file.parent}: there is no such folder")
     with Gallery(gallery) as source:
-        if file.exists() and (not file.is_file() or file.samefile(gallery)):
-            raise StreamrecError(f"{file}: is the gallery itself, or no plain file. Name another.")
+        _require_another_file(file, gallery)
         chosen = _chosen(source, names)
-        try:
-            with tempfile.TemporaryDirectory(prefix=".export-", dir=file.parent) as folder:
-                draft = Path(folder, file.name)
-                count = _copy(source, chosen, draft, progress)
-                draft.replace(file)
-        except OSError as error:
-            raise StreamrecError(f"{file}: {error.strerror}") from None
-        except StreamrecError as error:
-            raise StreamrecError(str(error).replace(str(draft), str(file))) from None
-    return count
+        with replacing(file) as draft:
+            done = _write_verified(source, chosen, draft, progress)
+            damage = done.notes or ([] if source.is_sound() else ["the file is damaged"])
+            if damage and exists(file):
+                raise StreamrecError(
+                    f"{gallery}: {damage[0]}, so {file} was kept. "
+                    "`streamrec check` says how to repair it. Or export to a new file."
+                )
+            if not done.people and _names_in(file) != set():
+                raise StreamrecError(
+                    f"nobody is enrolled in {gallery}, so {file} was kept. "
+                    "Restore from it, or delete it if you no longer want it."
+                )
+    return Transfer(done.people, damage)
 
 
 def import_(
@@ -56,24 +68,70 @@ def import_(
     rename: str | None = None,
     force: bool = False,
     progress: Progress = unreported,
-) -> list[Arrival]:
+) -> Transfer:
     """Merge the people, or everyone, into the config's gallery: all of them, or none."""
-    if not file.stat().st_size:  # opening it would make a gallery of it
-        raise StreamrecError(f"{file}: is empty, not a streamrec gallery")
-    with Gallery(file) as source:
+    with _open_backup(file) as source:
         chosen = _chosen(source, names)
         if rename is not None:
             if len(chosen) != 1:
                 raise StreamrecError("--as takes one person. Name the one to import.")
             chosen = dict.fromkeys(chosen, clean_name(rename))
-        door, arrivals = _Door(config, force), {}
-        for done, (person, name) in enumerate(chosen.items()):
-            progress(done, len(chosen))
-            arrivals[person] = door.admit(name, _intact(source.clips(person), file))
-        new = {person: arrival.name for person, arrival in arrivals.items() if arrival.views}
-        if new:
-            _copy(source, new, config.gallery, progress)
-    return list(arrivals.values())
+        fitter = Fitter(config)
+        # The slow part comes first, before the gallery is locked or made.
+        with Gallery(config.gallery, missing_ok=True) as target:
+            checked = target.revisions()
+            plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+        if not any(person.views for person in plan.people):
+            return plan
+        with Gallery(config.gallery, create=True) as target, target.together():
+            if target.revisions() != checked:  # an enrolment came in between
+                plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+            new = {person.name for person in plan.people if person.views}
+            _copy(source, {p: name for p, name in chosen.items() if name in new}, target, progress)
+    return plan
+
+
+def restore(
+    gallery: Path, file: Path, force: bool = False, progress: Progress = unreported
+) -> Transfer:
+    """Make the gallery hold what `file` does. Without `force`, it loses nobody by that."""
+    with _open_backup(file) as source:
+        _require_another_file(file, gallery)
+        if not source.is_sound() and not force:
+            raise StreamrecError(f"{file}: is damaged. To restore what is left of it, add --force.")
+        chosen = _chosen(source, ())
+        if _names_in(gallery) is None:
+            if not force:
+                raise StreamrecError(
+                    f"{gallery}: is damaged, or is no gallery. To replace it, add --force."
+                )
+            with replacing(gallery) as draft:
+                return _write_verified(source, chosen, draft, progress)
+        # One transaction in the same file is safe beside any reader or writer, and any journal.
+        with Gallery(gallery, create=True) as target:
+            with target.together():
+                done = _mirror(source, chosen, target, force, progress)
+            return Transfer(done.people, [*done.notes, *scrub(target)])
+
+
+def _open_backup(file: Path) -> Gallery:
+    if not file.exists():
+        raise StreamrecError(f"{file}: there is no such file")
+    return Gallery(file)
+
+
+def _require_another_file(file: Path, gallery: Path) -> None:
+    if file.exists() and (not file.is_file() or (gallery.exists() and file.samefile(gallery))):
+        raise StreamrecError(f"{file}: is the gallery itself, or no plain file. Name another.")
+
+
+def _names_in(path: Path) -> set[str] | None:
+    """None if the file is too damaged to tell."""
+    try:
+        with Gallery(path, missing_ok=True) as gallery:
+            return set(_chosen(gallery, ()).values()) if gallery.is_sound() else None
+    except DamagedGallery:
+        return None
 
 
 def _chosen(gallery: Gallery, names: Sequence[str]) -> dict[int, str]:
@@ -82,46 +140,97 @@ def _chosen(gallery: Gallery, names: Sequence[str]) -> dict[int, str]:
     return {person: name for person, (name, _) in gallery.revisions().items()}
 
 
-def _copy(source: Gallery, people: dict[int, str], path: Path, progress: Progress) -> int:
+def _usable_clips(source: Gallery, person: int, name: str, notes: list[str]) -> list[Clip]:
+    """None if the person has no intact view of their own, or has just been forgotten."""
+    clips, damaged = source.read(person)
+    usable = not all(clip.negative for clip in clips)
+    if damaged:
+        notes.append(describe_damage(name, clips, damaged))
+    return clips if usable else []
+
+
+def describe_damage(name: str, clips: list[Clip], damaged: list[int]) -> str:
+    if all(clip.negative for clip in clips):
+        return f'every view of "{name}" is damaged'
+    count = f"{len(damaged)} views" if damaged[1:] else "1 view"
+    return f'{count} of "{name}" {"are" if damaged[1:] else "is"} damaged'
+
+
+def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
     """The source is read a person at a time, so that it holds up no enrolment."""
-    count = 0
-    with Gallery(path, create=True) as target, target.together():
-        for person, name in people.items():
-            progress(count, len(people))
-            if clips := source.clips(person):  # unless forgotten meanwhile
-                target.add(name, clips)
-                count += 1
-    return count
+    done = Transfer()
+    for count, (person, name) in enumerate(people.items()):
+        progress(count, len(people))
+        if clips := _usable_clips(source, person, name, done.notes):
+            done.people.append(_additions(target, name, clips)[0])
+            target.add(name, clips)
+    return done
 
 
-def _intact(clips: list[Clip], file: Path) -> list[Clip]:
-    try:
-        require_intact(clips)
-    except StreamrecError as error:
-        raise StreamrecError(f"{file}: {error}") from None
-    return clips
+def _additions(target: Gallery, name: str, clips: list[Clip]) -> tuple[Copied, list[Clip]]:
+    fresh = target.unseen(name, clips)
+    return Copied(name, target.find(name) is not None, _count_views(fresh)), fresh
 
 
-class _Door:
+def _write_verified(
+    source: Gallery, people: dict[int, str], draft: Path, progress: Progress
+) -> Transfer:
+    with Gallery(draft, create=True) as target, target.together():
+        done = _copy(source, people, target, progress)
+    with Gallery(draft) as target:
+        found = [_count_views(target.clips(target.person(p.name))) for p in done.people]
+        if found != [person.views for person in done.people] or not target.is_sound():
+            raise StreamrecError(f"{draft}: the copy did not read back whole. Check the disk.")
+    return done
+
+
+def _mirror(
+    source: Gallery, people: dict[int, str], target: Gallery, force: bool, progress: Progress
+) -> Transfer:
+    """A person who is in both keeps their number and, if nothing changes, their cached models."""
+    numbers, lost = {name: person for person, name in people.items()}, []
+    for person, name in _chosen(target, ()).items():
+        wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
+        if not wanted:
+            lost.append(name)
+            target.forget(name)
+            continue
+        keep = {(clip.negative, view.png) for clip in wanted for view in clip.views}
+        clips = target.clips(person)
+        if extra := [v.id for c in clips for v in c.views if (c.negative, v.png) not in keep]:
+            target.remove_views(person, extra)
+            target.request_scrub()
+    if lost and not force:
+        more = ", …" if lost[MAX_NAMES_SHOWN:] else ""
+        raise StreamrecError(
+            f"restoring would remove {', '.join(lost[:MAX_NAMES_SHOWN])}{more}, whom the backup "
+            "lacks. To do so, add --force. To keep them, use `streamrec import`."
+        )
+    return _copy(source, people, target, progress)
+
+
+class _ImportCheck:
     """Keeps one face to a name and one name to a face. Needs models only if there is a doubt."""
 
-    def __init__(self, config: Config, force: bool) -> None:
-        self._config, self._force = config, force
+    def __init__(self, target: Gallery, fitter: Fitter, force: bool) -> None:
+        self._target, self._fitter = target, fitter
+        self._compares = not force and bool(target.revisions())
 
-    def admit(self, name: str, clips: list[Clip]) -> Arrival:
-        if not self._config.gallery.exists():
-            return Arrival(name, False, sum(len(clip.views) for clip in clips))
-        with Gallery(self._config.gallery) as gallery:
-            person, fresh = gallery.find(name), gallery.unseen(name, clips)
-        own = [clip for clip in fresh if not clip.negative]
-        if own and self._anyone and not self._force:
-            # With a view in common, the two are one enrolment at different times.
-            related = _own_views(fresh) < _own_views(clips)
-            self._compare(name, own, None if related else person)
-        return Arrival(name, person is not None, sum(len(clip.views) for clip in fresh))
+    def plan(self, source: Gallery, people: dict[int, str], progress: Progress) -> Transfer:
+        plan = Transfer()
+        for count, (person, name) in enumerate(people.items()):
+            progress(count, len(people))
+            if clips := _usable_clips(source, person, name, plan.notes):
+                copied, fresh = _additions(self._target, name, clips)
+                plan.people.append(copied)
+                if self._compares and (own := _own(fresh)):
+                    # With a view in common, the two are one enrolment at different times.
+                    related = _count_views(own) < _count_views(_own(clips))
+                    self._compare(name, own, None if related else self._target.find(name))
+        return plan
 
     def _compare(self, name: str, clips: list[Clip], namesake: int | None) -> None:
-        fitter, entries, people = self._enrolled
+        fitter, (entries, people) = self._fitter, self._enrolled
         model, threshold = fitter.fit(clips).models[0], fitter.method.threshold
         if (other := known_as(people, fitter.method, model)) not in (None, name):
             raise _refusal(
@@ -139,24 +248,22 @@ class _Door:
                 )
 
     @cached_property
-    def _anyone(self) -> bool:
-        with Gallery(self._config.gallery) as gallery:
-            return bool(gallery.revisions())
-
-    @cached_property
-    def _enrolled(self) -> tuple[Fitter, dict[int | None, Enrolled], People]:
+    def _enrolled(self) -> tuple[dict[int | None, Enrolled], People]:
         try:
-            recognisers.require(self._config)
+            recognisers.require(self._fitter.config)
         except StreamrecError as error:
             raise StreamrecError(f"{error} With --force, faces are not compared.") from None
-        fitter = Fitter(self._config)
-        entries = Roster(self._config).changes(fitter)
-        people = People(fitter.method.metric, entries)
-        return fitter, {entry.person: entry for entry in entries}, people
+        entries = everyone_in(self._target, self._fitter)
+        people = People(self._fitter.method.metric, entries)
+        return {entry.person: entry for entry in entries}, people
 
 
-def _own_views(clips: list[Clip]) -> int:
-    return sum(len(clip.views) for clip in clips if not clip.negative)
+def _own(clips: list[Clip]) -> list[Clip]:
+    return [clip for clip in clips if not clip.negative]
+
+
+def _count_views(clips: list[Clip]) -> int:
+    return sum(len(clip.views) for clip in clips)
 
 
 def _refusal(problem: str, remedy: str, otherwise: str) -> StreamrecError:

@@ -11,7 +11,7 @@ from streamrec.adapters.recording import Recording
 from streamrec.adapters.video.annotation import write_annotated
 from streamrec.config import Config
 from streamrec.enrolling.fitting import fitter_for
-from streamrec.enrolling.roster import Roster
+from streamrec.enrolling.watcher import load_people
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import assembly
 from streamrec.pipeline.footage import Map, Progress, unreported, watch
@@ -42,7 +42,7 @@ def prepare(sources: Sequence[Source], config: Config) -> list[Job]:
         settings = settings_for(source, config)
         if settings.recogniser not in people:
             recognisers.require(settings)
-            people[settings.recogniser] = tuple(Roster(settings).changes())
+            people[settings.recogniser] = tuple(load_people(settings))
         jobs.append(Job(source, settings, people[settings.recogniser]))
     return jobs
 

@@ -13,6 +13,7 @@ from streamrec.stages.recogniser import Observation
 
 MAX_STEP = 0.6  # seconds; observations further apart are not one step of the model
 OBSERVATIONS_PER_STATE = 4
+MIN_WEIGHT = 1e-3  # of a view of quality 0: a fit divides by the sum of the weights
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,8 @@ def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
                 runs.append([])
             runs[-1].append(sample)
     observations = [np.array([sample.observation for sample in run]) for run in runs]
-    return fit(observations, order, [np.array([sample.quality for sample in run]) for run in runs])
+    weights = [np.maximum([sample.quality for sample in run], MIN_WEIGHT) for run in runs]
+    return fit(observations, order, weights)
 
 
 class Window:

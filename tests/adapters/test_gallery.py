@@ -7,12 +7,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 from streamrec.adapters.gallery import Clip, Gallery, Person, StoredView
 from streamrec.config import Config
-from streamrec.enrolling.roster import Roster
+from streamrec.enrolling.watcher import GalleryWatcher, load_people
 from streamrec.errors import StreamrecError
 from tests.support.commands import refusal, streamrec
 from tests.support.studio import reports_of, story
@@ -22,7 +23,11 @@ RELEASED = sorted((Path(__file__).parents[1] / "galleries").glob("format-*.sqlit
 
 def clip(seed, views=3, negative=False):
     random = np.random.default_rng(seed)
-    stored = [StoredView(n, 1.0, [[1.0, 2.0]] * 5, random.bytes(9000)) for n in range(views)]
+    pngs = [
+        cv2.imencode(".png", random.integers(256, size=(55, 55, 3), dtype=np.uint8))[1]
+        for _ in range(views)
+    ]
+    stored = [StoredView(n, 1.0, [[1.0, 2.0]] * 5, png.tobytes()) for n, png in enumerate(pngs)]
     return Clip(tuple(stored), negative, "neural", 0.0)
 
 
@@ -79,12 +84,13 @@ def test_forgetting_leaves_no_trace_in_any_file(store, tmp_path):
     store.rename("Ada Lovelace", "Countess")
     store.keep_fit(person, store.revisions()[person][1], "signature", b"her fitted model")
     traces = [b"Lovelace", b"Countess", b"her fitted model"]
-    traces += [view.png[:64] for c in store.clips(person) for view in c.views]
+    traces += [view.png[64:128] for c in store.clips(person) for view in c.views]
     with Gallery(tmp_path / "new" / "people.db") as reader:
         store.forget("Countess")
+        store.scrub()
         assert len(reader.people()) == 30
         everything = b"".join(path.read_bytes() for path in (tmp_path / "new").iterdir())
-    assert clip(1).views[0].png[:64] in everything
+    assert clip(1).views[0].png[64:128] in everything
     assert not [trace for trace in traces if trace in everything]
 
 
@@ -135,17 +141,17 @@ def test_a_full_disk_is_one_message_and_loses_nothing_stored(gallery, footage):
     assert gallery.read_bytes() == before
 
 
-def test_the_roster_reports_only_what_has_changed(gallery, enrolled):
-    roster = Roster(Config(gallery=gallery))
-    (carl,) = roster.changes()
-    assert roster.changes() == []
+def test_the_watcher_reports_only_what_has_changed(gallery, enrolled):
+    watcher = GalleryWatcher(Config(gallery=gallery))
+    (carl,) = watcher.poll().changes
+    assert watcher.poll().changes == ()
     with Gallery(gallery) as store:
         store.add("Twin", store.clips(carl.person))
-        assert [entry.name for entry in roster.changes()] == ["Twin"]
+        assert [entry.name for entry in watcher.poll().changes] == ["Twin"]
         store.forget("Carl")
-    assert [(entry.person, entry.models) for entry in roster.changes()] == [(carl.person, ())]
+    assert [(entry.person, entry.models) for entry in watcher.poll().changes] == [(carl.person, ())]
     Path(shutil.copy(enrolled, gallery.with_suffix(".old"))).replace(gallery)
-    assert [entry.name for entry in roster.changes()] == ["", "Carl"]
+    assert [entry.name for entry in watcher.poll().changes] == ["", "Carl"]
 
 
 def test_every_released_format_opens_whole(tmp_path, footage):
@@ -154,5 +160,5 @@ def test_every_released_format_opens_whole(tmp_path, footage):
         copy = Path(shutil.copy(file, tmp_path))
         with Gallery(copy) as store:
             assert store.people() == [Person("Grace Hopper", clips=1, views=1, negatives=0)]
-        people = Roster(Config(gallery=copy)).changes()
+        people = load_people(Config(gallery=copy))
         assert "identified 1 Grace Hopper" in story(reports_of(footage.woman, people))

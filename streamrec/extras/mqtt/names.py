@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from streamrec.adapters.gallery import Census
+from streamrec.adapters.gallery import RevisionCache
 from streamrec.errors import StreamrecError
 
 
 class Names:
     def __init__(self, gallery: Path) -> None:
-        self._path, self._census = gallery, Census(gallery)
+        self._revisions = RevisionCache(gallery)
         self._people: object = None
         self._names: frozenset[str] = frozenset()
 
     def current(self) -> frozenset[str]:
         """A gallery that cannot be read for now leaves its people as they were."""
         try:
-            people = self._census.take() if self._path.exists() else {}
+            people = self._revisions.current()
         except StreamrecError:
             if self._people is None:
                 raise

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from streamrec.adapters.gallery import Census
+from streamrec.adapters.gallery import RevisionCache
 from streamrec.client import Subscriber
 from streamrec.client.local import events_address
 from streamrec.config import Config
@@ -26,7 +26,7 @@ class Memory:
         self.visits, self.faces = Visits(), Faces()
         self._config = config
         self._events = Subscriber(events_address(config), _TYPES)
-        self._census = Census(config.gallery)
+        self._revisions = RevisionCache(config.gallery)
         self._people: object = None
         self._turn = asyncio.Lock()
         self._viewers, self._viewed = 0, 0.0
@@ -71,9 +71,9 @@ class Memory:
             self.faces.clear()
 
     async def _follow_gallery(self) -> None:
-        inode = self._census.inode
-        if (people := await asyncio.to_thread(self._census.take)) is not self._people:
+        inode = self._revisions.inode
+        if (people := await asyncio.to_thread(self._revisions.current)) is not self._people:
             names = {person: name for person, (name, _) in people.items()}
-            for track in self.visits.follow(names, same_file=inode == self._census.inode):
+            for track in self.visits.follow(names, same_file=inode == self._revisions.inode):
                 self.faces.drop(track)
             self._people = people

@@ -12,6 +12,7 @@ from aiohttp import web
 from streamrec.adapters.gallery import Clip, Gallery
 from streamrec.config.values import Name, Section
 from streamrec.enrolling.fitting import load_view
+from streamrec.enrolling.forgetting import scrub
 from streamrec.extras.web.forms import checked, read_json
 from streamrec.extras.web.guard import Refusal
 from streamrec.extras.web.pictures import jpeg, portrait
@@ -62,7 +63,11 @@ class People:
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
-        await self._with_person(request, Gallery.forget)
+        def forget(gallery: Gallery, name: str) -> None:
+            gallery.forget(name)
+            scrub(gallery)
+
+        await self._with_person(request, forget)
         return web.Response(status=204)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
@@ -82,7 +87,7 @@ class People:
         """In a thread, since another writer may hold the file for seconds."""
 
         def act() -> T:
-            with Gallery(self._path, create=True) as gallery:
+            with Gallery(self._path, missing_ok=True) as gallery:
                 return action(gallery)
 
         return await asyncio.to_thread(act)

@@ -1,0 +1,93 @@
+"""Erases a person: their own rows, and their face where it is stored as someone's look-alike."""
+
+import math
+from dataclasses import dataclass
+
+from streamrec.adapters.gallery import Clip, Gallery
+from streamrec.config import Config
+from streamrec.errors import StreamrecError
+
+CLOSER = 0.9  # of its distance to its holder, within which an example is someone else's face
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    look_alike_of: tuple[str, ...] = ()  # the people who had the face as a negative example
+    notes: tuple[str, ...] = ()  # on what could not be done
+    was_enrolled: bool = True  # if not, this only finished an earlier forgetting
+
+
+def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgotten:
+    """If this returns, the person is gone. If it raises, nobody is."""
+    with Gallery(config.gallery) as gallery:
+        if gallery.find(name) is None and gallery.needs_scrub():  # a retry
+            gallery.scrub()
+            return Forgotten(was_enrolled=False)
+        person = gallery.person(name)
+        examples = {} if keep_look_alikes else _negative_examples(gallery, but=person)
+        notes = []
+        try:
+            copies = _showing(config, gallery, person, examples) if examples else {}
+        except StreamrecError as error:
+            copies = {}
+            whose = ", ".join(examples)
+            notes.append(f"the look-alikes of {whose} were not searched for this face: {error}")
+        with gallery.together():
+            for other, clips in copies.items():
+                views = [view.id for clip in clips for view in clip.views]
+                gallery.remove_views(gallery.person(other), views)
+            gallery.forget(name)
+        return Forgotten(tuple(copies), (*notes, *scrub(gallery)))
+
+
+def scrub(gallery: Gallery) -> list[str]:
+    """Returns a note if it has to wait. The removal itself stands, so this is no failure."""
+    try:
+        gallery.scrub()
+    except StreamrecError as error:
+        return [
+            f"{error}. The rows are zeroed, but the file is not yet cleared of stray copies. "
+            "Free some space. A running daemon then finishes it, as does repeating this command."
+        ]
+    return []
+
+
+def _negative_examples(gallery: Gallery, but: int) -> dict[str, list[Clip]]:
+    holders = {p.name: gallery.person(p.name) for p in gallery.people() if p.negatives}
+    return {
+        name: [clip for clip in gallery.clips(holder) if clip.negative]
+        for name, holder in holders.items()
+        if holder != but
+    }
+
+
+def _showing(
+    config: Config, gallery: Gallery, person: int, examples: dict[str, list[Clip]]
+) -> dict[str, list[Clip]]:
+    """The examples that show the person.
+
+    One does if it has a view in common with them. Or else it must be near enough to get their name,
+    and clearly nearer to them than to its holder, since it resembles the holder by design.
+    """
+    from streamrec.enrolling.fitting import Fitter  # slow to import, and seldom needed
+    from streamrec.enrolling.watcher import fitted
+
+    fitter, revisions = Fitter(config), gallery.revisions()
+    own = {view.png for clip in gallery.clips(person) if not clip.negative for view in clip.views}
+
+    def distances(clip: Clip, to: int) -> list[float]:
+        example, models = (
+            fitter.fit([clip]).models[0],
+            fitted(gallery, fitter, to, revisions[to][1]),
+        )
+        return [fitter.method.metric.compare(example, m).distance for m in models] or [math.inf]
+
+    def shows_them(clip: Clip, holder: str) -> bool:
+        if any(view.png in own for view in clip.views):
+            return True
+        to_them, *to_their_look_alikes = distances(clip, person)
+        to_holder = distances(clip, gallery.person(holder))[0]
+        return to_them <= min(fitter.method.threshold, CLOSER * to_holder, *to_their_look_alikes)
+
+    found = {name: [c for c in clips if shows_them(c, name)] for name, clips in examples.items()}
+    return {name: clips for name, clips in found.items() if clips}
