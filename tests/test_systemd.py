@@ -63,6 +63,13 @@ def test_a_role_runs_with_the_settings_of_the_whole_daemon():
     assert settings("streamrec@.service") == expected
 
 
+@pytest.mark.parametrize("name", ["streamrec.service", "streamrecctl"])
+def test_the_folder_of_secrets_may_be_missing(name):
+    """From version 254, systemd removes it when it is empty."""
+    (source,) = re.findall(r"BindReadOnlyPaths=(\S+):", (SHIPPED / name).read_text())
+    assert source.startswith("-")
+
+
 def test_the_units_find_the_command_of_the_latest_installation(root):
     command = root / "usr/local/bin/streamrec"
     command.unlink()

@@ -12,6 +12,7 @@ as() { setpriv --reuid "$1" --regid "$1" --init-groups --reset-env "${@:2}"; }
 property() { systemctl show --value --property "$1" streamrec; }
 logged() { journalctl -u streamrec -o cat "${@:2}" | grep "$1"; }
 restarted() { [[ $(property NRestarts) == 1 && $(property ActiveState) == active ]]; }
+watching() { streamrecctl status | grep -w "$1" | grep -w up; }
 heard() { eventually grep -m 1 "$1" /tmp/events; }
 refused() { if "${@:2}" &>/tmp/refusal; then false; else grep "$1" /tmp/refusal; fi; }
 
@@ -26,13 +27,24 @@ eventually() {
 install_it() {
     useradd --create-home --user-group ada
     useradd --create-home --user-group eve
-    python3 -m venv --without-pip /opt/streamrec
-    echo /mnt/libraries >"$(echo /opt/streamrec/lib/*/site-packages)/borrowed.pth"
-    /opt/streamrec/bin/python -m pip install -q --no-index --no-deps -I "$payload"/*.whl
-    /opt/streamrec/bin/streamrec service --install
-    install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.onnx
-    streamrecctl models
-    ok "installed from the wheel"
+    sudo /opt/streamrec/bin/streamrec service --install
+    sudo install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.onnx
+    sudo streamrecctl models
+    ok "installed, with $(systemctl --version | head -n 1) and $(python3 --version)"
+}
+
+start_it_with_no_secret() {
+    echo "  desk: /dev/video0" >>$config
+    sudo streamrecctl enroll Ada "$payload/000.jpg"
+    sudo streamrecctl check
+    sudo systemctl enable --now streamrec
+    eventually watching desk
+    sudo systemctl disable --now streamrec
+    sudo systemctl start streamrec@matcher
+    sudo systemctl stop streamrec@matcher
+    sudo streamrecctl forget Ada
+    sed -i '/desk:/d' $config
+    ok "with no secret, streamrecctl and both units start, and the webcam is read"
 }
 
 configure_it() {
@@ -71,13 +83,12 @@ start_it() {
 }
 
 reload_it() {
-    local door source="http://viewer:p#ss@word@127.0.0.1:8000/"
+    local door
     door=$(pgrep -x "capture door")
-    [[ ! -e /dev/video0 ]] || source=/dev/video0
-    echo "  desk: '$source'" >>$config
+    echo "  desk: /dev/video0" >>$config
     systemctl reload streamrec
     heard '"camera": "desk".*"up": true'
-    ok "a reload added the camera ${source##*@}"
+    ok "a reload added the webcam"
     sed -i '/desk:/d' $config
     systemctl reload streamrec
     heard '"camera": "desk".*"up": false'
@@ -112,7 +123,6 @@ stop_it() {
 }
 
 split_it() {
-    mosquitto &>/dev/null &
     streamrec keys /etc/streamrec/secrets/core
     cat >>$config <<END
 hosts:
@@ -141,7 +151,17 @@ try_the_extras() {
     ok "MQTT, the metrics and an enrolment through the web page work"
 }
 
+remove_it() {
+    sudo systemctl disable --now streamrec streamrec@{matcher,estimator}
+    sudo rm -r /opt/streamrec /etc/streamrec /var/{lib,cache}/streamrec /usr/local/bin/streamrec{,ctl} \
+        /etc/systemd/system/streamrec{,@}.service /etc/{sysusers,tmpfiles}.d/streamrec.conf
+    sudo userdel streamrec
+    sudo groupdel streamrec-events
+    ok "removed"
+}
+
 install_it
+start_it_with_no_secret
 configure_it
 start_it
 reload_it
@@ -149,4 +169,5 @@ freeze_it
 stop_it
 split_it
 try_the_extras
+remove_it
 echo "Every check passed."
