@@ -31,6 +31,7 @@ cameras:
 #recogniser: neural
 
 # A smaller threshold is stricter. `streamrec calibrate` chooses one from your own clips.
+# These apply only to the recogniser above.
 #matching:
 #  distance: weighted
 #  threshold: 1.06

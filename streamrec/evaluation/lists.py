@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from charset_normalizer import from_path
 
@@ -36,7 +37,8 @@ class _Heading:
 def read_list(file: Path, folder: Path | None = None) -> tuple[Labelled, ...]:
     """Each line is a path and perhaps a person. Paths start at `folder`, the list or here."""
     starts = [start for start in (folder, file.parent, Path()) if start]
-    text = from_path(file, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    # A list is no prose, so the threshold of how odd its text may look is out of reach.
+    text = from_path(file, cp_isolation=ENCODINGS, threshold=99, preemptive_behaviour=False).best()
     lines = [line.strip(" \xa0") for line in str(text).splitlines()]
     if text is None or any(len(line) > MAX_LINE or "\0" in line for line in lines):
         raise StreamrecError(f"{file}: expected a text file with one path on each line")
@@ -87,7 +89,11 @@ def _column(cells: Sequence[str], words: Sequence[str]) -> int | None:
 def _clip(line: str, starts: Sequence[Path], heading: _Heading | None) -> Labelled | None:
     """A path may hold any separator, so the right reading is the one that names a file."""
     for written, person in _readings(line, heading):
-        for spelling in (written, written.replace("\\", "/")):
+        forward, person = written.replace("\\", "/"), person.replace("\xa0", " ")
+        # macOS writes an accent apart from its letter, and other systems write the two as one.
+        for spelling in dict.fromkeys(
+            [written, normalize("NFC", forward), normalize("NFD", forward)]
+        ):
             for start in starts:
                 # Unlike Path's methods, these neither follow links nor raise on an odd name.
                 path = os.path.abspath(start / os.path.expanduser(spelling))  # noqa: PTH100, PTH111

@@ -68,7 +68,7 @@ class Estimator:
         if len(window.samples) < EAGER or not _is_certain(subject, face):
             return True
         mean = window.evidence / len(window.samples)
-        gain = min(view.quality / mean, 3)
+        gain = min((view.quality + 1e-9) / (mean + 1e-9), 3)  # either may be 0
         wait = self._method.patience * min(window.evidence / SETTLED, 1) ** 4
         wait = (wait + QUEUE * (crowd - 1)) / gain**2
         return time - window.samples[-1].time >= min(wait, 2 * self._method.patience)

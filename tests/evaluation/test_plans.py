@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from streamrec.errors import StreamrecError
@@ -71,3 +73,8 @@ def test_a_faulty_list_is_refused(folder, text, problem):
     (folder / "list.txt").write_text(text)
     with pytest.raises(StreamrecError, match=problem):
         read_list(folder / "list.txt")
+
+
+def test_a_list_written_on_a_mac_finds_accented_folders(folder):
+    (folder / "list.txt").write_text(normalize("NFD", f"{CLIP}\tAda\xa0King"), "utf-8")
+    assert read_list(folder / "list.txt") == (Labelled("Ada King", folder / CLIP),)
