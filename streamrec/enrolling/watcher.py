@@ -38,6 +38,7 @@ class GalleryWatcher:
         self._config, self._clock = config, clock
         self._revisions = RevisionCache(config.gallery)
         self._fitter = Fitter(config)
+        self._signature = ""
         self._seen: Revisions = {}
         self._given: dict[int, str] = {}  # the people whom the matcher has, by name
         self._queue: dict[int, float] = {}  # who needs a refit, and from when to try it
@@ -49,6 +50,7 @@ class GalleryWatcher:
         """What has changed since the last poll. Only the first one raises."""
         changes: list[Enrolled] = []
         try:
+            self._signature = self._signature or self._fitter.signature
             self._take_up(self._revisions.current(), changes)
             if self._queue and not self._started:
                 _ = self._fitter.observer  # a network that will not load should fail the start
@@ -67,13 +69,15 @@ class GalleryWatcher:
         self._existed |= bool(self._revisions.inode)
         if current is self._seen:
             return
+        # If this is cut short, whoever it has touched must be looked at again.
+        self._seen = dict(self._seen.items() & current.items())
         for person in {*self._given, *self._queue, *self._faults} - current.keys():
             self._settle(Enrolled(person), changes)
         with Gallery(self._config.gallery, missing_ok=True) as gallery:
-            for person, (name, revision) in current.items():
-                if self._seen.get(person) == (name, revision):
+            for person, (name, _) in current.items():
+                if person in self._seen:
                     continue
-                if models := _cached(gallery, self._fitter, person):
+                if models := _cached(gallery, self._signature, person):
                     self._settle(Enrolled(person, name, models), changes)
                     continue
                 # In a gallery that was moved into place, the number may be someone else's.
@@ -144,7 +148,7 @@ def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
 
 def fitted(gallery: Gallery, fitter: Fitter, person: int, revision: int) -> tuple[Arma, ...]:
     """The person's models, cached or else refitted. None at all if no view of them is intact."""
-    if models := _cached(gallery, fitter, person):
+    if models := _cached(gallery, fitter.signature, person):
         return models
     clips = gallery.clips(person)
     if all(clip.negative for clip in clips):  # or a look-alike's model would be taken for theirs
@@ -155,8 +159,8 @@ def fitted(gallery: Gallery, fitter: Fitter, person: int, revision: int) -> tupl
     return fit.models
 
 
-def _cached(gallery: Gallery, fitter: Fitter, person: int) -> tuple[Arma, ...]:
-    stored = gallery.fit(person, fitter.signature)
+def _cached(gallery: Gallery, signature: str, person: int) -> tuple[Arma, ...]:
+    stored = gallery.fit(person, signature)
     try:
         return tuple(decode(stored, Fitted).models) if stored else ()
     except ProtocolError:

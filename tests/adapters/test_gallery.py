@@ -16,6 +16,7 @@ from streamrec.config import Config
 from streamrec.enrolling.watcher import GalleryWatcher, load_people
 from streamrec.errors import StreamrecError
 from tests.support.commands import refusal, streamrec
+from tests.support.models import SHARED
 from tests.support.studio import reports_of, story
 
 RELEASED = sorted((Path(__file__).parents[1] / "galleries").glob("format-*.sqlite"))
@@ -152,6 +153,20 @@ def test_the_watcher_reports_only_what_has_changed(gallery, enrolled):
     assert [(entry.person, entry.models) for entry in watcher.poll().changes] == [(carl.person, ())]
     Path(shutil.copy(enrolled, gallery.with_suffix(".old"))).replace(gallery)
     assert [entry.name for entry in watcher.poll().changes] == ["", "Carl"]
+
+
+def test_the_galleries_that_releases_wrote_open_whole(tmp_path):
+    if not (files := sorted(SHARED.glob("released/*/people.db"))):
+        pytest.skip("needs the files that released versions stored")
+    for file in files:
+        copy = Path(shutil.copyfile(file, tmp_path / f"{file.parent.name}.db"))
+        with closing(sqlite3.connect(copy)) as sql:
+            stored = sorted(png for (png,) in sql.execute("SELECT png FROM views"))
+        with Gallery(copy) as store:
+            clips = [clip for person in store.revisions() for clip in store.clips(person)]
+        assert sorted(view.png for clip in clips for view in clip.views) == stored
+        people = load_people(Config(gallery=copy))
+        assert {p.name: len(p.models) for p in people} == {"Ada": 2, "Zoë Ñúñez": 1}
 
 
 def test_every_released_format_opens_whole(tmp_path, footage):
