@@ -40,10 +40,7 @@ def calibrate(
     )
     (study,) = studied([settings], plan, pieces)
     with bar("Trying thresholds") as progress:
-        found = calibration.calibrate(study, share, progress, new)
-    # The threshold holds only with the rest of the section, so that is printed with it.
-    section = settings.matching.model_dump(exclude_none=True) | found.matching
-    found = dataclasses.replace(found, matching=section)
+        found = calibration.calibrate(study, share, progress, new, settings.matching)
     print(json.dumps(dataclasses.asdict(found)) if as_json else report.calibration_text(found))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamrec import recognisers
 from streamrec.config import Config
+from streamrec.config.schema import Matching
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.shares import needed
@@ -86,11 +87,16 @@ def same_face(study: Study) -> float:
 
 
 def calibrate(
-    study: Study, rate: float, progress: Progress = unreported, new: bool = False
+    study: Study,
+    rate: float,
+    progress: Progress = unreported,
+    new: bool = False,
+    section: Matching | None = None,
 ) -> Calibration:
     """Too few clips can show that a threshold is too loose, but not that a looser one is safe.
 
-    The study of a `new` embedder has only a stand-in threshold, which counts for nothing.
+    The study of a `new` embedder has only a stand-in threshold, which counts for nothing. The
+    result repeats the config's `section`, since a threshold holds only with the rest of it.
     """
     strangers = [trial.visit.clip.person for trial in run(study) if trial.stranger]
     if not strangers:
@@ -122,7 +128,8 @@ def calibrate(
         people_needed=people_needed,
         visits_needed=visits_needed,
         expected=expected,
-        matching={"distance": study.method.metric.distance, "threshold": threshold},
+        matching=(section.model_dump(exclude_none=True) if section else {})
+        | {"distance": study.method.metric.distance, "threshold": threshold},
     )
 
 

@@ -47,3 +47,11 @@ def study(enrolled, *visits):
     people = {f"p{number}": model(AXES[number]) for number in range(enrolled)}
     nameable = frozenset(each.clip for each in visits if each.clip.person in people)
     return Study("neural", METHOD, people, visits, nameable, ())
+
+
+def household(own_angle, shared=0.0, people=5):
+    """Everyone's embedding has this much in common, and moves by this angle between clips."""
+    common = shared * AXES[-2]
+    faces = {f"p{n}": model(AXES[n] + common) for n in range(people)}
+    visits = (visit(n, towards(n, own_angle) + common) for n in range(people))
+    return replace(study(people, *visits), people=faces)

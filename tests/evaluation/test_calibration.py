@@ -7,7 +7,7 @@ from streamrec.errors import StreamrecError
 from streamrec.evaluation.calibration import calibrate, same_face
 from streamrec.evaluation.closed_set import compare_all, export
 from streamrec.evaluation.trials import run, tally
-from tests.evaluation.made_up import AXES, model, study, towards, visit
+from tests.evaluation.made_up import AXES, household, model, study, towards, visit
 
 
 def strangers(people, angles):
@@ -40,14 +40,6 @@ def test_one_look_alike_is_enough_to_tighten_it():
 def test_one_person_cannot_be_calibrated_on():
     with pytest.raises(StreamrecError, match="two people"):
         calibrate(study(1, visit(0, AXES[0])), 0.01)
-
-
-def household(own_angle, shared=0.0, people=5):
-    """Everyone's embedding has this much in common, and moves by this angle between clips."""
-    common = shared * AXES[-2]
-    faces = {f"p{n}": model(AXES[n] + common) for n in range(people)}
-    visits = (visit(n, towards(n, own_angle) + common) for n in range(people))
-    return replace(study(people, *visits), people=faces)
 
 
 def test_a_new_embedder_gets_numbers_between_its_matches_and_its_strangers():
