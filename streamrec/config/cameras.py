@@ -1,7 +1,7 @@
 """The `cameras` section."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
@@ -28,6 +28,7 @@ Area = Annotated[tuple[tuple[Share, Share], ...], Field(min_length=3), BeforeVal
 class Camera(Section):
     source: Annotated[str, AfterValidator(_source), Field(repr=False)]
     loop: bool = False
+    rotate: Literal[0, 90, 180, 270] = 0  # degrees clockwise
     password_file: Location | None = None
     zones: tuple[Area, ...] = ()
     masks: tuple[Area, ...] = ()

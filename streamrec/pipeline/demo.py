@@ -21,7 +21,7 @@ def stage_footage(folder: Path) -> tuple[Path, Path]:
     """The first two seconds of the man's clip; then a little more of it, followed by a stranger."""
     with Stream(Camera(source=str(samples.man()))) as stream:
         man = [StillPicture(image).cut((0, 0, 176, 144), SIZE) for _, image in stream.images()]
-    portrait = StillPicture(read_photo(samples.woman()))
+    portrait = read_photo(samples.woman())
     woman = [portrait.cut((0, drift // 3, 512, 419), SIZE) for drift in range(3 * RATE)]
     black = np.zeros_like(man[0])
     nobody = [(black, black)] * (2 * RATE)

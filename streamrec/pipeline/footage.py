@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from streamrec.adapters.photos import is_photo, read_photo
-from streamrec.adapters.pictures import StillPicture
 from streamrec.adapters.video import Stream, frames_of
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
+from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops
+from streamrec.protocol.messages import Crops, Face
+from streamrec.stages.area import Watched
 from streamrec.stages.capture import Capture
-from streamrec.stages.recogniser import Finder, Frame
+from streamrec.stages.quality import USEFUL
+from streamrec.stages.recogniser import Finder
+from streamrec.stages.tracker import MAX_FACES
+from streamrec.stages.views import take_view
 
 PHOTO_FRAMES = 5  # a photo is shown as half a second of video
 
@@ -33,29 +37,44 @@ def watch(
     live_seconds: float = math.inf,
 ) -> Iterator[Crops | CameraChanged]:
     """What a capture process would send. A source that is no file is left after `live_seconds`."""
-    capture = Capture(name, camera, finder)
-    last = None
-    for frame in _frames(camera, capture, progress, live_seconds):
-        if last is None:
-            yield CameraChanged(time=frame.time, camera=name, up=True, reason="opened")
-        yield from capture.handle(frame)
-        last = frame.time
-    if last is None:
-        raise StreamrecError(f"{name}: no frame of it can be decoded")
-    yield CameraChanged(time=last, camera=name, up=False, reason="end of the video")
-
-
-def _frames(
-    camera: Camera, capture: Capture, progress: Progress, live_seconds: float
-) -> Iterator[Frame]:
     if is_photo(camera.source):
-        picture = StillPicture(read_photo(Path(camera.source)))
-        yield from (Frame(number / 10, picture) for number in range(PHOTO_FRAMES))
+        yield from _photo(name, camera, finder)
         return
+    capture = Capture(name, camera, finder)
     with Stream(camera) as stream:
-        limit, start = math.inf if stream.is_file else live_seconds, None
+        limit = math.inf if stream.is_file else live_seconds
         total = limit if math.isfinite(limit) else stream.duration
+        start = last = None
         for frame in frames_of(stream, lambda: capture.idle, limit):
-            start = frame.time if start is None else start
+            if start is None:
+                start = frame.time
+                yield _opened(name, start)
             progress(frame.time - start, total)
-            yield frame
+            yield from capture.handle(frame)
+            last = frame.time
+        if last is None:
+            raise StreamrecError(f"{name}: no frame of it can be decoded")
+        yield _ended(name, last)
+        stream.report_damage()
+
+
+def _photo(name: str, camera: Camera, finder: Finder) -> Iterator[Crops | CameraChanged]:
+    picture, found, _ = find_faces(read_photo(Path(camera.source)), finder, camera.min_face)
+    watched, faces = Watched(camera, picture.size), []
+    for number, face in enumerate([face for face in found if watched.holds(face.box)][:MAX_FACES]):
+        view, _ = take_view(picture, face)
+        box = face.box.within(picture.size)
+        faces.append(Face(number, box, True, 0, view if view.quality >= USEFUL else None))
+    times = [number / 10 for number in range(PHOTO_FRAMES)]
+    yield _opened(name, times[0])
+    if faces:
+        yield from (Crops(name, time, tuple(faces)) for time in times)
+    yield _ended(name, times[-1])
+
+
+def _opened(name: str, time: float) -> CameraChanged:
+    return CameraChanged(time=time, camera=name, up=True, reason="opened")
+
+
+def _ended(name: str, time: float) -> CameraChanged:
+    return CameraChanged(time=time, camera=name, up=False, reason="end of the video")

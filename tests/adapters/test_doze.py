@@ -12,10 +12,13 @@ from tests.support.video import film
 KEY, GROUP = 100_000, 50
 
 
-def decoded(sizes, idle=True, group=GROUP):
-    """The numbers of the packets that get decoded, of a 1080p25 stream."""
-    doze = Doze(1920 * 1080, 1 / 25)
-    keyed = [(n, KEY if n % group == 0 else size, n % group == 0) for n, size in enumerate(sizes)]
+def decoded(sizes, idle=True, group=GROUP, rate=25):
+    """The numbers of the packets that get decoded, of a 1080p stream."""
+    doze = Doze(1920 * 1080)
+    keyed = [
+        (n, n / rate, KEY if n % group == 0 else size, n % group == 0)
+        for n, size in enumerate(sizes)
+    ]
     return [number for packet in keyed for number in doze.admit(*packet, idle)]
 
 
@@ -65,6 +68,13 @@ def test_everything_is_decoded_while_something_is_in_view_or_noise_could_hide_it
 def test_with_rare_key_frames_only_packets_too_small_for_a_face_are_dropped():
     assert decoded([100] * 751, group=250)[-3:] == [250, 500, 750]
     assert len(decoded([1000] * 751, group=250)) > 650
+
+
+@pytest.mark.parametrize("rate", [1, 5, 60])
+def test_packets_are_held_for_twelve_seconds_at_any_rate(rate):
+    group = 30 * rate
+    times = np.array(decoded([100] * (3 * group + 1), group=group, rate=rate)) / rate
+    assert 90 - 12 <= times[-2] < 90 - 1
 
 
 def hall(noise):

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import av
 
-from streamrec.adapters.pictures import VideoPicture
 from streamrec.adapters.video.doze import Doze
 from streamrec.adapters.video.stream import Packet, Stream
 from streamrec.stages.recogniser import Frame
 
 RATE = 10  # frames a second, at most
-RECENT = 1.0  # seconds; the sizes of packets give a visitor away sooner
+# A visitor shows in the packet sizes within this time, so older held frames need no analysis.
+RECENT_S = 1.0
 KEY_WAIT = 10.0  # seconds that a camera may take to send its first key frame
 
 
@@ -28,11 +28,10 @@ class Decoder:
         self._stream = stream
         self._codec = stream.video.codec_context
         self._intra_only = self._codec.codec.intra_only
-        self._doze: Doze[Packet] = Doze(self._codec.width * self._codec.height, stream.period)
+        self._doze: Doze[Packet] = Doze(self._codec.width * self._codec.height)
         self._key_due = False  # frames may come out later than their packets go in
         self._claimed: deque[int] = deque(maxlen=8)  # slots for which a frame is on its way
         self._waiting: deque[tuple[Packet | None, bool]] = deque()  # and whether each is spare
-        self._time = -stream.period
         self._given: int | None = None
         self._synced = False
 
@@ -46,11 +45,13 @@ class Decoder:
             self._waiting.clear()
             self._codec.flush_buffers()  # or frames that refer to dropped ones come out grey
         self._key_due |= packet.is_keyframe
-        yield from self._catch_up(self._doze.admit(packet, packet.size, packet.is_keyframe, idle))
+        due = self._doze.admit(packet, self._time_of(packet), packet.size, packet.is_keyframe, idle)
+        yield from self._catch_up(due)
 
     def flush(self) -> Iterator[Frame]:
         """What the decoder still holds when the stream ends."""
-        return self._catch_up([*self._doze.held, None])
+        yield from self._catch_up(self._doze.held)
+        yield from self._frames(None)
 
     def resync(self) -> None:
         """Wait for a key frame, because packets were dropped."""
@@ -58,12 +59,16 @@ class Decoder:
         self._doze.held.clear()
         self._waiting.clear()
 
-    def _catch_up(self, packets: Sequence["Packet | None"]) -> Iterator[Frame]:
+    def _catch_up(self, packets: Sequence[Packet]) -> Iterator[Frame]:
         """Packets were held because nothing happened in them, so only the last frames matter."""
-        for number, packet in enumerate(packets, 1):
+        for packet in packets:
             frames = self._frames(packet)
-            if (len(packets) - number) * self._stream.period <= RECENT:
+            if self._time_of(packets[-1]) - self._time_of(packet) <= RECENT_S:
                 yield from frames
+
+    def _time_of(self, packet: Packet) -> float:
+        """In the order of decoding. A packet with no timestamp is never held."""
+        return self._stream.seconds((packet.pts or 0) if packet.dts is None else packet.dts)
 
     def _frames(self, packet: "Packet | None") -> list[Frame]:
         spare = packet is not None and self._is_spare(packet)
@@ -92,11 +97,11 @@ class Decoder:
 
     def _timed(self, picture: av.VideoFrame) -> Frame | None:
         self._key_due &= not picture.key_frame
-        self._time = self._stream.time_of(picture, self._time)
-        if _slot(self._time) == self._given:
+        seconds = self._stream.time_of(picture)
+        if _slot(seconds) == self._given:
             return None
-        self._given = _slot(self._time)
-        return Frame(round(self._time, 6), VideoPicture(picture, self._stream.stretch))
+        self._given = _slot(seconds)
+        return Frame(round(seconds, 6), self._stream.picture_of(picture))
 
 
 def frames_of(

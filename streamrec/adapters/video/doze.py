@@ -64,14 +64,15 @@ class Stillness:
 
 
 class Doze(Generic[Packet]):
-    def __init__(self, pixels: int, period: float) -> None:
+    def __init__(self, pixels: int) -> None:
         self.held: list[Packet] = []
-        self._megapixels, self._period = max(pixels / 1e6, 0.25), period
+        self._megapixels = max(pixels / 1e6, 0.25)
+        self._decoded_at = 0.0  # the time of the last packet that was let through
         self._stillness = Stillness()
         self._key = self._place = 0
         self._still: dict[int, int] = {}  # the sizes since the key frame, or since the last stir
 
-    def admit(self, packet: Packet, size: int, key: bool, idle: bool) -> list[Packet]:
+    def admit(self, packet: Packet, time: float, size: int, key: bool, idle: bool) -> list[Packet]:
         """The packets to decode now. `idle` says that the last frames were empty and still."""
         if not idle:
             self._still.clear()
@@ -79,21 +80,22 @@ class Doze(Generic[Packet]):
             self._stillness.learn(self._still)
             due = [] if idle else self.held
             self._key, self._place, self._still, self.held = size, 0, {}, []
+            self._decoded_at = time
             return [*due, packet]
         self._place += 1
         self.held.append(packet)
         if idle and self._place <= MOST_PLACES:
             self._still[self._place] = size
-            if self._stillness.explains(self._place, size) and self._may_hold():
+            if self._stillness.explains(self._place, size) and self._may_hold(time):
                 return []
-        due, self.held = self.held, []
+        due, self.held, self._decoded_at = self.held, [], time
         return due
 
-    def _may_hold(self) -> bool:
+    def _may_hold(self, time: float) -> bool:
         level = self._stillness.level
         density = level / self._megapixels
         return (
             density <= QUIET
             and level * KEY_RATIO <= self._key
-            and len(self.held) * self._period <= (LONGEST if density <= SILENT else UNSURE)
+            and time - self._decoded_at <= (LONGEST if density <= SILENT else UNSURE)
         )

@@ -1,0 +1,71 @@
+"""Finds all the faces of one still picture, whichever way up it lies.
+
+A camera's frame is searched only where it changes, and only as finely as its CPU budget allows. A
+still is searched all over, in overlapping tiles, once for each range of face sizes. A detector also
+finds some faces that lie on their side or their head, but is less sure of them. So unless the
+picture is plainly upright, it is searched in all four turns, and the surest wins.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrec.adapters.pictures import StillPicture
+from streamrec.protocol.events import Box
+from streamrec.stages.area import MIN_FACE
+from streamrec.stages.recogniser import Detection, Finder, strongest
+
+MIN_SCORE = 0.75
+UPRIGHT_SCORE = 0.91  # a face on its side or its head was never seen to score over 0.89
+TURN_MARGIN = 0.02  # of score, by which a turned picture must beat the one that was given
+MOST_ACROSS = 300  # faces are sought down to this fraction of the longer side
+TILE, OVERLAP = 37, 6  # in the smallest faces that a tile is searched for
+
+
+class Still(NamedTuple):
+    picture: StillPicture  # upright
+    faces: list[Detection]  # in its pixels, the surest first
+    rotation: int  # the degrees by which it was turned clockwise
+
+    @property
+    def score(self) -> float:
+        return self.faces[0].score if self.faces else 0
+
+
+def find_faces(picture: StillPicture, finder: Finder, min_face: int | None = None) -> Still:
+    """The picture turned upright, and all its faces that are `min_face` pixels wide or more."""
+    best = _search(picture, 0, finder, min_face)
+    to_beat = best.score + TURN_MARGIN
+    for rotation in (90, 270, 180):
+        if best.score >= UPRIGHT_SCORE:
+            break
+        turned = _search(picture, rotation, finder, min_face)
+        if turned.score > to_beat:
+            best, to_beat = turned, turned.score
+    return best
+
+
+def _search(picture: StillPicture, rotation: int, finder: Finder, min_face: int | None) -> Still:
+    picture, narrowest = picture.rotated(rotation), min_face or MIN_FACE
+    tiles = _tiles(picture.size, max(narrowest, max(picture.size) / MOST_ACROSS))
+    rough = [face for tile, smallest in tiles for face in finder.scan(picture, tile, smallest)]
+    # A scan sees a face at any scale; a second look at the right one places it better.
+    placed = strongest([face for seen in rough for face in finder.follow(picture, None, seen.box)])
+    faces = [face for face in placed if face.score >= MIN_SCORE and face.box.width >= narrowest]
+    return Still(picture, faces, rotation)
+
+
+def _tiles(size: tuple[int, int], smallest: float) -> Iterator[tuple[Box, float]]:
+    """Regions, each with the smallest face to seek in it. A face too large for the overlap is
+    left to the next larger tiles, the last of which is the whole picture."""
+    while (side := round(TILE * smallest)) < max(size):
+        stride = (TILE - OVERLAP) * smallest
+        spare = [max(length - side, 0) for length in size]
+        starts = [np.linspace(0, room, math.ceil(room / stride) + 1) for room in spare]
+        for x, y in product(*starts):
+            yield (round(x), round(y), min(side, size[0]), min(side, size[1])), smallest
+        smallest *= OVERLAP / 1.5  # a face is taller than it is wide
+    yield (0, 0, *size), max(max(size) / TILE, MIN_FACE)
