@@ -44,7 +44,9 @@ def man():
 @cache
 def woman():
     """176×144, framed like the man."""
-    return cv2.resize(read_photo(samples.woman()).image[:420], (176, 144), interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        read_photo(samples.woman()).image[:420], (176, 144), interpolation=cv2.INTER_AREA
+    )
 
 
 def room(*placed, size=(640, 360)):

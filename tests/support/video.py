@@ -12,12 +12,13 @@ def film(
     """Of BGR images, at their own size unless one is given. `options` go to the encoder."""
     with av.open(str(path), "w") as output:
         stream = output.add_stream(codec, rate, {"x265-params": "log-level=none"} | options)
-        stream.pix_fmt = pixels
+        encoder = stream.codec_context
+        encoder.pix_fmt = pixels
         if turn:
             stream.set_display_rotation(turn)
         for number, image in enumerate(images):
             if number == 0:
-                stream.width, stream.height = size or image.shape[1::-1]
+                encoder.width, encoder.height = size or image.shape[1::-1]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
             frame.pts = times[number] if times else number
             output.mux(stream.encode(frame))

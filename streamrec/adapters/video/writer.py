@@ -19,10 +19,11 @@ def write_video(path: Path, images: Iterable[tuple[float, Image]], period: float
         with av.open(str(path.absolute()), "w") as output:
             rate = Fraction(1 / period).limit_denominator(1001)
             video = output.add_stream("libx264", rate, {"preset": "veryfast", "bf": "0"})
-            video.codec_context.time_base, last = _TICK, -1
+            encoder = video.codec_context
+            encoder.time_base, last = _TICK, -1
             for time, image in images:
                 if last < 0:
-                    video.height, video.width = (side + side % 2 for side in image.shape[:2])
+                    encoder.height, encoder.width = (side + side % 2 for side in image.shape[:2])
                 frame = av.VideoFrame.from_ndarray(image, format="bgr24")
                 frame.time_base = _TICK
                 frame.pts = last = max(round(time / _TICK), last + 1)
