@@ -73,9 +73,10 @@ def run(loop: str, models: Path, video: str, precision: str) -> None:
         look = gated(look)
     with av.open(video, options={"rtsp_transport": "tcp"}) as container:
         stream, looked = container.streams.video[0], None
-        stream.thread_count = 1
-        width = stream.width if loop == "stock" else min(stream.width, TUNED_WIDTH)
-        size = {"width": width, "height": stream.height * width // stream.width}
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        width = decoder.width if loop == "stock" else min(decoder.width, TUNED_WIDTH)
+        size = {"width": width, "height": decoder.height * width // decoder.width}
         for frame in container.decode(stream):
             slot = frame.time if loop == "stock" else int(frame.time * TUNED_RATE)
             if look and slot != looked:

@@ -46,27 +46,36 @@ class Network:
         try:
             reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
             model = _taking_pixels(reader.convert(reader.load(str(path))), convention, size)
-            self._request = (
-                _core().compile_model(model, "CPU", options | hint).create_infer_request()
-            )
         except Exception as error:  # OpenVINO's errors have no closer base
-            cause = str(error).strip().rpartition("\n")[2]
-            raise StreamrecError(f"{path}: not an ONNX network that can be run ({cause})") from None
+            raise StreamrecError(
+                f"{path}: not an ONNX network that can be run ({_cause(error)})"
+            ) from None
+        try:
+            compiled = _core().compile_model(model, "CPU", options | hint)
+        except RuntimeError as error:
+            raise StreamrecError(
+                f"OpenVINO cannot compile {path.name} for this processor ({_cause(error)}). "
+                "It supports ARM64, and x86 with AVX2. In a virtual machine, set the processor "
+                'type to "host". Or use "recogniser: classic", which needs no OpenVINO.'
+            ) from None
+        self._request = compiled.create_infer_request()
         self.side: int = model.input().partial_shape[1].get_min_length()
         self._outputs = [output.any_name for output in model.outputs]
 
     def __call__(self, image: Image) -> dict[str, NDArray[np.float32]]:
         """The outputs by name. They are overwritten by the next call."""
         self._request.set_input_tensor(ov.Tensor(image[None], shared_memory=True))
-        # The Python wrapper's own conversions cost as much as a small network does.
-        ov._pyopenvino.InferRequest.infer(self._request, {}, True, False)
-        tensors = self._request.output_tensors
-        return {name: tensor.data for name, tensor in zip(self._outputs, tensors, strict=True)}
+        arrays = self._request.infer(share_outputs=True).to_tuple()
+        return dict(zip(self._outputs, arrays, strict=True))
 
 
 @cache
 def _core() -> ov.Core:
     return ov.Core()
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]
 
 
 def _taking_pixels(

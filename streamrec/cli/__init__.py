@@ -27,6 +27,7 @@ from streamrec.cli import (
     web,
 )
 from streamrec.errors import StreamrecError
+from streamrec.optional import RESTORE_OPENCV, require_processor
 from streamrec.threads import ONE_THREAD
 
 COMMANDS = (
@@ -70,11 +71,14 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _streamrec(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Tell other programs who is in view of a camera."""
+    if sys.platform == "linux" and context.invoked_subcommand != "events":  # which needs no NumPy
+        require_processor()
 
 
 def main() -> None:
@@ -85,5 +89,9 @@ def main() -> None:
         app(prog_name="streamrec")
     except StreamrecError as error:
         sys.exit(f"streamrec: {error}")
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] != "cv2":
+            raise
+        sys.exit(f"streamrec: OpenCV cannot be loaded ({error}). {RESTORE_OPENCV}")
     except OSError as error:
         sys.exit(f"streamrec: {f'{error.filename}: ' if error.filename else ''}{error.strerror}")

@@ -65,10 +65,11 @@ def replay(
     archive = gather(sources, settings, camera)
     jobs = player.prepare(archive.sources, settings)
     files = [] if annotate else _files(jobs)
+    output = sys.stdout  # which joining Ray replaces
     with (
         on_ray(settings, files) or nullcontext() as spread,
         playing_out(settings, realtime, publish, note) as playout,
-        bar("Replaying", shown=bool(annotate) or not sys.stdout.isatty()) as show,
+        bar("Replaying", shown=bool(annotate) or not output.isatty()) as show,
     ):
 
         def progress(done: float, total: float | None) -> None:
@@ -84,7 +85,7 @@ def replay(
             note(text)
         for report in (report for run in runs for report in playout.give(run)):
             if isinstance(report, Event) or (scores and isinstance(report, Score)):
-                print(json.dumps(as_dict(report), ensure_ascii=False), flush=True)
+                print(json.dumps(as_dict(report), ensure_ascii=False), file=output, flush=True)
             if expectation and isinstance(report, Event):
                 events.append(as_dict(report))
     if expectation:

@@ -3,8 +3,9 @@
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import ray
 from ray.exceptions import AuthenticationError, RayError
@@ -14,15 +15,14 @@ from streamrec.adapters.bus import Address, Keys
 from streamrec.errors import StreamrecError
 from streamrec.threads import ONE_THREAD
 
-log = logging.getLogger(__name__)
-
 
 @contextmanager
 def joined(address: str) -> Iterator[None]:
-    """Whatever is started inside ends with the block, or with this process."""
+    """Whatever is started inside ends with the block, or with this process.
+
+    Inside it `sys.stdout` leads to stderr, so keep the real one to print results.
+    """
     _knock(address)
-    # Ray prints news of a lost node on stdout, among a replay's events, and has no setting for it.
-    ray._private.worker.print_to_stdstream = _log_news
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
@@ -43,7 +43,9 @@ def joined(address: str) -> Iterator[None]:
         ) from None
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put in its own
     try:
-        yield
+        # Ray prints news of a lost node on stdout, and has no setting for that.
+        with redirect_stdout(sys.stderr):
+            yield
     finally:
         ray.shutdown()
 
@@ -58,10 +60,6 @@ def _knock(address: str) -> None:
         raise StreamrecError(
             f"cannot reach Ray at {address}: {error.strerror or error}. Start it with `ray start`."
         ) from None
-
-
-def _log_news(data: dict[str, list[str]], ignore_prefix: bool) -> None:
-    log.warning("Ray: %s", " ".join(" ".join(data["lines"]).split()))
 
 
 def this_node() -> str:

@@ -2,6 +2,7 @@
 
 from streamrec.config import Config
 from streamrec.dynamics import Metric
+from streamrec.optional import require_opencv
 from streamrec.recognisers.greys import Greys
 from streamrec.recognisers.heads import Heads
 from streamrec.stages.method import Method
@@ -25,6 +26,7 @@ METHOD = Method(
 
 def require(config: Config) -> None:
     """The cascade comes with OpenCV."""
+    require_opencv("CascadeClassifier")
 
 
 def signature(config: Config) -> str:

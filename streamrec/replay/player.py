@@ -13,6 +13,7 @@ from streamrec.config import Config
 from streamrec.enrolling.fitting import fitter_for
 from streamrec.enrolling.watcher import load_people
 from streamrec.errors import StreamrecError
+from streamrec.optional import require_opencv
 from streamrec.pipeline import assembly
 from streamrec.pipeline.footage import Map, Progress, unreported, watch
 from streamrec.protocol.events import CameraChanged, Report, Scene
@@ -85,6 +86,7 @@ def annotated(jobs: Sequence[Job], path: Path, progress: Progress) -> list[Repor
         raise StreamrecError(f"{path.parent}: there is no such folder")
     if path.exists() and path.stat().st_size:
         raise StreamrecError(f"{path}: exists already. Name a new file for --annotate.")
+    require_opencv("FontFace")
     reports = list(_play(jobs[0], progress))
     write_annotated(source.camera, [r for r in reports if isinstance(r, Scene)], path, progress)
     return reports
