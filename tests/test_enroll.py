@@ -10,7 +10,7 @@ from streamrec import recognisers
 from streamrec.adapters.model_files import SFACE
 from streamrec.config import Config
 from streamrec.enrolling.fitting import load_view
-from streamrec.enrolling.roster import Roster
+from streamrec.enrolling.watcher import load_people
 from streamrec.stages.advice import appraise
 from streamrec.stages.enrolment import UnclearFace
 from streamrec.stages.people import Enrolled
@@ -115,9 +115,9 @@ def test_a_negative_example_is_not_named(gallery, tmp_path):
     disown = "enroll", "--gallery", gallery, "--not", "Carl", twin
     assert 'looks like "Carl" in person' in refusal(*disown)
     in_process(*disown, "--force")
-    roster = Roster(Config(gallery=gallery)).changes()
-    assert "unknown 1" in story(reports_of(twin, roster))
-    assert story(reports_of(man()[:15:3], roster))[-1] == "identified 1 Carl"
+    people = load_people(Config(gallery=gallery))
+    assert "unknown 1" in story(reports_of(twin, people))
+    assert story(reports_of(man()[:15:3], people))[-1] == "identified 1 Carl"
 
 
 def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models, tmp_path):
@@ -127,7 +127,7 @@ def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models
     (config := tmp_path / "config.yaml").write_text(json.dumps(keys))
     assert names(replay(gallery, footage.man, "--config", config)) == ["Carl"]
     ours, theirs = (
-        Roster(choice).changes()[0].models[0].observation[:, 0]
+        load_people(choice)[0].models[0].observation[:, 0]
         for choice in (Config(gallery=gallery), other)
     )
     assert 0.5 < abs(ours @ theirs) < 0.99

@@ -27,7 +27,7 @@ from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.gallery import Clip, Gallery, StoredView
 from streamrec.config import Camera, Config
 from streamrec.enrolling.fitting import Fitted, Fitter
-from streamrec.enrolling.roster import Roster
+from streamrec.enrolling.watcher import load_people
 from streamrec.pipeline import assembly
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.codec import encode
@@ -89,7 +89,7 @@ def packed(camera: str, tracks: bytes) -> bytes:
 def grow(path: Path, people: int) -> None:
     """Add made-up people, each a real one's model with its features in another order."""
     config, shuffle = Config(gallery=path), np.random.default_rng(people).permutation
-    enrolled, signature = Roster(config).changes(), Fitter(config).signature
+    enrolled, signature = load_people(config), Fitter(config).signature
     unused = Clip((StoredView(0, 1, [], b""),), False, config.recogniser, 0)
     with Gallery(path) as gallery, gallery.together():
         added = [gallery.add(f"person {n}", [unused]) for n in range(len(enrolled), people)]

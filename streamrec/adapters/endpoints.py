@@ -37,10 +37,6 @@ class Endpoints:
     def models(self) -> Address:
         return self._stage(self._hosts.matcher, "models")
 
-    def estimator_for(self, camera: str) -> int:
-        """The same on every host, whatever other cameras there are."""
-        return int(_digest(camera), 16) % self.estimators + 1
-
     def private(self, name: str) -> Address:
         return self._wiring.get(name) or Address(f"ipc://{self.folder / name}")
 

@@ -10,7 +10,8 @@ from streamrec.tables import aligned
 if TYPE_CHECKING:
     from streamrec.protocol.monitoring import Status, WorkerStatus
 
-HEADINGS = "stage", "state", "pid", "frames/s", "delay", "dropped", "malformed", "restarts"
+COUNTS = "dropped", "malformed", "failed", "restarts"
+HEADINGS = "stage", "state", "pid", "frames/s", "delay", *COUNTS
 
 
 def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
@@ -41,7 +42,7 @@ def _rows(report: "Status") -> list[tuple[str, ...]]:
 def _row(worker: "WorkerStatus", cameras: dict[str, bool]) -> tuple[str, ...]:
     state = worker.state
     if worker.role == "capture" and state == "running":
-        state = "up" if cameras[worker.name] else "down"
-    counts = map(str, (worker.dropped, worker.malformed, worker.restarts))
+        state = "up" if cameras.get(worker.name) else "down"
+    counts = (str(getattr(worker, count)) for count in COUNTS)
     speed = f"{worker.rate:.1f}", f"{1000 * worker.delay:.0f} ms"
     return worker.label, state, str(worker.pid or "-"), *speed, *counts, worker.error

@@ -21,7 +21,7 @@ PREVIEW_RATE, PREVIEW_SIDE = 8, 640
 
 
 def capture(worker: Worker) -> None:
-    os.nice(_niceness(len(worker.job.config.cameras)))
+    os.nice(_niceness(worker.job.camera_count))
     watch = _Watch(worker)
     try:
         while True:

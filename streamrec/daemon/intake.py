@@ -1,10 +1,13 @@
-"""The input of an estimator or the matcher: checked, never far behind, and never left hanging."""
+"""The input of an estimator or the matcher: checked, never far behind, and never left hanging.
+
+`Intake` is the logic, and takes the time as an argument. `serve` gives it a socket and a clock.
+"""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import zmq
 
@@ -14,9 +17,10 @@ from streamrec.protocol.codec import ProtocolError, decode
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 
-STALE = 0.2  # seconds in the backlog, after which a frame is dropped
-JOURNEY = 0.35  # what a frame may take to get here; more counts as time in the backlog
-SILENCE = 4.0  # capture speaks every second, and twice a second while it has tracks
+STALE_S = 0.2  # in the backlog, after which a frame is dropped
+TRANSIT_S = 0.35  # what a frame may take to get here; more counts as time in the backlog
+SILENCE_S = 4.0  # capture speaks every second, and twice a second while it has tracks
+MAX_FAILURES = 3  # frames of a camera that may fail in a row, before it counts as down
 
 F = TypeVar("F", Crops, Models)
 
@@ -26,6 +30,15 @@ def _has_faces(message: Crops | Models | CameraChanged) -> bool:
     match message:
         case Crops(faces=listed) | Models(tracks=listed):
             return bool(listed)
+    return False
+
+
+def _takes_computing(message: Crops | Models | CameraChanged) -> bool:
+    match message:
+        case Crops(faces=faces):
+            return any(face.view for face in faces)
+        case Models(tracks=tracks):
+            return any(track.model for track in tracks)
     return False
 
 
@@ -44,7 +57,7 @@ class Backlog(Generic[F]):
     def drop_stale(self, now: float) -> int:
         """Returns how many. The newest stays, since a late frame is better than none at all."""
         queue, before = self._queue, len(self._queue)
-        while len(queue) > 1 and now - queue[0][0] > STALE and _has_faces(queue[0][1]):
+        while len(queue) > 1 and now - queue[0][0] > STALE_S and _has_faces(queue[0][1]):
             queue.popleft()
         return before - len(queue)
 
@@ -94,52 +107,103 @@ class Silence(Generic[F]):
 
 
 def _expire(words: dict[str, _Word], now: float) -> list[tuple[str, float]]:
-    late = {camera: word for camera, word in words.items() if now - word.heard > SILENCE}
+    late = {camera: word for camera, word in words.items() if now - word.heard > SILENCE_S}
     for camera in late:
         del words[camera]
     return [(camera, word.time + now - word.heard) for camera, word in late.items()]
 
 
-def serve(worker: Worker, kind: type[F], handle: Callable[[F | CameraChanged], None]) -> None:
-    """Feed a stage for ever."""
-    for message in _messages(worker, kind):
+class Intake(Generic[F]):
+    """Feeds `handle`, and adds what comes in and what is lost to `counts`."""
+
+    def __init__(
+        self,
+        kind: type[F],
+        handle: Callable[[F | CameraChanged], None],
+        counts: Counter[str],
+        complain: Callable[[str], None],
+    ) -> None:
+        self.backlog: Backlog[F] = Backlog()
+        self._silence: Silence[F] = Silence(kind)
+        self._handle: Callable[[F | CameraChanged], None] = handle
+        self._expected: Any = kind | CameraChanged
+        self._counts, self._complain = counts, complain
+        self._failures: Counter[str] = Counter()  # in a row, by camera
+
+    def receive(self, data: bytes, now: float, senders_time: float | None = None) -> None:
+        """`senders_time` is the Unix time, if every sender is known to share our clock."""
         try:
-            handle(message)
-        except ValueError as error:  # well formed, yet of no use: from another recogniser, say
-            _refuse(worker, f"unusable {message.type}: {error!s:.200}")
+            message = decode(data, self._expected)
+        except ProtocolError as error:
+            self._counts["malformed"] += 1
+            self._complain(str(error))
+            return
+        self._counts["frames"] += message.type != "camera"
+        late = max(senders_time - message.time - TRANSIT_S, 0) if senders_time else 0
+        self.backlog.add(self._silence.hear(message, now), now - late)
+
+    def check_silence(self, now: float) -> None:
+        self.backlog.add(self._silence.overdue(now), now)
+
+    def step(self, now: float) -> F | None:
+        """Handle the next message that is fresh enough, and return it if it is a frame."""
+        self._counts["dropped"] += self.backlog.drop_stale(now)
+        if not self.backlog:
+            return None
+        message = self.backlog.take()
         if not isinstance(message, CameraChanged):
-            worker.finished(message.time)
+            self._handle_frame(message)
+            return message
+        if not message.up:
+            del self._failures[message.camera]
+        if self._failures[message.camera] < MAX_FAILURES:
+            self._handle(message)
+        return None
+
+    def _handle_frame(self, frame: F) -> None:
+        try:
+            self._handle(frame)
+        except ProtocolError as error:  # well formed, yet of no use: from another recogniser, say
+            self._fail(frame, "malformed", f"unusable {frame.type}: {error}")
+        except (ArithmeticError, ValueError) as error:  # NumPy's LinAlgError is a ValueError
+            self._fail(frame, "failed", f"numerical failure: {error!s:.200}")
+        else:
+            if _takes_computing(frame) and self._failures.pop(frame.camera, 0) >= MAX_FAILURES:
+                self._announce(frame, True, "connected")
+
+    def _fail(self, frame: F, count: str, problem: str) -> None:
+        self._counts[count] += 1
+        self._complain(problem)
+        self._failures[frame.camera] += 1
+        if self._failures[frame.camera] == MAX_FAILURES:
+            self._announce(frame, False, problem)
+
+    def _announce(self, frame: F, up: bool, reason: str) -> None:
+        self._handle(CameraChanged(time=frame.time, camera=frame.camera, up=up, reason=reason))
 
 
-def _messages(worker: Worker, kind: type[F]) -> Iterator[F | CameraChanged]:
+def serve(
+    worker: Worker,
+    kind: type[F],
+    handle: Callable[[F | CameraChanged], None],
+    before_each: Callable[[], None] = lambda: None,
+) -> None:
+    """Feed a stage for ever. `before_each` is also called once a second while nothing comes."""
     assert worker.job.inlet
     inlet = worker.bus.bind(zmq.PULL, worker.job.inlet, rcvhwm=100)
     poller = zmq.Poller()
     poller.register(inlet, zmq.POLLIN)
-    backlog, silence, expected = Backlog[F](), Silence(kind), kind | CameraChanged
-    config = worker.job.config
-    one_clock = not (config.hosts.several or config.ray)
+    intake = Intake(kind, handle, worker.counts, worker.complain)
+    one_clock = not (worker.job.config.hosts.several or worker.job.config.ray)
     worker.beat()
     while True:
-        if not backlog:
+        if not intake.backlog:
             poller.poll(int(1000 * worker.until_beat()) + 1)
+        before_each()
         now = time.monotonic()
-        for frames in waiting(inlet):
-            try:
-                message = decode(frames[0], expected)
-            except ProtocolError as error:
-                _refuse(worker, str(error))
-                continue
-            worker.counts["frames"] += message.type != "camera"
-            late = max(time.time() - message.time - JOURNEY, 0) if one_clock else 0
-            backlog.add(silence.hear(message, now), now - late)
+        for data, *_ in waiting(inlet):
+            intake.receive(data, now, time.time() if one_clock else None)
         if worker.beat():
-            backlog.add(silence.overdue(now), now)
-        worker.counts["dropped"] += backlog.drop_stale(now)
-        if backlog:
-            yield backlog.take()
-
-
-def _refuse(worker: Worker, why: str) -> None:
-    worker.counts["malformed"] += 1
-    worker.error = why
+            intake.check_silence(now)
+        if frame := intake.step(now):
+            worker.finished(frame.time)

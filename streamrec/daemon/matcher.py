@@ -1,81 +1,132 @@
-"""The matcher's process."""
+"""The matcher's process, and the preflight that tries a new config for it."""
 
 import logging
+import os
+import tempfile
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from streamrec.config import Config
 from streamrec.daemon.intake import serve
-from streamrec.daemon.worker import BEAT, Worker
-from streamrec.enrolling.roster import Roster
+from streamrec.daemon.worker import Worker
+from streamrec.enrolling.watcher import GalleryUpdate, GalleryWatcher
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import assembly
-from streamrec.protocol.events import CameraChanged
+from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
-from streamrec.stages.people import Enrolled
+from streamrec.protocol.monitoring import BEAT_S
+from streamrec.stages.matcher import Matcher
 
-POLL = 0.5  # seconds between looks at the gallery
-
-News = list[Enrolled] | Exception
+POLL_S = 0.5  # between looks at the gallery
+LOADING = "the gallery is being refitted, so not everyone can be named yet"
 
 log = logging.getLogger(__name__)
 
 
 def match(worker: Worker) -> None:
-    stage = assembly.matcher(worker.job.config, worker.shift.prefix)
-    news: SimpleQueue[News] = SimpleQueue()
-    # A refit can take minutes, in which the matcher would look frozen.
-    threading.Thread(target=_follow, args=(worker.job.config, news), daemon=True).start()
-    for person in (everyone := _everyone(worker, news)):
-        stage.handle(person)
-    level = logging.INFO if everyone else logging.WARNING  # the path may be mistyped
-    log.log(level, "%d enrolled in %s", len(everyone), worker.job.config.gallery)
+    config = worker.job.config
+    _require_place(config.gallery)
+    matcher = LiveMatcher(assembly.matcher(config, worker.launch.prefix), config.gallery)
+    updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
+    # One refit can take so long that the matcher would look frozen.
+    threading.Thread(target=_watch_gallery, args=(config, updates.put), daemon=True).start()
+
+    def take_up_updates() -> None:
+        while not updates.empty():
+            _take_up(updates.get(), matcher, worker)
 
     def handle(message: Models | CameraChanged) -> None:
-        for change in _changes(worker, news):
-            stage.handle(change)
-        for report in stage.handle(message):
+        for report in matcher.handle(message):
             worker.tell(report)
 
-    serve(worker, Models, handle)
+    worker.state = "starting"
+    while True:  # until the first update, enrolled people would be called unknown
+        with suppress(Empty):
+            _take_up(updates.get(timeout=BEAT_S), matcher, worker)
+            break
+        worker.beat()
+    serve(worker, Models, handle, take_up_updates)
 
 
-def _follow(config: Config, news: SimpleQueue[News]) -> None:
-    roster, last = Roster(config, create=True), None
+def _take_up(update: GalleryUpdate | Exception, matcher: "LiveMatcher", worker: Worker) -> None:
+    if isinstance(update, Exception):
+        raise update
+    matcher.update(update)
+    if not update.loading:
+        worker.state = "running"
+    if update.problem:
+        worker.complain(update.problem)
+
+
+class LiveMatcher:
+    """Names whom it can while the gallery loads, but calls no camera up until it has."""
+
+    def __init__(self, stage: Matcher, gallery: Path) -> None:
+        self._stage, self._gallery = stage, gallery
+        self._people: set[int] = set()
+        self._loading = False
+        self._logged_count = False
+
+    def update(self, update: GalleryUpdate) -> None:
+        for change in update.changes:
+            self._stage.handle(change)
+            (self._people.add if change.models else self._people.discard)(change.person)
+        if update.loading and not self._loading:
+            log.info("refitting %d people of %s", update.loading, self._gallery)
+        self._loading = bool(update.loading)
+        self._stage.set_loading(self._loading)
+        if not self._loading and not self._logged_count:
+            level = logging.INFO if self._people else logging.WARNING  # the path may be mistyped
+            log.log(level, "%d enrolled in %s", len(self._people), self._gallery)
+        self._logged_count = not self._loading
+
+    def handle(self, message: Models | CameraChanged) -> list[Report]:
+        if self._loading and isinstance(message, CameraChanged) and message.up:
+            # Past the stage, which would end the camera's tracks.
+            return [replace(message, up=False, reason=LOADING)]
+        return self._stage.handle(message)
+
+
+def preflight(config: Config, beat: Callable[[str], object]) -> None:
+    """Do what could fail or take long in a new estimator and matcher. The fits are kept."""
+    os.nice(10)  # the cameras come first
+    _require_place(config.gallery)
+    assembly.estimator(config)
+    assembly.matcher(config, "")
+    watcher = GalleryWatcher(config)
+    while _has_more(watcher.poll()):
+        beat("starting")
     while True:
-        try:
-            found: News = roster.changes()
-        except Exception as error:
-            found = error
-        if (found and isinstance(found, list)) or repr(found) != last:
-            news.put(found)
-        last = repr(found if isinstance(found, Exception) else [])
-        time.sleep(POLL)
+        beat("running")
+        time.sleep(BEAT_S)
 
 
-def _everyone(worker: Worker, news: SimpleQueue[News]) -> list[Enrolled]:
-    """Until they are known, enrolled people would be called unknown."""
-    while True:
-        try:
-            found = news.get(timeout=BEAT)
-        except Empty:
-            worker.beat("starting")
-            continue
-        if isinstance(found, Exception):
-            raise found
-        return found
+def _watch_gallery(config: Config, put: Callable[[GalleryUpdate | Exception], None]) -> None:
+    try:
+        watcher = GalleryWatcher(config)
+        while True:
+            put(update := watcher.poll())
+            if not _has_more(update):
+                time.sleep(POLL_S)
+    except Exception as error:
+        put(error)
 
 
-def _changes(worker: Worker, news: SimpleQueue[News]) -> list[Enrolled]:
-    """A gallery that cannot be read for now leaves its people as they were."""
-    changes: list[Enrolled] = []
-    while not news.empty():
-        match found := news.get():
-            case StreamrecError():
-                worker.error = str(found)
-            case Exception():
-                raise RuntimeError("the gallery could not be followed") from found
-            case _:
-                changes += found
-    return changes
+def _has_more(update: GalleryUpdate) -> bool:
+    return bool(update.changes and update.loading)
+
+
+def _require_place(gallery: Path) -> None:
+    """A gallery need not exist yet, but one that never can would leave everyone unknown."""
+    try:
+        if not gallery.exists():
+            tempfile.TemporaryFile(dir=next(p for p in gallery.parents if p.exists())).close()
+    except OSError as error:
+        raise StreamrecError(
+            f"{gallery}: there is no gallery, and none can be made there ({error.strerror})"
+        ) from None

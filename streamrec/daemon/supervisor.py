@@ -1,4 +1,7 @@
-"""The daemon's first process. It publishes the events, so they carry on when a worker dies."""
+"""The daemon's first process: its signals, sockets and clock. `Supervision` makes the decisions.
+
+It publishes the events, so they carry on when a worker dies.
+"""
 
 import logging
 import secrets
@@ -7,29 +10,26 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
+import zmq
+
 from streamrec import recognisers
 from streamrec.adapters import systemd
-from streamrec.adapters.bus import Bus, waiting
+from streamrec.adapters.bus import Bus, Socket, waiting
 from streamrec.adapters.endpoints import Endpoints, Wiring
 from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.config import Config
-from streamrec.daemon.crew import Crew
-from streamrec.daemon.jobs import Job, chosen_roles, plan
-from streamrec.daemon.launch import Launcher, fork
-from streamrec.daemon.post import Post
-from streamrec.daemon.switchboard import Switchboard
-from streamrec.daemon.worker import TOKEN
-from streamrec.errors import StreamrecError
-from streamrec.protocol.codec import ProtocolError, decode
-from streamrec.protocol.events import CameraChanged, Report
+from streamrec.daemon.pool import Launcher, fork
+from streamrec.daemon.roles import chosen_stages
+from streamrec.daemon.supervision import Supervision, Wires
+from streamrec.daemon.worker import TOKEN_BYTES
+from streamrec.protocol.codec import ProtocolError, decode, encode
+from streamrec.protocol.events import Published, Report
 from streamrec.protocol.monitoring import Health, Status
 from streamrec.stages.ledger import Ledger
 
-TICK = 0.5  # seconds between looks at the workers
-FIXED = ("events", "events_group", "estimators", "hosts", "ray")  # a reload cannot change these
+TICK_S = 0.5  # between looks at the workers
 
 _FROM_WORKERS = Report | Health
-_NOT_RELOADED = "not reloaded, and the old config stays: %s"
 
 log = logging.getLogger(__name__)
 
@@ -41,16 +41,22 @@ def supervise(
     wiring: Wiring | None = None,
 ) -> None:
     """Run until SIGTERM or SIGINT. `load` is called again at each SIGHUP."""
+
+    def load_usable() -> Config:
+        config = load()
+        recognisers.require(config)
+        return config
+
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     with ExitStack() as resources:
-        config = load()
+        config = load_usable()
         supervisor = Supervisor(config, roles, launcher, Endpoints(config, wiring), resources)
         while set(signals) <= {signal.SIGHUP}:
             if signals and supervisor.ready:
                 signals.remove(signal.SIGHUP)
-                supervisor.reload(load)
+                supervisor.reload(load_usable)
             supervisor.step()
 
 
@@ -63,138 +69,109 @@ class Supervisor:
         ends: Endpoints,
         resources: ExitStack,
     ) -> None:
-        self.ready = self._stopping = False
-        self._config, self._roles, self._ends = config, chosen_roles(config, roles), ends
-        self._fallback: tuple[Config, list[Job]] | None = None
+        self.ready = False
+        self._endpoint, self._stages = config.events, chosen_stages(config, roles)
         self._ledger = Ledger(secrets.token_hex(4))
         self._started = self._ticked = time.monotonic()
-        jobs = self._plan(config)
-        self._events: Publisher | None = None
-        for role in self._roles:
-            if role == "matcher":
-                self._events = resources.enter_context(publishing(config, self._ledger))
+        self._now = 0.0  # counts only our own ticks, so a suspended machine condemns no worker
+        self._publisher: Publisher | None = None
+        for stage in self._stages:
+            if stage == "matcher":
+                self._publisher = resources.enter_context(publishing(config, self._ledger))
             else:
-                resources.enter_context(ends.claim(role))
-        self._board = Switchboard(
-            resources.enter_context(Bus()), ends, self._roles[-1], self._status
-        )
-        self._board.on(self._board.inbox, self._read_inbox)
-        if self._events:
-            self._board.on(self._events.socket, self._attend)
-        self._crew = Crew(launcher, self._ledger.run, self._on_gone)
+                resources.enter_context(ends.claim(stage))
+        self._handlers = self._listen(resources.enter_context(Bus()), ends)
+        self._poller = zmq.Poller()
+        for socket in self._handlers:
+            self._poller.register(socket, zmq.POLLIN)
+        wires = Wires(launcher, self._send, self._read_inbox, time.time)
+        self._supervision = Supervision(self._stages, ends, self._ledger, wires)
+        self._pool = self._supervision.pool
         resources.callback(self._stop)
-        self._adopt(config, jobs)
+        self._supervision.start(config, self._now)
 
     def step(self) -> None:
-        self._board.serve(self._ticked + TICK - time.monotonic())
-        if time.monotonic() - self._ticked >= TICK:
+        until_tick = max(self._ticked + TICK_S - time.monotonic(), 0)
+        for socket, _ in self._poller.poll(int(1000 * until_tick) + 1):
+            self._handlers[socket]()
+        if time.monotonic() - self._ticked >= TICK_S:
             self._tick()
-        if not self.ready and all(post.settled for post in self._crew.posts):
-            self._announce()
+        if not self.ready and self._supervision.is_ready:
+            self.ready = True
+            where = f"events on {self._endpoint}" if self._publisher else ", ".join(self._stages)
+            log.info("ready: %s", where)
+            self._supervision.warn_if_idle()
+            systemd.notify("READY=1")
 
     def reload(self, load: Callable[[], Config]) -> None:
         systemd.notify_reloading()
-        try:
-            config = load()
-            for key in FIXED:
-                if getattr(config, key) != getattr(self._config, key):
-                    raise StreamrecError(f'a change to "{key}" needs a restart')
-            jobs = self._plan(config)
-        except (StreamrecError, OSError) as error:
-            log.error(_NOT_RELOADED, error)
-        else:
-            if not self._fallback or all(post.has_started for post in self._crew.stages):
-                self._fallback = self._config, [post.job for post in self._crew.posts]
-            self._adopt(config, jobs)
-            log.info("reloaded")
-            self._warn_if_blind()
+        self._supervision.reload(load, self._now)
         systemd.notify("READY=1")
 
-    def _plan(self, config: Config) -> list[Job]:
-        recognisers.require(config)
-        return plan(config, self._roles, self._ends)
-
-    def _adopt(self, config: Config, jobs: list[Job]) -> None:
-        self._config = config
-        if self._events:
-            self._ledger.configure(config.cameras)
-        self._crew.assign(jobs)
-
-    def _announce(self) -> None:
-        self.ready = True
-        where = f"events on {self._config.events}" if self._events else ", ".join(self._roles)
-        log.info("ready: %s", where)
-        self._warn_if_blind()
-        systemd.notify("READY=1")
-
-    def _warn_if_blind(self) -> None:
-        if "capture" in self._roles and not self._config.cameras:
-            log.warning('there is nothing to watch. Add a camera under "cameras" in the config.')
+    def _listen(self, bus: Bus, ends: Endpoints) -> dict[Socket, Callable[[], None]]:
+        """The sockets are named for our last stage, so others can have supervisors beside it."""
+        name = self._stages[-1]
+        self._inbox = bus.bind(zmq.PULL, ends.private(f"{name}.inbox"))
+        queries = bus.bind(zmq.REP, ends.private(f"{name}.status"))
+        # Subscriptions pass up to the workers, which send only what someone wants.
+        feed = bus.bind(zmq.XSUB, ends.private(f"{name}.feed"))
+        tap = bus.bind(zmq.XPUB, ends.private(f"{name}.tap"), sndhwm=500)
+        return {
+            self._inbox: self._read_inbox,
+            queries: lambda: self._answer(queries),
+            feed: lambda: _relay(feed, tap),
+            tap: lambda: _relay(tap, feed),
+            **({self._publisher.socket: self._attend} if self._publisher else {}),
+        }
 
     def _tick(self) -> None:
         self._ticked = time.monotonic()
-        if objection := self._crew.objection():
-            self._fall_back(objection)
-        self._crew.watch(TICK)
+        self._now += TICK_S
+        self._supervision.tick(self._now)
         self._attend()
-        if self._crew.progressing():
+        if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
 
-    def _fall_back(self, objection: str) -> None:
-        """Some faults in a config show only when a stage tries it: a file that is no gallery."""
-        if not self._fallback:
-            raise StreamrecError(objection)
-        log.error(_NOT_RELOADED, objection)
-        self._adopt(*self._fallback)
-        self._fallback = None
-
     def _attend(self) -> None:
-        if self._events:
-            self._events.attend(time.time())
+        if self._publisher:
+            self._publisher.attend(time.time())
+
+    def _send(self, messages: list[Published]) -> None:
+        if self._publisher:
+            self._publisher.send(messages)
 
     def _read_inbox(self) -> None:
-        for data, *_ in waiting(self._board.inbox):
+        for data, *_ in waiting(self._inbox):
             # What a replaced matcher had still to say would open tracks that nobody ends.
-            if post := self._crew.sender(data[:TOKEN]):
+            if slot := self._pool.sender(data[:TOKEN_BYTES]):
                 try:
-                    self._hear(post, decode(data[TOKEN:], _FROM_WORKERS))
+                    message = decode(data[TOKEN_BYTES:], _FROM_WORKERS)
                 except ProtocolError as error:
-                    log.error("%s: %s", post.job.label, error)
+                    log.error("%s: %s", slot.job.label, error)
+                else:
+                    self._supervision.hear(slot, message, self._now)
 
-    def _hear(self, post: Post, message: Report | Health) -> None:
-        if isinstance(message, Health):
-            post.hear(message)
-        elif isinstance(message, CameraChanged) and post.job.role == "capture":
-            post.hear_of_camera(message)
-        elif self._events:
-            self._events.publish(message)
-
-    def _on_gone(self, post: Post) -> None:
-        self._read_inbox()
-        if post.job.role == "matcher" and self._events and not self._stopping:
-            self._events.end_tracks(time.time())
-
-    def _status(self) -> Status:
-        now = (self._events.beat if self._events else self._ledger.heartbeat)(time.time())
-        posts = self._crew.posts
-        ours = {post.job.name: post.camera_up for post in posts if post.job.role == "capture"}
-        return Status(
-            run=self._ledger.run,
-            uptime=round(time.monotonic() - self._started, 1),
-            events=self._config.events,
-            cameras=now.cameras | ours,
-            present=now.present,
-            workers=tuple(post.status for post in posts),
-        )
+    def _answer(self, queries: Socket) -> None:
+        for _ in waiting(queries, most=1):
+            beat = self._ledger.heartbeat(time.time())
+            self._send([beat])
+            status = Status(
+                run=self._ledger.run,
+                uptime=round(time.monotonic() - self._started, 1),
+                events=self._endpoint,
+                cameras=self._supervision.cameras(beat.cameras),
+                present=beat.present,
+                workers=tuple(slot.status for slot in self._pool.slots),
+            )
+            queries.send(encode(status))
 
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")
-        self._stopping = True
-        self._crew.dismiss(self._crew.stages)
-        if events := self._events:
-            now = time.time()
-            events.end_tracks(now)  # at their cameras' own time, as a replay has it
-            for camera in events.beat(now).cameras:
-                events.publish(CameraChanged(time=now, camera=camera, up=False, reason="stopped"))
-            events.beat(now)
-        self._crew.dismiss(list(self._crew.posts))  # the extras, which pass those events on
+        self._supervision.stop_stages()
+        self._send([self._ledger.heartbeat(time.time())])
+        self._pool.stop(list(self._pool.slots))  # the rest, which pass those last events on
+
+
+def _relay(source: Socket, destination: Socket) -> None:
+    for frames in waiting(source):
+        destination.send_multipart(frames)

@@ -1,5 +1,6 @@
 """What every worker has: a way in, a way out, a tap, and a line to its supervisor."""
 
+import math
 import pkgutil
 import socket
 import sys
@@ -11,55 +12,53 @@ from functools import cached_property
 import zmq
 
 from streamrec.adapters.bus import REDIAL, Broadcast, Bus, Socket, offer
-from streamrec.daemon.jobs import EXTRAS, STAGES, Job
+from streamrec.daemon.roles import Job
 from streamrec.errors import StreamrecError
 from streamrec.optional import require_extra
 from streamrec.protocol.codec import Message, encode
-from streamrec.protocol.monitoring import Health
+from streamrec.protocol.monitoring import BEAT_S, Health
 
-BEAT = 1.0  # seconds between reports of health
-TOKEN = 8  # bytes before each message to the supervisor, which say whose it is
+TOKEN_BYTES = 8  # before each message to the supervisor, to say whose it is
+BLOCKED_S = 2.0  # for which the next stage may take nothing, before we count as waiting for it
 
 
 @dataclass(frozen=True, slots=True)
-class Shift:
-    """One life of a worker."""
+class Launch:
+    """What one process is started with."""
 
     job: Job
     token: bytes
     prefix: str  # of the track ids that a matcher gives out
 
 
-def work(shift: Shift) -> None:
+def work(launch: Launch) -> None:
     """The whole of a worker's process, wherever that was launched."""
-    job = shift.job
+    role, config = launch.job.role, launch.job.config
+    where = f"on {socket.gethostname()}: " if config.ray else ""
     with Bus() as bus:
-        worker = Worker(shift, bus)
+        worker = Worker(launch, bus)
         try:
-            if job.role in STAGES:
-                pkgutil.resolve_name(STAGES[job.role])(worker)
-            else:
-                _serve_extra(worker)
+            if role.extra:
+                require_extra(role.extra)
+            arguments = (worker,) if role.is_stage else (config, worker.beat)
+            pkgutil.resolve_name(role.entry)(*arguments)
         except StreamrecError as error:
-            where = f"on {socket.gethostname()}: " if job.config.ray else ""
             worker.tell(Health(state="restarting", error=f"{where}{error}"))
             sys.exit(1)
-
-
-def _serve_extra(worker: "Worker") -> None:
-    require_extra(worker.job.role)
-    serve = pkgutil.resolve_name(EXTRAS[worker.job.role])
-    worker.tell(Health(state="running"))
-    serve(worker.job.config)
+        except Exception as error:  # its text is not fit for `status`, as it might hold a password
+            crash = f"{where}{launch.job.label} crashed with {type(error).__name__}"
+            worker.tell(Health(state="restarting", error=crash))
+            raise
 
 
 class Worker:
-    def __init__(self, shift: Shift, bus: Bus) -> None:
-        self.shift, self.job, self.bus = shift, shift.job, bus
-        self.counts: Counter[str] = Counter()  # frames, dropped, malformed
+    def __init__(self, launch: Launch, bus: Bus) -> None:
+        self.launch, self.job, self.bus = launch, launch.job, bus
+        self.state = "running"  # what `beat` reports, unless it is told otherwise
+        self.counts: Counter[str] = Counter()  # frames, dropped, malformed, failed
         self.error = ""
         self._inbox = bus.connect(zmq.PUSH, self.job.inbox, linger=500)
-        self._state = ""
+        self._reported = ""
         self._beaten = time.monotonic()
         self._delay = 0.0
 
@@ -69,21 +68,25 @@ class Worker:
 
     def tell(self, message: Message) -> None:
         """Waits rather than lose anything."""
-        self._inbox.send(self.shift.token + encode(message))
+        self._inbox.send(self.launch.token + encode(message))
 
     def until_beat(self) -> float:
-        return max(self._beaten + BEAT - time.monotonic(), 0)
+        return max(self._beaten + BEAT_S - time.monotonic(), 0)
 
-    def beat(self, state: str = "running") -> bool:
+    def beat(self, state: str = "") -> bool:
         """Report, if that is due. Only the loop that does the work may call this."""
-        if state == self._state and self.until_beat():
+        state = state or self.state
+        if state == self._reported and self.until_beat():
             return False
         now = time.monotonic()
         seconds, error, delay = now - self._beaten, self.error, self._delay
         self.tell(Health(state=state, error=error, seconds=seconds, delay=delay, **self.counts))
         self.counts.clear()
-        self._state, self._beaten, self._delay, self.error = state, now, 0.0, ""
+        self._reported, self._beaten, self._delay, self.error = state, now, 0.0, ""
         return True
+
+    def complain(self, error: str) -> None:
+        self.error = error
 
     def finished(self, frame_time: float) -> None:
         self._delay = max(self._delay, time.time() - frame_time)
@@ -94,15 +97,20 @@ class Outlet:
 
     def __init__(self, worker: Worker, queue: int) -> None:
         self._worker, self._queue = worker, queue
+        self._blocked_since = math.inf
         self._dial()
-        while not self._socket.poll(round(1000 * BEAT), zmq.POLLOUT):
+        while not self._socket.poll(round(1000 * BEAT_S), zmq.POLLOUT):
             worker.beat("waiting")
             self._redial()
 
     def send(self, message: Message) -> None:
         if offer(self._socket, encode(message)):
-            self._worked = time.monotonic()
+            self._worked, self._blocked_since = time.monotonic(), math.inf
+            self._worker.state = "running"
             return
+        self._blocked_since = min(self._blocked_since, time.monotonic())
+        if time.monotonic() - self._blocked_since > BLOCKED_S:
+            self._worker.state = "waiting"
         self._worker.counts["dropped"] += message.type != "camera"
         self._worker.error = "the next stage is not taking frames"
         self._redial()

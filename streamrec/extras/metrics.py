@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from socketserver import ThreadingTCPServer
 
 from prometheus_client import CollectorRegistry, Metric, MetricsHandler
@@ -15,7 +15,7 @@ from streamrec.client import local
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Presence
-from streamrec.protocol.monitoring import Status, WorkerStatus
+from streamrec.protocol.monitoring import BEAT_S, Status, WorkerStatus
 
 STATES = "starting", "waiting", "running", "restarting"
 VERDICTS = "named", "unknown", "undecided"
@@ -28,6 +28,7 @@ _PER_WORKER: dict[str, tuple[type[CounterMetricFamily | GaugeMetricFamily], str,
     "frames": (CounterMetricFamily, "frames", "Frames that came in."),
     "dropped": (CounterMetricFamily, "dropped_frames", "Frames dropped to keep up."),
     "malformed": (CounterMetricFamily, "malformed_messages", "Messages dropped as unreadable."),
+    "failed": (CounterMetricFamily, "failed_frames", "Frames lost to a numerical failure."),
     "restarts": (CounterMetricFamily, "restarts", "Times that it was replaced."),
     "error": (GaugeMetricFamily, "has_last_error", "Whether `streamrec status` shows an error."),
 }
@@ -35,7 +36,7 @@ _PER_WORKER: dict[str, tuple[type[CounterMetricFamily | GaugeMetricFamily], str,
 log = logging.getLogger(__name__)
 
 
-def serve(config: Config) -> None:
+def serve(config: Config, beat: Callable[[], object]) -> None:
     assert config.metrics
     host, port = config.metrics.host, config.metrics.port
     registry = CollectorRegistry()
@@ -44,6 +45,7 @@ def serve(config: Config) -> None:
     class Server(ThreadingTCPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         allow_reuse_address = daemon_threads = True
+        timeout = BEAT_S
 
         def handle_error(self, *_: object) -> None:
             log.debug("metrics: a scrape failed", exc_info=True)
@@ -59,9 +61,9 @@ def serve(config: Config) -> None:
             "config."
         ) from None
     log.info("metrics: listening on %s, port %d", host, port)
-    # The library's own server wakes twice a second, and this one only for a scrape.
     with server:
         while True:
+            beat()
             server.handle_request()
 
 
@@ -88,7 +90,7 @@ def families(status: Status) -> Iterator[Metric]:
 
 
 def _cameras(status: Status) -> Iterator[Metric]:
-    up = GaugeMetricFamily("streamrec_camera_up", "Whether frames arrive.", labels=["camera"])
+    up = GaugeMetricFamily("streamrec_camera_up", "Whether it is watched.", labels=["camera"])
     faces = GaugeMetricFamily("streamrec_faces", "Faces in view.", labels=["camera", "verdict"])
     counts = Counter((face.camera, _verdict(face)) for face in status.present)
     for camera, is_up in status.cameras.items():

@@ -14,14 +14,14 @@ from streamrec.adapters import keys
 from streamrec.adapters.bus import Address, Keys
 from streamrec.config import Config
 from streamrec.config.ray import Ray
-from streamrec.daemon.jobs import EXTRAS, Job
-from streamrec.daemon.launch import Process, fork
+from streamrec.daemon.pool import Process, fork
+from streamrec.daemon.roles import Job
 from streamrec.daemon.supervisor import supervise
-from streamrec.daemon.worker import Shift, work
+from streamrec.daemon.worker import Launch, work
 from streamrec.fleet.cluster import Port, joined, pinned, this_node
 
 ESTIMATOR_CPUS = 0.5
-SHUN = 25.0  # seconds for which a node that has lost a worker gets no new one
+SHUN_S = 25.0  # for which a node that has lost a worker gets no new one
 REACHED_FROM_NODES = ("matcher.inbox", "matcher.feed", "models")
 
 log = logging.getLogger(__name__)
@@ -53,10 +53,10 @@ class Seat:
         self._port = Port(run_keys)
         return Place(this_node(), ray.util.get_node_ip_address(), os.getpid(), self._port.address)
 
-    def work(self, shift: Shift, estimator: Place) -> None:
-        end = "inlet" if shift.job.role == "estimator" else "outlet"
+    def work(self, launch: Launch, estimator: Place) -> None:
+        end = "inlet" if launch.job.role.name == "estimator" else "outlet"
         wire: dict[str, Any] = {end: estimator.inlet}
-        work(replace(shift, job=replace(shift.job, **wire)))
+        work(replace(launch, job=replace(launch.job, **wire)))
 
 
 class Fleet:
@@ -66,17 +66,17 @@ class Fleet:
         self._estimators: dict[Address | None, Any] = {}  # the latest place of each, by its inlet
         self._losses: dict[str, float] = {}  # when each node last lost a worker
 
-    def launch(self, shift: Shift) -> Process:
-        job = shift.job
-        if job.role not in ("capture", "estimator"):
-            return fork(shift)
+    def launch(self, launch: Launch) -> Process:
+        job = launch.job
+        if job.role.name not in ("capture", "estimator"):
+            return fork(launch)
         seat = self._seats.options(**self._needs(job)).remote()
         place = seat.place.remote(self._keys)
         crops = job.inlet or job.outlet
-        if job.role == "estimator":
+        if job.role.name == "estimator":
             self._estimators[crops] = place
         estimator = self._estimators[crops]  # Ray holds the work back until that is known
-        end = seat.work.remote(replace(shift, job=_own_part(job)), estimator)
+        end = seat.work.remote(launch, estimator)
         return Actor(
             job.label,
             seat,
@@ -87,7 +87,7 @@ class Fleet:
         )
 
     def _needs(self, job: Job) -> dict[str, object]:
-        if job.role == "estimator":
+        if job.role.name == "estimator":
             return {"num_cpus": ESTIMATOR_CPUS, **self._anywhere()}
         if job.config.cameras[job.name].source.startswith("/dev/"):
             return pinned(this_node())  # elsewhere it is another camera
@@ -95,19 +95,12 @@ class Fleet:
 
     def _anywhere(self) -> dict[str, object]:
         """Ray takes a minute to give up on a silent node, and sends it work until then."""
-        shunned = [node for node, lost in self._losses.items() if time.monotonic() - lost < SHUN]
+        shunned = [node for node, lost in self._losses.items() if time.monotonic() - lost < SHUN_S]
         others = {
             "label_selector": {"ray.io/node-id": f"!in({','.join(shunned)})"},
             "fallback_strategy": [{"label_selector": {}}],  # for when there is no other node
         }
         return {"scheduling_strategy": "SPREAD", **(others if shunned else {})}
-
-
-def _own_part(job: Job) -> Job:
-    """Without the passwords of other cameras and of the extras."""
-    own = {job.name: job.config.cameras[job.name]} if job.role == "capture" else {}
-    config = job.config.model_copy(update={"cameras": own, **dict.fromkeys(EXTRAS)})
-    return replace(job, config=config, settings=None)
 
 
 class Actor:
@@ -139,7 +132,7 @@ class Actor:
         return repr(error.cause) if isinstance(error, RayTaskError) else "Ray has lost it"
 
     def stop(self) -> None:
-        """Ray cannot interrupt an actor, so the next stage ends its tracks for it."""
+        """Ray cannot interrupt an actor, so the supervisor ends its tracks for it."""
         self._killed = True
         ray.kill(self._seat)
 

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from streamrec.protocol.events import Presence
 
+BEAT_S = 1.0  # between a worker's reports of its health
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Health:
@@ -17,6 +19,7 @@ class Health:
     frames: int = 0
     dropped: int = 0
     malformed: int = 0
+    failed: int = 0  # frames on which the computation failed
     delay: float = 0.0
 
 
@@ -33,6 +36,7 @@ class WorkerStatus:
     frames: int = 0
     dropped: int = 0
     malformed: int = 0
+    failed: int = 0  # frames on which the computation failed
     restarts: int = 0
     error: str = ""  # the last one, which may be over
 

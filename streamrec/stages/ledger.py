@@ -1,4 +1,4 @@
-"""Numbers what is published, and remembers enough to end the tracks of a matcher that died."""
+"""Numbers what is published, and remembers enough to end the tracks of a stage that died."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -51,11 +51,21 @@ class Ledger:
                 self._present |= {f.track: f for f in report.faces if f.track in self._present}
         return [self._stamp(report)]
 
-    def end_tracks(self, time: float) -> list[Published]:
-        """A `left` for every open track."""
+    def outage(self, cameras: Collection[str] | None, reason: str, time: float) -> list[Published]:
+        """Nobody watches these cameras now (with None: any), so their tracks end."""
+        stamped = self.end_tracks(time, cameras)
+        for camera in self._configured | self._cameras if cameras is None else cameras:
+            stamped += self.publish(
+                CameraChanged(time=time, camera=camera, up=False, reason=reason)
+            )
+        return stamped
+
+    def end_tracks(self, time: float, cameras: Collection[str] | None = None) -> list[Published]:
+        """A `left` for every open track, or for those of some cameras."""
         ends = [
             Left(time=time, camera=face.camera, track=face.track, box=face.box, name=face.name)
             for face in self._present.values()
+            if cameras is None or face.camera in cameras
         ]
         return [stamped for end in ends for stamped in self.publish(end)]
 

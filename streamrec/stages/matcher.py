@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
+from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
@@ -69,7 +70,6 @@ class Matcher:
         self._loading = False
         self._numbers = itertools.count(1)
         self._cameras: dict[str, dict[int, _Visit]] = {}
-        self._foreign: set[str] = set()  # the cameras whose models another embedder makes
 
     def set_loading(self, loading: bool) -> None:
         """While part of the gallery is missing, having no match does not make a face unknown."""
@@ -78,17 +78,9 @@ class Matcher:
 
     def handle(self, message: Models | CameraChanged | Enrolled) -> list[Report]:
         match message:
-            case Models(tracks=()) | CameraChanged(up=True) if message.camera in self._foreign:
-                return []
-            case Models() if message.tracks and message.embedder != self._method.embedder:
-                return self._refuse(message)
-            case Models() if message.camera in self._foreign:
-                self._foreign.remove(message.camera)
-                return [_camera(message, True, "connected"), *self._watch(message)]
             case Models():
                 return self._watch(message)
             case CameraChanged():
-                self._foreign.discard(message.camera)
                 ended = {} if message.up else self._cameras.pop(message.camera, {})
                 return [*(_left(visit, message.time) for visit in ended.values()), message]
             case Enrolled():
@@ -96,17 +88,10 @@ class Matcher:
                 self._changes += 1
                 return []
 
-    def _refuse(self, frame: Models) -> list[Report]:
-        """Nobody can be recognised on this camera, so it is down until its models can be used."""
-        if frame.camera in self._foreign:
-            raise ValueError(OTHER_EMBEDDER)
-        reports = self.handle(_camera(frame, False, OTHER_EMBEDDER))
-        self._foreign.add(frame.camera)
-        return reports
-
     def _watch(self, frame: Models) -> list[Report]:
-        if not all(self._people.comparable(track.model) for track in frame.tracks if track.model):
-            raise ValueError(OTHER_EMBEDDER)
+        comparable = all(self._people.comparable(t.model) for t in frame.tracks if t.model)
+        if not comparable or (frame.tracks and frame.embedder != self._method.embedder):
+            raise ProtocolError(OTHER_EMBEDDER)
         visits = self._cameras.setdefault(frame.camera, {})
         live = {track.id for track in frame.tracks}
         reports: list[Report] = [
@@ -204,10 +189,6 @@ def _note_company(seen: list[_Visit], time: float) -> None:
         visit.seen_beside |= named
         if visit.named:
             del visit.seen_beside[visit.named.person]
-
-
-def _camera(frame: Models, up: bool, reason: str) -> CameraChanged:
-    return CameraChanged(time=frame.time, camera=frame.camera, up=up, reason=reason)
 
 
 def _candidate(match: Match) -> Candidate:

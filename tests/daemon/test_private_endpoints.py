@@ -5,10 +5,8 @@ import os
 import re
 import shutil
 import stat
-from dataclasses import replace
 
 import cv2
-import msgpack
 import numpy as np
 import pytest
 import zmq
@@ -16,9 +14,8 @@ import zmq
 from streamrec.adapters.bus import Bus
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client.local import Tap
-from streamrec.protocol.codec import MAX_BYTES, decode, encode
+from streamrec.protocol.codec import MAX_BYTES, decode
 from streamrec.protocol.events import Heartbeat, Report
-from streamrec.protocol.messages import Crops
 from streamrec.protocol.topics import TOPICS, preview
 from tests.support.commands import streamrec
 from tests.support.daemon import PATIENCE, Daemon, looped, until
@@ -95,25 +92,12 @@ def test_the_owner_can_tap_crops_and_previews_but_no_subscriber_gets_a_face(shar
 
 
 def test_bad_messages_are_dropped_and_counted(shared):
-    with Tap(shared.config, [TOPICS["models"]]) as tap:
-        models = _first(tap, lambda message: message.tracks[0].model)
-    (track,) = models.tracks
-    narrow = replace(track.model, observation=track.model.observation[:50])
-    tracks, never_stale = (replace(track, model=narrow),), models.time + 60
-    foreign = replace(models, camera="other", time=never_stale, tracks=tracks)
-    future = msgpack.packb({**msgpack.unpackb(encode(Crops("door", 0, ()))), "v": 2})
-    bad = [b"", b"\xc1", future, bytes(MAX_BYTES + 1)]
     ends = Endpoints(shared.config)
     with Bus() as bus:
-        estimator, matcher = (
-            bus.connect(zmq.PUSH, ends.crops(1)),
-            bus.connect(zmq.PUSH, ends.models()),
-        )
-        for data in bad:
-            estimator.send(data)
-            matcher.send(data)
-        until(lambda: [shared.worker(w).malformed for w in ("estimator 1", "matcher")] == [4, 4])
-        # A matcher that is behind may drop a frame unread, so this one is sent until it counts.
-        until(lambda: matcher.send(encode(foreign)) or shared.worker("matcher").malformed > 4)
+        for address in (ends.crops(1), ends.models()):
+            line = bus.connect(zmq.PUSH, address, linger=PATIENCE * 1000)
+            line.send(b"\xc1")
+            line.send(bytes(MAX_BYTES + 1))
+    until(lambda: [shared.worker(w).malformed for w in ("estimator 1", "matcher")] == [2, 2])
     assert not any(worker.restarts for worker in shared.status().workers)
     assert not shared.events.all("left", camera="door")

@@ -1,6 +1,7 @@
 """Processes that die, freeze, reload and stop."""
 
 import os
+import select
 import signal
 import socket
 
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.commands import in_process, refusal, streamrec
 from tests.support.daemon import PATIENCE, Daemon, looped, until, write_config
+from tests.support.rtsp import free_port
 
 WORKERS = "capture door", "estimator 1", "matcher"
 
@@ -33,29 +35,29 @@ def test_a_killed_worker_is_replaced_and_every_track_still_ends(daemon):
     _assert_whole(daemon.events)
 
 
-def test_frozen_workers_are_replaced_and_starve_the_watchdog_meanwhile(tmp_path, gallery, clip):
+def test_frozen_workers_are_replaced_and_systemd_is_kept_informed(tmp_path, gallery, clip):
     name = f"streamrec-test-{os.getpid()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{name}")
         systemd.settimeout(PATIENCE)
-        cameras, env = {"door": looped(clip)}, {"NOTIFY_SOCKET": f"@{name}"}
-        with Daemon(tmp_path, gallery=gallery, cameras=cameras, env=env) as daemon:
+        keys = {"cameras": {"door": looped(clip)}, "web": free_port(), "metrics": free_port()}
+        with Daemon(tmp_path, gallery=gallery, env={"NOTIFY_SOCKET": f"@{name}"}, **keys) as daemon:
             _notified(systemd, b"READY=1")
             _notified(systemd, b"WATCHDOG=1")
             daemon.events.expect("identified")
-            frozen = [daemon.worker(label).pid for label in WORKERS]
+            until(lambda: {worker.state for worker in daemon.status().workers} == {"running"})
+            frozen = [daemon.worker(label).pid for label in ("matcher", "web")]
             for pid in frozen:
                 os.kill(pid, signal.SIGSTOP)
-            systemd.settimeout(1.5)
-            with pytest.raises(TimeoutError):
-                for _ in range(20):
-                    systemd.recv(100)
-
             daemon.events.expect("left")
+            daemon.events.expect("camera", up=False, reason="matcher froze")
+            daemon.events.expect("camera", up=True)
             daemon.events.expect("identified", name="Carl")
             until(lambda: not any(map(psutil.pid_exists, frozen)), "the frozen to go")
-            systemd.settimeout(PATIENCE)
-            _notified(systemd, b"WATCHDOG=1")
+            restarted = {worker.label for worker in daemon.status().workers if worker.restarts}
+            assert restarted == {"matcher", "web"}
+
+            _drain(systemd)  # the kernel queues only a few
             daemon.reload()
             _notified(systemd, b"RELOADING=1\nMONOTONIC_USEC=")
             _notified(systemd, b"READY=1")
@@ -63,6 +65,11 @@ def test_frozen_workers_are_replaced_and_starve_the_watchdog_meanwhile(tmp_path,
             _notified(systemd, b"STOPPING=1")
             daemon.events.expect("camera", reason="stopped")
             _assert_whole(daemon.events)
+
+
+def _drain(systemd):
+    while select.select([systemd], [], [], 0)[0]:
+        systemd.recv(100)
 
 
 def _notified(systemd, start):
@@ -90,11 +97,29 @@ def _is_gone(process):
         return True
 
 
-def test_a_reload_that_a_stage_cannot_start_with_is_undone(daemon, tmp_path):
-    (tmp_path / "notes.txt").write_text("no gallery " * 100)
-    daemon.reload(gallery="notes.txt")
-    until(lambda: "old config stays" in daemon.log)
-    daemon.events.expect("identified", name="Carl")
+@pytest.mark.parametrize("path", ["notes.txt", "notes.txt/people.db", "/proc/absent/people.db"])
+def test_a_reload_with_a_gallery_that_cannot_be_used_disturbs_nothing(shared, path):
+    shared.file.with_name("notes.txt").write_text("no gallery " * 100)
+    gallery, matcher = shared.keys["gallery"], shared.worker("matcher").pid
+    shared.reload(gallery=path)
+    until(lambda: f"old config stays: {shared.file.parent / path}: " in shared.log)
+    shared.configure(gallery=gallery)
+    assert shared.worker("matcher").pid == matcher
+    assert shared.status().cameras == {"door": True}
+    assert not shared.events.all("left", camera="door")
+
+
+def test_a_daemon_starts_without_a_gallery_and_says_so_when_it_loses_one(tmp_path, gallery):
+    path = tmp_path / "later" / "people.db"
+    with Daemon(tmp_path, gallery=path) as daemon:
+        assert not daemon.ready().worker("matcher").error
+        assert not path.parent.exists()
+        daemon.reload(gallery=gallery)
+        until(lambda: "reloaded" in daemon.log)
+        gallery.unlink()
+        assert "the gallery is gone" in until(lambda: daemon.worker("matcher").error)
+        assert "the gallery is gone" in daemon.log
+        assert not gallery.exists()
 
 
 def test_a_running_daemon_follows_the_gallery(daemon, gallery):
@@ -140,7 +165,7 @@ def test_a_second_daemon_is_refused_unless_it_has_its_own_endpoint(shared, tmp_p
         other.events.expect("identified", camera="yard")
         assert other.status().cameras == {"yard": True}
     assert shared.status().cameras == {"door": True}
-    assert not shared.events.all("left")
+    assert not shared.events.all("left", camera="door")
 
 
 def test_a_reload_adds_and_removes_cameras_and_refuses_a_bad_config(shared, clip):
@@ -149,7 +174,9 @@ def test_a_reload_adds_and_removes_cameras_and_refuses_a_bad_config(shared, clip
     shared.events.expect("identified", camera="庭 / yard")
 
     shared.reload(cameras={"door": {"sorce": "x"}})
-    until(lambda: "old config stays" in shared.log and '"sorce"' in shared.log)
+    until(
+        lambda: any("config stays" in line and "sorce" in line for line in shared.log.split("\n"))
+    )
     shared.reload(cameras={}, events="elsewhere")
     until(lambda: '"events" needs a restart' in shared.log)
     assert len(shared.status().cameras) == 2

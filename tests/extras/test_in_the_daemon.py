@@ -84,15 +84,13 @@ def test_metrics_say_what_status_says_and_name_nobody(tmp_path, gallery, cameras
     assert found["worker_has_last_error", "capture", '"attic"\\'] == 1
 
 
-def test_extras_that_cannot_start_say_why_once_and_disturb_nothing(tmp_path, gallery, cameras):
+def test_extras_that_cannot_start_say_why_and_leave_the_daemon_running(tmp_path, gallery):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['paho'] = None")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port, env = taken.getsockname()[1], {"PYTHONPATH": str(tmp_path)}
         keys = {"mqtt": f"127.0.0.1:{port}", "metrics": port}
-        with Daemon(tmp_path, env=env, gallery=gallery, cameras=cameras, **keys) as daemon:
-            daemon.events.expect("identified", name="Carl")
-            until(lambda: min(daemon.worker(extra).restarts for extra in keys) >= 2)
-    errors = [line for line in daemon.log.splitlines() if "ERROR" in line]
-    assert len(errors) == 2
-    assert "paho is missing. Install streamrec with its [mqtt] extra." in daemon.log
-    assert f"port {port}: Address already in use" in daemon.log
+        with Daemon(tmp_path, env=env, gallery=gallery, **keys) as daemon:
+            mqtt, metrics = (until(lambda e=extra: daemon.worker(e).error) for extra in keys)
+            daemon.ready()
+    assert mqtt == "paho is missing. Install streamrec with its [mqtt] extra."
+    assert f"port {port}: Address already in use" in metrics

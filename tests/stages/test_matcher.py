@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from streamrec.dynamics import fit
+from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Models, Track
 from streamrec.recognisers.neural import METHOD
@@ -139,16 +140,9 @@ def test_a_stranger_is_called_unknown_as_soon_with_any_window(window, cosine, qu
 
 
 @pytest.mark.parametrize("other", ["onnx-0123", ""], ids=["another", "unnamed"])
-def test_a_camera_is_down_while_another_embedder_of_the_same_length_makes_its_models(other):
-    matcher, up = Matcher(METHOD, "run"), CameraChanged(time=1, camera="door", up=True, reason="")
-    matcher.handle(ADA)
-    (down,) = matcher.handle(frame(0, track(0.9), embedder=other))
-    assert not down.up and "embedder" in down.reason
-    assert matcher.handle(up) == []
-    with pytest.raises(ValueError, match="embedder"):
-        matcher.handle(frame(2, track(0.9), embedder=other))
-    back, *reports = matcher.handle(frame(3, track(0.9)))
-    assert back.up and story(reports) == ["appeared 1", "identified 1 Ada"]
+def test_the_models_of_another_embedder_of_the_same_length_are_refused(other):
+    with pytest.raises(ProtocolError, match="embedder"):
+        play(frame(0, track(0.9), embedder=other))
 
 
 def test_nobody_is_called_unknown_until_the_whole_gallery_is_loaded():
@@ -181,7 +175,7 @@ def test_a_frame_with_a_foreign_model_is_refused_and_loses_no_departure():
     matcher.handle(ADA)
     matcher.handle(frame(0, track(0.9)))
     foreign = replace(track(0.9, id=2), model=fit([np.eye(5)[:1]], 1))
-    with pytest.raises(ValueError, match="another recogniser"):
+    with pytest.raises(ProtocolError, match="another recogniser"):
         matcher.handle(frame(1, foreign))
     assert story(matcher.handle(Models("door", 2, ()))) == ["left 1 Ada"]
 

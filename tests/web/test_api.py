@@ -185,7 +185,7 @@ def test_a_bad_request_is_told_what_is_wrong(site, method, path, body, status, w
 
 def test_a_port_that_is_taken_is_explained(site, tmp_path):
     with pytest.raises(StreamrecError, match=f"port {site.port} .*already in use"):
-        serve(Config(gallery=tmp_path / "people.db", web=site.port))
+        serve(Config(gallery=tmp_path / "people.db", web=site.port), beat=lambda: None)
 
 
 def test_a_stream_hears_the_tracks_end_when_the_daemon_stops(site):

@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ PATIENCE = 0.5  # seconds; with the farewell, well within the time that a worker
 LAST_WORDS = 0.1  # seconds in which a stopping daemon's final events arrive
 
 
-def serve(config: Config) -> None:
+def serve(config: Config, beat: Callable[[], object]) -> None:
     with (
         Subscriber(events_address(config), (*EVENT_TYPES, "heartbeat")) as events,
         closing(Bridge(config)) as bridge,
@@ -36,6 +37,7 @@ def serve(config: Config) -> None:
         stopping = threading.Event()
         signal.signal(signal.SIGTERM, lambda *_: stopping.set())
         while not stopping.is_set():
+            beat()
             bridge.step(events.receive(PATIENCE))
         deadline = time.monotonic() + LAST_WORDS
         while item := events.receive(max(deadline - time.monotonic(), 0)):

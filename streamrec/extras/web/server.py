@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from streamrec.extras.web.enrolling import Enrolling
 from streamrec.extras.web.memory import Memory
 from streamrec.extras.web.people import People
 from streamrec.extras.web.watching import Watching
+from streamrec.protocol.monitoring import BEAT_S
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY = 16 * 2**10  # bytes, in all but an upload
@@ -25,16 +27,16 @@ MAX_BODY = 16 * 2**10  # bytes, in all but an upload
 log = logging.getLogger(__name__)
 
 
-def serve(config: Config) -> None:
+def serve(config: Config, beat: Callable[[], object]) -> None:
     # The complaint about a malformed request quotes it, token and all.
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
     with closing(Memory(config)) as memory:
-        asyncio.run(_serve(config, memory))
+        asyncio.run(_serve(config, memory, beat))
 
 
-async def _serve(config: Config, memory: Memory) -> None:
+async def _serve(config: Config, memory: Memory, beat: Callable[[], object]) -> None:
     assert config.web
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
@@ -44,10 +46,18 @@ async def _serve(config: Config, memory: Memory) -> None:
     await _listen(runner, config.web)
     async with asyncio.TaskGroup() as tasks:
         keepers = [tasks.create_task(keep()) for keep in (memory.keep_visits, memory.keep_faces)]
+        keepers.append(tasks.create_task(_keep_beating(beat)))
         await stop.wait()
         await runner.cleanup()
         for keeper in keepers:
             keeper.cancel()
+
+
+async def _keep_beating(beat: Callable[[], object]) -> None:
+    """On the loop that serves the requests, so that it stops when they do."""
+    while True:
+        beat()
+        await asyncio.sleep(BEAT_S)
 
 
 def _application(config: Config, settings: Web, memory: Memory) -> web.Application:
