@@ -48,7 +48,7 @@ def enroll(
 
     name, fitter = clean_name(name), Fitter(configured(config, gallery, recogniser))
     recognisers.require(fitter.config)
-    found = [item for source in sources for item in _auditions(fitter, source, face, seconds)]
+    found = [item for source in sources for item in _main_faces(fitter, source, face, seconds)]
     made = [(source, fitter.clip(sightings, negative)) for source, sightings in found]
     clips, misfits = enrolment.coherent(fitter, made, force)
     for misfit in misfits:
@@ -60,12 +60,12 @@ def enroll(
     print(f"This face is not {name}, from now on." if negative else f"Enrolled {name}: {appraisal}")
 
 
-def _auditions(
+def _main_faces(
     fitter: "Fitter", source: str, face: int | None, seconds: float
 ) -> Iterator[tuple[str, list["Sighting"]]]:
     """What is named must be usable. In a folder, it is enough that something is."""
     from streamrec.adapters.video.address import shown
-    from streamrec.enrolling.enrolment import audition
+    from streamrec.enrolling.enrolment import main_face_views
     from streamrec.pipeline.sources import cameras_in
     from streamrec.stages.enrolment import UnclearFace
 
@@ -73,7 +73,7 @@ def _auditions(
     for camera in cameras:
         try:
             with bar(shown(camera.source)) as progress:
-                yield shown(camera.source), audition(fitter, camera, face, progress, seconds)
+                yield shown(camera.source), main_face_views(fitter, camera, face, progress, seconds)
         except StreamrecError as error:
             failures.append(f"{error}{' Choose with --face N.' * isinstance(error, UnclearFace)}")
     if len(failures) == len(cameras):

@@ -20,7 +20,7 @@ from streamrec.errors import StreamrecError
 from streamrec.pipeline.footage import Progress, unreported, watch
 from streamrec.protocol.messages import Crops, Models
 from streamrec.stages.advice import Appraisal, appraise
-from streamrec.stages.enrolment import Audition, Sighting, varied
+from streamrec.stages.enrolment import FaceCollector, Sighting, varied
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.method import Method
 from streamrec.stages.people import People
@@ -30,7 +30,7 @@ class NeedsForce(StreamrecError):
     """The face and the name do not seem to go together."""
 
 
-def audition(
+def main_face_views(
     fitter: Fitter,
     camera: Camera,
     face: int | None = None,
@@ -40,13 +40,13 @@ def audition(
     """The views worth keeping of a source's main face."""
     source = shown(camera.source)
     method = replace(fitter.method, same_face=fitter.method.same_face_enrolling)
-    estimator, watcher = Estimator(fitter.observer, method), Audition(method)
+    estimator, collector = Estimator(fitter.observer, method), FaceCollector(method)
     for crops in watch(source, camera, fitter.finder, progress, live_seconds):
         (models,) = estimator.handle(crops)
         if isinstance(crops, Crops) and isinstance(models, Models):
-            watcher.handle(crops, models)
+            collector.handle(crops, models)
     try:
-        sightings = watcher.main_face(face)
+        sightings = collector.main_face(face)
     except StreamrecError as error:
         raise type(error)(f"{source}: {error}") from None
     return varied(sightings, 1) if is_photo(camera.source) else sightings

@@ -25,13 +25,7 @@ def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgott
             return Forgotten(was_enrolled=False)
         person = gallery.person(name)
         examples = {} if keep_look_alikes else _negative_examples(gallery, but=person)
-        notes = []
-        try:
-            copies = _showing(config, gallery, person, examples) if examples else {}
-        except StreamrecError as error:
-            copies = {}
-            whose = ", ".join(examples)
-            notes.append(f"the look-alikes of {whose} were not searched for this face: {error}")
+        copies, notes = _examples_of(person, examples, gallery, config) if examples else ({}, [])
         with gallery.together():
             for other, clips in copies.items():
                 views = [view.id for clip in clips for view in clip.views]
@@ -61,10 +55,10 @@ def _negative_examples(gallery: Gallery, but: int) -> dict[str, list[Clip]]:
     }
 
 
-def _showing(
-    config: Config, gallery: Gallery, person: int, examples: dict[str, list[Clip]]
-) -> dict[str, list[Clip]]:
-    """The examples that show the person.
+def _examples_of(
+    person: int, examples: dict[str, list[Clip]], gallery: Gallery, config: Config
+) -> tuple[dict[str, list[Clip]], list[str]]:
+    """The examples that show the person, by holder; and notes on those that cannot be compared.
 
     One does if it has a view in common with them. Or else it must be near enough to get their name,
     and clearly nearer to them than to its holder, since it resembles the holder by design.
@@ -89,5 +83,13 @@ def _showing(
         to_holder = distances(clip, gallery.person(holder))[0]
         return to_them <= min(fitter.method.threshold, CLOSER * to_holder, *to_their_look_alikes)
 
-    found = {name: [c for c in clips if shows_them(c, name)] for name, clips in examples.items()}
-    return {name: clips for name, clips in found.items() if clips}
+    found: dict[str, list[Clip]] = {}
+    notes: dict[str, str] = {}
+    for holder, clips in examples.items():
+        for clip in clips:
+            try:
+                if shows_them(clip, holder):
+                    found.setdefault(holder, []).append(clip)
+            except StreamrecError as error:  # such as missing models; the forgetting must go on
+                notes[holder] = f'this face may remain as a look-alike of "{holder}": {error}'
+    return found, [*notes.values()]

@@ -8,7 +8,7 @@ from streamrec import recognisers
 from streamrec.adapters.gallery import Clip
 from streamrec.config import Camera, Config
 from streamrec.dynamics import Arma
-from streamrec.enrolling.enrolment import audition, coherent
+from streamrec.enrolling.enrolment import coherent, main_face_views
 from streamrec.enrolling.fitting import Fitter, fitter_for
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
@@ -84,4 +84,4 @@ def watch_probe(
 
 
 def views_of(fitter: Fitter, clip: Labelled) -> Clip:
-    return fitter.clip(audition(fitter, Camera(source=str(clip.path))))
+    return fitter.clip(main_face_views(fitter, Camera(source=str(clip.path))))

@@ -43,7 +43,7 @@ class _Figure:
         return float(steps @ [self.areas[time] for time in times])
 
 
-class Audition:
+class FaceCollector:
     """Watches a clip go through capture and the estimator."""
 
     def __init__(self, method: Method) -> None:

@@ -10,7 +10,7 @@ from streamrec.adapters.photos import read_photo
 from streamrec.adapters.pictures import StillPicture
 from streamrec.adapters.video import Stream
 from streamrec.config import Camera, Config
-from streamrec.enrolling.enrolment import audition
+from streamrec.enrolling.enrolment import main_face_views
 from streamrec.enrolling.fitting import Fitter
 from streamrec.pipeline.footage import watch
 from streamrec.stages.capture import Capture
@@ -58,7 +58,9 @@ def room(*placed, size=(640, 360)):
 
 
 def clip_of(source, face=None, recogniser="neural"):
-    return fitter(recogniser).clip(audition(fitter(recogniser), Camera(source=str(source)), face))
+    return fitter(recogniser).clip(
+        main_face_views(fitter(recogniser), Camera(source=str(source)), face)
+    )
 
 
 def person(number, name, source, recogniser="neural"):

@@ -61,7 +61,7 @@ def _clip(fitter: Fitter, order: Order, upload: Upload) -> Clip:
     if not link.suffix and not formats.is_video(link):
         raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
     try:
-        sightings = enrolment.audition(fitter, Camera(source=str(link)), order.wish.face)
+        sightings = enrolment.main_face_views(fitter, Camera(source=str(link)), order.wish.face)
     except StreamrecError as error:
         raise type(error)(str(error).replace(str(link), upload.name)) from None
     return fitter.clip(sightings, order.wish.negative)

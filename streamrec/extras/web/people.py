@@ -54,6 +54,8 @@ class People:
     async def _portrait(self, request: web.Request) -> web.Response:
         clips = await self._with_person(request, lambda g, name: g.clips(g.person(name)))
         views = [view for clip in clips if not clip.negative for view in clip.views]
+        if not views:
+            raise Refusal(404, "every view of this person is damaged")
         best = max(views, key=lambda view: view.quality)  # before decoding, for there may be many
         return portrait(load_view(best))
 
