@@ -11,8 +11,10 @@ from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.gallery import Gallery
 from streamrec.adapters.gallery.database import RESTORE
+from streamrec.adapters.live import Feed
 from streamrec.adapters.publisher import group_id
 from streamrec.adapters.video import Stream, frames_of
+from streamrec.adapters.video.source import Source
 from streamrec.config import Camera, Config
 from streamrec.config.mqtt import BrokerAddress
 from streamrec.enrolling.transfer import describe_damage
@@ -20,6 +22,7 @@ from streamrec.errors import StreamrecError
 from streamrec.optional import require_extra
 from streamrec.stages.area import MIN_FACE
 from streamrec.stages.capture import Capture
+from streamrec.stages.recogniser import Frame
 
 NAMEABLE = 24  # pixels; a narrower face is seldom named
 WATCH, WATCH_FILE = 3.0, 10.0  # seconds of video; a file's pass faster
@@ -126,23 +129,30 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE})
     capture = Capture(name, keen, recognisers.chosen(config).finder(config)) if find_faces else None
     widths: dict[int, int] = {}
-    size = None
-    with _opened(camera) as stream:
-        for frame in frames_of(stream, seconds=WATCH_FILE if stream.is_file else WATCH):
-            size = frame.picture.size
-            for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
-                widths[face.id] = max(face.box[2], widths.get(face.id, 0))
-        codec = stream.video.codec_context.name
-    if not size:
-        return "fault", "no picture can be decoded. Set it to send a key frame every few seconds."
+    video = ""
+    for frame, codec in _sample(name, camera):
+        video = "{}x{} {}".format(*frame.picture.size, codec)
+        for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
+            widths[face.id] = max(face.box[2], widths.get(face.id, 0))
+    if not video:
+        return "fault", "no picture can be decoded"
     grade, faces = _faces(list(widths.values())) if capture else ("ok", "faces were not sought")
-    return grade, f"{size[0]}x{size[1]} {codec}; {faces}"
+    return grade, f"{video}; {faces}"
 
 
-def _opened(camera: Camera) -> Stream:
+def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:
+    """Frames and their codec, as the daemon gets them. A file is not slowed to its own pace."""
     try:
-        return Stream(camera)
+        if Source(camera).is_file:
+            with Stream(camera) as stream:
+                codec = stream.video.codec_context.name
+                yield from ((frame, codec) for frame in frames_of(stream, seconds=WATCH_FILE))
+        else:
+            feed = Feed(name, camera)
+            yield from ((frame, feed.codec) for frame in feed.sample(WATCH))
     except StreamrecError as error:
+        if ". " in str(error):  # it has advice of its own
+            raise
         hint = "that it is on, and its address and login" if "://" in camera.source else "its path"
         hint = "its source and hardware_decoder" if camera.hardware_decoder else hint
         raise StreamrecError(f"{error}. Check {hint}.") from None

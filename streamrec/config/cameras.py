@@ -1,17 +1,48 @@
 """The `cameras` section."""
 
+import os
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from streamrec.config.values import Location, Section, beside_config
+
+_ADDRESS = re.compile(
+    r"""(rtsp|http)s?(:|//)                     # a mistyped scheme
+      | [\w.-]+:.*@                             # a login
+      | ([\w.-]+@)? ( \d+(\.\d+){3} | \[[\da-f:]+\] | localhost | [\w.-]+\.(local|lan)
+                    | [a-z][\w.-]*:\d+ ) (:\d+)? (/|$)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def lacks_scheme(source: str) -> bool:
+    """Whether it looks like a camera's address, but is no URL."""
+    return "://" not in source and bool(_ADDRESS.match(source))
 
 
 def _source(source: str, info: ValidationInfo) -> str:
     if "://" in source:
-        return source
-    return f"/dev/video{source}" if source.isdecimal() else str(beside_config(Path(source), info))
+        scheme, rest = source.strip().split("://", 1)
+        return f"{scheme.lower()}://{rest}"
+    if source.isdecimal():
+        return f"/dev/video{source}"
+    path = beside_config(Path(source), info)
+    return source if lacks_scheme(source) and not os.path.lexists(path) else str(path)
+
+
+def _size(size: Any) -> str:
+    if not (sides := re.fullmatch(r"\[?(\d+) *[xX\u00d7,] *(\d+)\]?", str(size))):
+        raise ValueError("give the width and the height, as in 1280x720")
+    return "x".join(sides.groups())
+
+
+def _format(name: str) -> str:
+    """`v4l2-ctl` shows some formats under other names than FFmpeg's."""
+    return {"mjpg": "mjpeg", "yuyv": "yuyv422"}.get(name.lower(), name.lower())
 
 
 def _corners(area: Any) -> Any:
@@ -34,5 +65,18 @@ class Camera(Section):
     masks: tuple[Area, ...] = ()
     min_face: Annotated[int, Field(ge=12)] | None = None
     hardware_decoder: str | None = None
+    ca_file: Location | None = None
+    verify_tls: bool = True
+    size: Annotated[str, BeforeValidator(_size)] | None = None
+    fps: Annotated[float, Field(ge=1, le=120)] | None = None
+    format: Annotated[str, AfterValidator(_format)] | None = None
 
     shorthand = "source"
+
+    @model_validator(mode="after")
+    def _settings_suit_the_source(self) -> Self:
+        if "://" in self.source and (self.size or self.format):
+            raise ValueError('"size" and "format" are for webcams. Set them in the camera itself')
+        if self.ca_file and not self.verify_tls:
+            raise ValueError('"ca_file" has no use with "verify_tls: false". Remove one of them')
+        return self

@@ -86,3 +86,9 @@ def test_no_part_of_a_password_is_shown_wherever_it_stands(url):
 )
 def test_the_host_is_told_from_a_password_a_path_and_a_query(typed, meant):
     assert spellings(Camera(source=typed)) == [meant]
+
+
+@pytest.mark.parametrize("url", ["rtsp://u:pw@cam/a@b", "http://u:pw@cam.lan:81/cam@2x.mjpg"])
+def test_a_url_that_could_mean_two_hosts_is_refused(url):
+    with pytest.raises(StreamrecError, match="as %40"):
+        spellings(Camera(source=url))

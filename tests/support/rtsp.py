@@ -26,9 +26,12 @@ def free_port():
 
 
 class Server:
-    """mediamtx. Given a password, it lets only the user `viewer` read."""
+    """mediamtx. Given a password, it lets only the user `viewer` read.
 
-    def __init__(self, folder, password=None):
+    Given a certificate, it serves `rtsps://` too, on `tls_port`.
+    """
+
+    def __init__(self, folder, password=None, transport="tcp", certificate=None):
         if not (program := shutil.which("mediamtx")):
             pytest.skip("needs mediamtx on PATH")
         self.port, self._cameras = free_port(), []
@@ -39,7 +42,7 @@ class Server:
         settings = {
             **dict.fromkeys(_OFF, False),
             "rtspAddress": f"127.0.0.1:{self.port}",
-            "rtspTransports": ["tcp"],
+            "rtspTransports": [transport],
             "readTimeout": "60s",
             "authInternalUsers": [
                 {"user": "any", "permissions": [{"action": "publish"}]},
@@ -47,6 +50,18 @@ class Server:
             ],
             "paths": {"all_others": {}},
         }
+        self._transport = transport
+        if transport == "udp":
+            even = free_port() & ~1
+            settings |= {"rtpAddress": f"127.0.0.1:{even}", "rtcpAddress": f"127.0.0.1:{even + 1}"}
+        if certificate:
+            self.tls_port = free_port()
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{self.tls_port}",
+                "rtspServerCert": str(certificate),
+                "rtspServerKey": str(certificate.with_suffix(".key")),
+            }
         file, self.log = folder / "mediamtx.yml", folder / "mediamtx.log"
         file.write_text(json.dumps(settings))
         with self.log.open("w") as log:
@@ -57,8 +72,8 @@ class Server:
         login = f"viewer:{password}@" if password else ""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
-    def publish(self, path, clip):
-        self._cameras.append(Camera(self.url(path), clip))
+    def publish(self, path, clip, key_frames=True):
+        self._cameras.append(Camera(self.url(path), clip, self._transport, key_frames))
         return self._cameras[-1]
 
     def _listens(self):
@@ -80,14 +95,16 @@ class Camera:
     """Sends a clip's packets in a loop, at their own pace.
 
     Set `stalled` to send nothing while staying connected, and `jump` to shift its timestamps.
+    While `key_frames` is false it sends only the first.
     """
 
-    def __init__(self, url, clip):
+    def __init__(self, url, clip, transport, key_frames):
         self.stalled, self.jump = False, 0
+        self.key_frames = key_frames
         self._stop = threading.Event()
         self._source = av.open(str(clip))
         self._video = self._source.streams.video[0]
-        options = {"rtsp_transport": "tcp"}
+        options = {"rtsp_transport": transport}
         self._output = av.open(url, "w", format="rtsp", options=options, timeout=10)
         self._stream = self._output.add_stream_from_template(self._video)
         self._output.start_encoding()
@@ -113,5 +130,6 @@ class Camera:
                 # Eight frames of room, since no frame may be shown before it is decoded.
                 packet.pts = original.pts - first + round((lap + 8 * period + self.jump) / tick)
                 packet.dts = round((count * period + self.jump) / tick)
-                if not self.stalled:
+                left_out = count and original.is_keyframe and not self.key_frames
+                if not self.stalled and not left_out:
                     self._output.mux(packet)

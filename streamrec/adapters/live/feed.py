@@ -5,22 +5,30 @@ from collections.abc import Iterator
 from queue import Empty
 
 from streamrec.adapters.live.clock import Clock
-from streamrec.adapters.live.reader import Arrival, Ending, Outage, Reader
+from streamrec.adapters.live.reader import FILE_ENDED, Arrival, Connection, Ending, Outage, Reader
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 
-# By how many seconds a packet is late decides what is done with it.
-LATE = 0.15  # only a frame every SPARSE seconds is analysed
-STALE = 0.4  # none is, and decoding skips ahead if a key frame is waiting
-HOPELESS = 5.0  # decoding stops until a key frame comes
-SPARSE = 0.3
+# How late a packet is decides what is done with it.
+LATE_S = 0.15  # only a frame every SPARSE_S is analysed
+STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
+HOPELESS_S = 5.0  # decoding stops until a key frame comes
+SPARSE_S = 0.3
 
-LAGGING, PAUSE = 0.25, 0.1
+LAGGING, PAUSE_S = 0.25, 0.1
 
-HUNG = 10.0  # seconds of silence: a stream times out well before, but a device never does
-BARREN = 1000  # packets in a row that give no frame; the codec may have changed under us
+HUNG_S = 15.0  # of silence: a stream times out before, but a device never does
+
+# A connection is blind while its packets give no picture, other than by the packet gate's choice.
+MAX_UNDECODED_PACKETS = 30  # more than a decoder keeps back or is told to skip
+BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
+KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
+KEY_WAIT_S = 120.0  # then it is opened again, to no other effect if it was sound
+
+AWAITS_KEY_FRAME = "waiting for a key frame. Set the camera to send one every few seconds"
+SAMPLE_WAIT_S = 10.0
 
 
 class Feed:
@@ -32,7 +40,8 @@ class Feed:
         self._name = name
         self._reader = Reader(camera)
         self._clock = Clock()
-        self._barren = 0
+        self.codec = ""
+        self._open = False
         self._heard = self._given = self._time = 0.0
         self._reader.start()
 
@@ -41,22 +50,27 @@ class Feed:
         try:
             item = self._reader.queue.get(timeout=timeout)
         except Empty:
-            if self._up and time.monotonic() - self._heard > HUNG:
+            if self._open and time.monotonic() - self._heard > HUNG_S:
                 raise StreamrecError("the camera stopped sending") from None
             return
         self._heard = time.monotonic()
         match item:
             case Arrival():
-                due = self._due(item)
+                self._open, due = True, self._due(item)
                 yield from self._fresh(self._decode(item, due, idle and self._up), due)
+                yield from self._watch_for_blindness(item.connection, item.time)
             case Ending():
+                self._open = False
                 yield from self._fresh(item.decoder.flush(), self._heard)
                 item.seen.set()
             case Outage():
-                self._barren = 0
                 yield from self._become(False, item.reason, time.time())
             case Exception():
                 raise item
+
+    def close(self) -> None:
+        """The camera is let go at its next packet. Take nothing after this."""
+        self._reader.stopping.set()
 
     @property
     def _up(self) -> bool:
@@ -69,32 +83,45 @@ class Feed:
 
     def _due(self, arrival: Arrival) -> float:
         """When the packet would have been read, had nothing held it up."""
-        clock = self._clock = arrival.clock
+        clock = self._clock = arrival.connection.clock
         if clock.lag > LAGGING:
             # On a busy machine our work can hold the reader up, and the delay would grow unseen
             # in the socket. Let it run free; any lag that is left then is the source's own.
-            time.sleep(PAUSE)
+            time.sleep(PAUSE_S)
             clock.settle()
         return min(arrival.time, arrival.stamp + clock.offset)
 
     def _decode(self, arrival: Arrival, due: float, idle: bool) -> Iterator[Frame]:
         self.received += 1
+        connection = arrival.connection
         now, key_waits = time.monotonic(), self._reader.latest_key > arrival.time
-        if now - arrival.time > HOPELESS or (now - due > STALE and key_waits):
+        if now - arrival.time > HOPELESS_S or (now - due > STALE_S and key_waits):
             self.dropped += 1
-            arrival.decoder.resync()
+            connection.decoder.resync()
+            connection.blind_since = None  # the fault is ours
             return
-        self._barren += not idle
-        for frame in arrival.decoder.decode(arrival.packet, idle):
-            self._barren = 0
+        for frame in connection.decoder.decode(arrival.packet, idle):
+            connection.gave_picture, self.codec = True, connection.stream.video.codec_context.name
             yield frame
-        if self._barren > BARREN:
-            raise StreamrecError("its video cannot be decoded, or has no key frames")
+
+    def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
+        stream, synced = connection.stream, connection.decoder.synced
+        if synced and stream.undecoded <= MAX_UNDECODED_PACKETS:
+            connection.blind_since = None
+            return
+        connection.blind_since = connection.blind_since or now
+        blind, awaiting = now - connection.blind_since, f"{stream.name}: {AWAITS_KEY_FRAME}"
+        if synced and connection.gave_picture and blind > BROKEN_S:
+            connection.fault = f"{stream.name}: its video can no longer be decoded"
+        elif blind > KEY_WAIT_S:
+            connection.fault = awaiting
+        elif blind > KEY_NOTICE_S:
+            yield from self._become(False, awaiting, time.time())
 
     def _fresh(self, frames: Iterator[Frame], due: float) -> Iterator[Frame | CameraChanged]:
         for frame in frames:
             now = time.monotonic()
-            if now - due > (LATE if now - self._given < SPARSE else STALE):
+            if now - due > (LATE_S if now - self._given < SPARSE_S else STALE_S):
                 self.dropped += 1
                 continue
             self._given = now
@@ -103,3 +130,25 @@ class Feed:
             unix = round(self._time + time.time() - now, 4)
             yield from self._become(True, "connected", unix)
             yield Frame(unix, frame.picture)
+
+    def sample(self, seconds: float) -> Iterator[Frame]:
+        """The first seconds of video, and then it closes. Raises what would put the camera down."""
+        deadline, first = time.monotonic() + SAMPLE_WAIT_S + seconds, None
+        try:
+            while time.monotonic() < deadline:
+                for item in self.take(idle=False, timeout=0.1):
+                    if isinstance(item, Frame):
+                        first = first or item.time
+                        yield item
+                        if item.time - first >= seconds:
+                            return
+                    elif first and item.reason == FILE_ENDED:
+                        return
+                    elif not item.up and not item.reason.endswith(AWAITS_KEY_FRAME):
+                        raise StreamrecError(item.reason)
+        finally:
+            self.close()
+        if not self._up:
+            raise StreamrecError(self.state.reason if self.state else "it sends no picture")
+        if time.monotonic() - self._given > seconds:
+            raise StreamrecError("the camera stopped sending")

@@ -5,9 +5,6 @@ import threading
 import time
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from typing import cast
-
-from av.container import InputContainer
 
 from streamrec.adapters.live.clock import Clock, Pace
 from streamrec.adapters.video import Decoder, Stream
@@ -16,10 +13,24 @@ from streamrec.adapters.video.stream import Packet
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 
-FIRST_RETRY, LONGEST_RETRY = 0.5, 4.0
-LOGIN_RETRY = 30.0  # cameras lock an account that keeps failing
-STEADY = 10.0  # seconds of video after which the next failure counts as the first
-MOST_WAITING = 500  # packets
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
+LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
+STEADY_S = 10.0  # of video, after which the next failure counts as the first
+MAX_QUEUED_PACKETS = 500
+
+FILE_ENDED = "the file ended"
+
+
+@dataclass(slots=True)
+class Connection:
+    """One opening of the camera. Set `fault` to have it closed, and opened again."""
+
+    stream: Stream
+    decoder: Decoder
+    clock: Clock = field(default_factory=Clock)
+    fault: str = ""
+    gave_picture: bool = False
+    blind_since: float | None = None  # monotonic; when its packets ceased to give pictures
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +38,7 @@ class Arrival:
     packet: Packet
     time: float  # monotonic
     stamp: float  # in the stream's time, and in the order of decoding
-    decoder: Decoder
-    clock: Clock
+    connection: Connection
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +59,7 @@ class Reader(threading.Thread):
         super().__init__(daemon=True)
         self.queue: SimpleQueue[Arrival | Ending | Outage | Exception] = SimpleQueue()
         self.latest_key = -math.inf  # when the newest key frame arrived
+        self.stopping = threading.Event()
         self._camera = camera
         self._packets = 0
 
@@ -59,34 +70,36 @@ class Reader(threading.Thread):
             self.queue.put(error)
 
     def _keep_open(self) -> None:
-        retry = FIRST_RETRY
-        while True:
+        retry = FIRST_RETRY_S
+        while not self.stopping.is_set():
             started, before = time.monotonic(), self._packets
             try:
                 self._play()
-                self.queue.put(Outage("the file ended"))
+                self.queue.put(Outage(FILE_ENDED))
                 return
             except StreamrecError as error:
                 self.queue.put(Outage(str(error)))
-                if self._packets > before and time.monotonic() - started > STEADY:
-                    retry = FIRST_RETRY
-                time.sleep(LOGIN_RETRY if isinstance(error, LoginRefused) else retry)
-                retry = min(2 * retry, LONGEST_RETRY)
+                if self._packets > before and time.monotonic() - started > STEADY_S:
+                    retry = FIRST_RETRY_S
+                self.stopping.wait(LOGIN_RETRY_S if isinstance(error, LoginRefused) else retry)
+                retry = min(2 * retry, LONGEST_RETRY_S)
 
     def _play(self) -> None:
         """Returns only at the end of a file that does not loop."""
         while True:
             before = self._packets
             with Stream(self._camera) as stream:
-                recorded = _is_recording(stream)
+                recorded = stream.is_recording
                 # HLS is live, but comes seconds at a time.
                 pace = Pace() if recorded or stream.video.container.format.name == "hls" else None
-                ending = Ending(Decoder(stream))
+                connection = Connection(stream, Decoder(stream))
+                ending = Ending(connection.decoder)
                 try:
-                    self._read(stream, ending.decoder, pace)
+                    self._read(connection, pace)
                 finally:
                     self.queue.put(ending)
-                    ending.seen.wait()
+                    while not (ending.seen.wait(0.1) or self.stopping.is_set()):
+                        pass
             if self._packets == before:
                 raise StreamrecError(f"{stream.name}: sends no video")
             if not recorded:
@@ -94,29 +107,25 @@ class Reader(threading.Thread):
             if not self._camera.loop:
                 return
 
-    def _read(self, stream: Stream, decoder: Decoder, pace: Pace | None) -> None:
-        clock, period = Clock(), stream.period
+    def _read(self, connection: Connection, pace: Pace | None) -> None:
+        stream, period = connection.stream, connection.stream.period
         stamp = -period
         for packet in stream.packets():
+            if connection.fault or self.stopping.is_set():
+                raise StreamrecError(connection.fault)
             stamp = _stamp(stream, packet, following=stamp + period)
             if pace and (wait := pace.wait(stamp, time.monotonic())):
                 time.sleep(wait)
-            while self.queue.qsize() > MOST_WAITING:
+            while self.queue.qsize() > MAX_QUEUED_PACKETS and not self.stopping.is_set():
                 time.sleep(period)
             now = time.monotonic()
-            clock.observe(stamp, now)
+            connection.clock.observe(stamp, now)
             if packet.is_keyframe:
                 self.latest_key = now
             self._packets += 1
-            self.queue.put(Arrival(packet, now, stamp, decoder, clock))
+            self.queue.put(Arrival(packet, now, stamp, connection))
         if pace:
             time.sleep(min(period, 1))  # the last frame lasts as long as any other
-
-
-def _is_recording(stream: Stream) -> bool:
-    """A file may come over HTTP too, and far faster than it should be played."""
-    length = cast(InputContainer, stream.video.container).duration
-    return stream.is_file or (stream.name.startswith("http") and bool(length))
 
 
 def _stamp(stream: Stream, packet: Packet, following: float) -> float:

@@ -5,17 +5,22 @@ from urllib.parse import quote, unquote
 
 from streamrec.adapters.passwords import passwords
 from streamrec.config import Camera
+from streamrec.config.cameras import lacks_scheme
 from streamrec.config.values import without_password
 from streamrec.errors import StreamrecError
 
-_LOGIN = re.compile(r"(?P<scheme>\w+://)(?P<user>[^:/]*)(?::(?P<password>.*))?", re.S)
+_LOGIN = re.compile(r"(?P<scheme>\w*://)(?P<user>[^:/]*)(?::(?P<password>.*))?", re.S)
 _IN_QUERY = re.compile(r"://.*/.*[?&]\w+=", re.S)
 _IN_PATH = re.compile(r"(://|@)(\d+(\.\d+){3}|\[[^/]+\])(:\d+)?/")  # after an IP address
 _NO_HOST = re.compile(r"\d+(/|$)|[^/?]*[=&]")
+_MAYBE_HOST = re.compile(r"@[\w.-]+(:\d+)?/")
+_SURE_HOST = re.compile(r"(\d+(\.\d+){3}|\[[^/]+\]|[\w.-]+:\d+)(:\d+)?(/|$)")
 
 
 def shown(source: str) -> str:
     """The source as messages may name it. Some cameras take the password in the path or query."""
+    if lacks_scheme(source):
+        return shown("://" + re.sub(r"^(rtsp|http)s?[:/]+", "", source)).removeprefix("://")
     if "://" not in source:
         return without_password(source)
     scheme, rest = source.split("://", 1)
@@ -32,6 +37,12 @@ def spellings(camera: Camera) -> list[str]:
         if camera.password_file:
             raise StreamrecError("password_file needs a user in the URL, as in rtsp://user@host/")
         return [camera.source]
+    if _MAYBE_HOST.search(login["password"]) and not _SURE_HOST.match(login["rest"]):
+        # A wrong guess would send the password to another host.
+        raise StreamrecError(
+            "the URL has two places where its host could start. "
+            "Write each @ in its password or path as %40"
+        )
     choices = passwords(login["password"], camera.password_file)
     start = login["scheme"] + quote(unquote(login["user"]), safe="")
     return [f"{start}:{quote(password, safe='')}@{login['rest']}" for password in choices]

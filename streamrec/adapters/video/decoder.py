@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import av
 
 from streamrec.adapters.video.doze import Doze
+from streamrec.adapters.video.refresh import Refresh
 from streamrec.adapters.video.stream import Packet, Stream
 from streamrec.stages.recogniser import Frame
 
@@ -33,12 +34,16 @@ class Decoder:
         self._claimed: deque[int] = deque(maxlen=8)  # slots for which a frame is on its way
         self._waiting: deque[tuple[Packet | None, bool]] = deque()  # and whether each is spare
         self._given: int | None = None
-        self._synced = False
+        self._refresh = Refresh(stream)
+
+    @property
+    def synced(self) -> bool:
+        """False while it waits for a whole picture to start from."""
+        return self._refresh.complete
 
     def decode(self, packet: Packet, idle: bool) -> Iterator[Frame]:
         """`idle` says that the last frames showed no face and no motion. Take all the frames."""
-        self._synced |= packet.is_keyframe
-        if not self._synced:
+        if not self._refresh.admits(packet):
             return
         idle &= not self._key_due and packet.pts is not None  # or time is told by counting frames
         if packet.is_keyframe and idle and self._doze.held:
@@ -55,7 +60,7 @@ class Decoder:
 
     def resync(self) -> None:
         """Wait for a key frame, because packets were dropped."""
-        self._synced = False
+        self._refresh = Refresh(self._stream)
         self._doze.held.clear()
         self._waiting.clear()
 

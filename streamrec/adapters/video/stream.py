@@ -34,6 +34,8 @@ class Stream:
         self._source = Source(camera)
         self.name, self.is_file = self._source.name, self._source.is_file
         self._container = self._source.open()
+        self.is_recording = self._source.is_recording(self._container)
+        self.undecoded = 0  # packets in a row that have given no frame
         best = self._container.streams.best("video")
         if not isinstance(best, av.VideoStream) or self._container.format.name in _TEXT:
             self.close()
@@ -49,7 +51,7 @@ class Stream:
         aspect = float(best.sample_aspect_ratio or 1)
         self._rotate = camera.rotate
         self._stretch = 1.0 if 0.85 < aspect < 1.15 else min(max(aspect, 0.25), 4)
-        self._untimed = self._container.format.name in _UNTIMED
+        self._untimed = self._container.format.name in _UNTIMED or self._source.sends_pictures
         stated = self._untimed and codec.framerate
         rate = float(stated or best.guessed_rate or USUAL_RATE)
         self.period = 1 / (rate if rate <= MAX_RATE else USUAL_RATE)
@@ -73,7 +75,7 @@ class Stream:
     def packets(self) -> Iterator[Packet]:
         """Until the source ends, on one clock. A file that was cut short ends at the cut."""
         try:
-            for packet in self._file.packets() if self._file else self._container.demux(self.video):
+            for packet in self._file.packets() if self._file else self._source.demux(self.video):
                 if packet.size and packet.stream_index == self.video.index:
                     self._restamp(packet)
                     yield packet
@@ -94,6 +96,7 @@ class Stream:
             frames = None  # a damaged packet; the next key frame mends the picture
         if self._file and packet is not None:
             self._file.count(decoded=frames is not None)
+        self.undecoded = 0 if frames else self.undecoded + 1
         return frames or []
 
     def picture_of(self, frame: av.VideoFrame) -> VideoPicture:
