@@ -2,22 +2,25 @@
 
 import asyncio
 import base64
+import logging
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, TypeVar
 
 from aiohttp import web
 
 from streamrec.adapters.gallery import Clip, Gallery
+from streamrec.config import Config
 from streamrec.config.values import Name, Section
 from streamrec.enrolling.fitting import load_view
-from streamrec.enrolling.forgetting import scrub
+from streamrec.enrolling.forgetting import forget
 from streamrec.extras.web.forms import checked, read_json
 from streamrec.extras.web.guard import Refusal
 from streamrec.extras.web.pictures import jpeg, portrait
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 _PERSON = "/api/people/{person:[0-9]{1,18}}"
 
@@ -27,8 +30,8 @@ class _Renaming(Section):
 
 
 class People:
-    def __init__(self, gallery: Path) -> None:
-        self._path = gallery
+    def __init__(self, config: Config) -> None:
+        self._config = config
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -65,11 +68,9 @@ class People:
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
-        def forget(gallery: Gallery, name: str) -> None:
-            gallery.forget(name)
-            scrub(gallery)
-
-        await self._with_person(request, forget)
+        done = await self._with_person(request, lambda _, name: forget(self._config, name))
+        for note in done.notes:
+            log.warning("%s", note)
         return web.Response(status=204)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
@@ -89,7 +90,7 @@ class People:
         """In a thread, since another writer may hold the file for seconds."""
 
         def act() -> T:
-            with Gallery(self._path, missing_ok=True) as gallery:
+            with Gallery(self._config.gallery, missing_ok=True) as gallery:
                 return action(gallery)
 
         return await asyncio.to_thread(act)

@@ -66,7 +66,7 @@ def _application(config: Config, settings: Web, memory: Memory) -> web.Applicati
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
     app.router.add_static("/static", STATIC, name="static")
-    for part in (Watching(config, memory), People(config.gallery), Enrolling(config, memory)):
+    for part in (Watching(config, memory), People(config), Enrolling(config, memory)):
         app.add_routes(part.routes())
     return app
 

@@ -57,7 +57,8 @@ $("#rename").addEventListener("submit", (event) => {
 });
 
 $("#forget").addEventListener("click", async () => {
-  const text = "Their pictures and their visits are erased. This cannot be undone.";
+  const text = "Their pictures and their visits are erased, and so is their face where it is " +
+    "someone else's look-alike. This cannot be undone.";
   if (await confirmLoss(`Forget ${person.name}?`, text, "Forget")) change("DELETE", "");
 });
 
