@@ -4,7 +4,9 @@ import socket
 import threading
 import time
 from contextlib import closing, contextmanager
+from itertools import islice
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -51,6 +53,18 @@ def test_a_stream_that_refreshes_bit_by_bit_starts_once_its_picture_is_whole(tmp
 def test_a_stream_that_needs_a_key_frame_gives_no_made_up_picture(tmp_path, codec):
     path = encoded(tmp_path / "long.mp4", codec, 200, keyint=999, scenecut=0)
     assert frames_when_joined_late(path) == []
+
+
+def test_mpegts_is_followed_when_its_streams_are_renumbered(tmp_path):
+    first, second = encoded(tmp_path / "first.ts", "libx264", 20, keyint=10), tmp_path / "second.ts"
+    with av.open(first) as old, av.open(second, "w", options={"mpegts_start_pid": "512"}) as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in islice(old.demux(), 20):
+            packet.stream = stream
+            new.mux(packet)
+    (joined := tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    with Stream(Camera(source=str(joined))) as stream:
+        assert len(list(stream.images())) == 40
 
 
 def next_change(camera):

@@ -8,7 +8,7 @@ import pytest
 
 from streamrec.adapters.live import Feed
 from streamrec.adapters.live.clock import Clock, Pace
-from streamrec.adapters.live.feed import LAGGING
+from streamrec.adapters.live.feed import LAGGING_S
 from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
 
@@ -33,7 +33,7 @@ def test_the_clock_sees_through_jitter_drift_and_jumps(jump, speed):
     for sent in np.arange(0, 600, 0.1):
         stamp = 77 + speed * sent + jump * (sent > 300)
         clock.observe(stamp, sent + random.uniform(0, 0.09))
-        if clock.lag > LAGGING:
+        if clock.lag > LAGGING_S:
             assert jump < 0
             clock.settle()
         assert -0.001 < stamp + clock.offset - sent < 0.09

@@ -17,12 +17,11 @@ STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
 HOPELESS_S = 5.0  # decoding stops until a key frame comes
 SPARSE_S = 0.3
 
-LAGGING, PAUSE_S = 0.25, 0.1
+LAGGING_S, PAUSE_S = 0.25, 0.1
 
-HUNG_S = 15.0  # of silence: a stream times out before, but a device never does
+HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 
 # A connection is blind while its packets give no picture, other than by the packet gate's choice.
-MAX_UNDECODED_PACKETS = 30  # more than a decoder keeps back or is told to skip
 BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
 KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
 KEY_WAIT_S = 120.0  # then it is opened again, to no other effect if it was sound
@@ -84,7 +83,7 @@ class Feed:
     def _due(self, arrival: Arrival) -> float:
         """When the packet would have been read, had nothing held it up."""
         clock = self._clock = arrival.connection.clock
-        if clock.lag > LAGGING:
+        if clock.lag > LAGGING_S:
             # On a busy machine our work can hold the reader up, and the delay would grow unseen
             # in the socket. Let it run free; any lag that is left then is the source's own.
             time.sleep(PAUSE_S)
@@ -106,7 +105,7 @@ class Feed:
 
     def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
         stream, synced = connection.stream, connection.decoder.synced
-        if synced and stream.undecoded <= MAX_UNDECODED_PACKETS:
+        if synced and not stream.is_failing:
             connection.blind_since = None
             return
         connection.blind_since = connection.blind_since or now

@@ -30,7 +30,8 @@ OPEN_TIMEOUT_S, READ_TIMEOUT_S = 8.0, 3.0
 SNAPSHOT_FPS = 4.0
 MAX_SNAPSHOT_PICTURES = 2  # a JPEG may carry a preview after its end
 
-_NETWORK = {
+_ALWAYS = {"merge_pmt_versions": "1"}  # follow MPEG-TS when its sender renumbers the streams
+_NETWORK = _ALWAYS | {
     "allowed_media_types": "video",
     # Probing for the frame rate costs seconds, and we go by timestamps anyway.
     "fpsprobesize": "0",
@@ -142,7 +143,7 @@ class Source:
         if self._is_device:
             return _webcam_ways(self._camera)
         if self.is_file:
-            return [_Way({})]
+            return [_Way(_ALWAYS)]
         # FFmpeg would send even a camera on the local network through a proxy.
         os.environ.pop("http_proxy", None)
         network = _NETWORK | tls.options(self._camera)

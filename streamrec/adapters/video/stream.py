@@ -20,6 +20,8 @@ MAX_PIXELS = 8192 * 4352
 USUAL_RATE, MAX_RATE = 25, 500  # frames a second; a stream that states none gives its clock's rate
 # Timestamps that step further than these come from a new clock.
 STEP_BACK_S, LEAP_S = 0.5, 10.0
+MAX_FRAMELESS_PACKETS = 30  # more than a decoder keeps back, or is told to skip
+MAX_ERRORS = 8
 
 _UNTIMED = {"mjpeg", "mpjpeg", "h264", "hevc"}  # FFmpeg makes up 25 frames a second for these
 _TEXT = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these files as ANSI art
@@ -35,7 +37,6 @@ class Stream:
         self.name, self.is_file = self._source.name, self._source.is_file
         self._container = self._source.open()
         self.is_recording = self._source.is_recording(self._container)
-        self.undecoded = 0  # packets in a row that have given no frame
         best = self._container.streams.best("video")
         if not isinstance(best, av.VideoStream) or self._container.format.name in _TEXT:
             self.close()
@@ -61,6 +62,13 @@ class Stream:
         self._last_dts: int | None = None
         self._last_time: float | None = None  # of a frame
         self._pts_in_order = True
+        self._frameless = 0  # packets in a row
+        self._errors = 0  # less the frames, since packets of a wrong codec give one now and then
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the latest packets have, by and large, given no frames."""
+        return self._frameless > MAX_FRAMELESS_PACKETS or self._errors > MAX_ERRORS
 
     @property
     def duration(self) -> float | None:
@@ -96,7 +104,11 @@ class Stream:
             frames = None  # a damaged packet; the next key frame mends the picture
         if self._file and packet is not None:
             self._file.count(decoded=frames is not None)
-        self.undecoded = 0 if frames else self.undecoded + 1
+        self._frameless = 0 if frames else self._frameless + 1
+        if frames is None:
+            self._errors = min(self._errors + 1, 2 * MAX_ERRORS)
+        for frame in frames or ():
+            self._errors = 0 if frame.key_frame else max(self._errors - 1, 0)
         return frames or []
 
     def picture_of(self, frame: av.VideoFrame) -> VideoPicture:
