@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -98,27 +98,30 @@ def preflight(config: Config, beat: Callable[[str], object]) -> None:
     _require_place(config.gallery)
     assembly.estimator(config)
     assembly.matcher(config, "")
-    watcher = GalleryWatcher(config)
-    while _has_more(watcher.poll()):
-        beat("starting")
+    for update in follow(GalleryWatcher(config).poll):
+        beat("starting" if update.loading else "running")
+
+
+def follow(
+    poll: Callable[[], GalleryUpdate], sleep: Callable[[float], None] = time.sleep
+) -> Iterator[GalleryUpdate]:
+    """The gallery's updates for ever, with no pause while a refit makes progress."""
+    loading = 0
     while True:
-        beat("running")
-        time.sleep(BEAT_S)
+        update = poll()
+        refitting, loading = update.loading not in (0, loading), update.loading
+        # A count of damaged people changes with each step, and would fill the log.
+        yield replace(update, problem="") if refitting else update
+        if not refitting:
+            sleep(POLL_S)
 
 
 def _watch_gallery(config: Config, put: Callable[[GalleryUpdate | Exception], None]) -> None:
     try:
-        watcher = GalleryWatcher(config)
-        while True:
-            put(update := watcher.poll())
-            if not _has_more(update):
-                time.sleep(POLL_S)
+        for update in follow(GalleryWatcher(config).poll):
+            put(update)
     except Exception as error:
         put(error)
-
-
-def _has_more(update: GalleryUpdate) -> bool:
-    return bool(update.changes and update.loading)
 
 
 def _require_place(gallery: Path) -> None:

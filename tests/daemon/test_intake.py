@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from streamrec.daemon.intake import SILENCE_S, Backlog, Intake, Silence
-from streamrec.daemon.matcher import LiveMatcher
+from streamrec.daemon.matcher import LiveMatcher, follow
 from streamrec.dynamics import fit
 from streamrec.enrolling.watcher import GalleryUpdate
 from streamrec.protocol.codec import MAX_BYTES, encode
@@ -90,6 +90,14 @@ def test_during_a_refit_those_who_are_ready_are_named_but_no_camera_is_called_up
     assert rig.feed(both, _state(1)) == ["down", "appeared", "appeared", "identified", "down"]
     rig.matcher.update(GalleryUpdate(loading=0))
     assert rig.feed(_state(2), both) == ["up", "unknown"]
+
+
+def test_a_refit_runs_without_a_pause_and_tells_of_problems_only_when_it_ends_or_sticks():
+    updates = [GalleryUpdate(loading=n, problem="damaged") for n in (9, 5, 5, 0, 0)]
+    told = []
+    for update, _ in zip(follow(iter(updates).__next__, told.append), range(4), strict=False):
+        told.append(update.problem)
+    assert told == ["", "", "damaged", 0.5, "damaged", 0.5]
 
 
 @pytest.mark.parametrize(("senders_time", "dropped"), [(100.5, 0), (100.6, 2), (None, 0)])
