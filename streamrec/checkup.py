@@ -12,6 +12,7 @@ from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.gallery import Gallery
 from streamrec.adapters.gallery.database import RESTORE
 from streamrec.adapters.live import Feed
+from streamrec.adapters.pictures import StillPicture
 from streamrec.adapters.publisher import group_id
 from streamrec.adapters.video import Stream, frames_of
 from streamrec.adapters.video.source import Source
@@ -20,6 +21,7 @@ from streamrec.config.mqtt import BrokerAddress
 from streamrec.enrolling.transfer import describe_damage
 from streamrec.errors import StreamrecError
 from streamrec.optional import require_extra
+from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.stages.area import MIN_FACE
 from streamrec.stages.capture import Capture
 from streamrec.stages.recogniser import Frame
@@ -127,15 +129,25 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
     keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE})
-    capture = Capture(name, keen, recognisers.chosen(config).finder(config)) if find_faces else None
+    finder = recognisers.chosen(config).finder(config) if find_faces else None
+    capture = Capture(name, keen, finder) if finder else None
     widths: dict[int, int] = {}
+    snapshots: dict[int, StillPicture] = {}  # one for each second
     video = ""
     for frame, codec in _sample(name, camera):
         video = "{}x{} {}".format(*frame.picture.size, codec)
+        if int(frame.time) not in snapshots:
+            snapshots[int(frame.time)] = snapshot(frame.picture)
         for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
             widths[face.id] = max(face.box[2], widths.get(face.id, 0))
     if not video:
         return "fault", "no picture can be decoded"
+    if finder and (turn := needed_rotation(snapshots.values(), finder)):
+        lie = "are upside down" if turn == 180 else "lie on their side"
+        return (
+            "fault",
+            f'{video}; faces {lie}. Set "rotate: {(camera.rotate + turn) % 360}" for it.',
+        )
     grade, faces = _faces(list(widths.values())) if capture else ("ok", "faces were not sought")
     return grade, f"{video}; {faces}"
 

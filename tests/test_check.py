@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from streamrec.checkup import check_up
@@ -11,7 +12,8 @@ from streamrec.config import Config
 from tests.support.commands import refusal, streamrec
 from tests.support.daemon import write_config
 from tests.support.rtsp import Server, free_port
-from tests.support.video import as_a_camera_would
+from tests.support.studio import man
+from tests.support.video import as_a_camera_would, film
 
 
 def findings(**keys):
@@ -45,6 +47,15 @@ def test_every_fault_is_told_at_once_and_no_password(tmp_path, footage):
     assert "streamrec models" in result.stdout and "streamrec enroll" in result.stdout
     assert "s3cret" not in result.stdout
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_camera_on_its_side_is_told_which_way_to_turn(tmp_path, gallery):
+    source = str(film(tmp_path / "wall.mp4", [np.rot90(image) for image in man()[:3]]))
+    cameras = {str(turn): {"source": source, "rotate": turn} for turn in (0, 90, 270)}
+    found = findings(gallery=gallery, cameras=cameras)
+    assert found["camera 90"][0] == "ok"
+    for grade, text in (found["camera 0"], found["camera 270"]):
+        assert (grade, '"rotate: 90"' in text) == ("fault", True)
 
 
 def test_a_bad_config_is_one_line(tmp_path):

@@ -19,13 +19,22 @@ SUFFIXES = {
     *(".bmp", ".tif", ".tiff", ".pgm", ".ppm"),
 }
 # Only a plain JPEG can be shrunk while it is decoded. The rest take 4 to 16 bytes a pixel.
-MAX_MEGAPIXELS = {"JPEG": 210, "PNG": 150, "BMP": 150, "WEBP": 40, "AVIF": 52}
-OTHER_MAX_MEGAPIXELS = 110
+MAX_MEGAPIXELS = {
+    "JPEG": 210,
+    "PNG": 130,
+    "progressive JPEG": 110,
+    "HEIF": 110,
+    "TIFF": 110,
+    "BMP": 110,
+    "PPM": 110,
+    "AVIF": 52,
+}
+OTHER_MAX_MEGAPIXELS = 40
 KEPT_PIXELS = 25_000_000  # a larger photo is shrunk
 STRIP_ROWS = 64  # of the shrunk photo, that are converted at a time
 
 _JPEG_END = b"\xff\xd9"
-_ORIENTATION = 0x0112
+_ORIENTATION, _ROWS_PER_STRIP = 0x0112, 0x0116
 
 
 def is_photo(source: str) -> bool:
@@ -72,7 +81,7 @@ def _decode(path: Path, file: Path | io.BytesIO) -> StillPicture:
         if step > 1:
             step = 1 << (step - 1).bit_length()  # a JPEG shrinks only by halves
             photo.draft(None, (max(photo.width // step, 1), max(photo.height // step, 1)))
-        small = _shrunk(photo)
+        small = _shrunk(photo, path)
         small.getexif()[_ORIENTATION] = photo.getexif().get(_ORIENTATION, 1)
         photo.close()  # this frees its pixels
     ImageOps.exif_transpose(small, in_place=True)
@@ -81,9 +90,7 @@ def _decode(path: Path, file: Path | io.BytesIO) -> StillPicture:
 
 
 def _refuse_if_too_large(path: Path, photo: "Photo") -> None:
-    kind = "JPEG" if photo.format == "MPO" else str(photo.format)  # a JPEG with a second picture
-    if photo.info.get("progressive"):
-        kind = "progressive JPEG"
+    kind = _kind(photo)
     limit = MAX_MEGAPIXELS.get(kind, OTHER_MAX_MEGAPIXELS)
     if photo.width * photo.height > limit * 10**6:
         raise StreamrecError(
@@ -91,22 +98,41 @@ def _refuse_if_too_large(path: Path, photo: "Photo") -> None:
         )
 
 
+def _kind(photo: "Photo") -> str:
+    """Its format, and whatever makes it need more memory than is usual for that."""
+    if photo.info.get("progressive"):
+        return "progressive CMYK JPEG" if photo.mode == "CMYK" else "progressive JPEG"
+    if photo.format == "TIFF":
+        tags = photo.getexif()
+        if tags.get(_ORIENTATION, 1) != 1:
+            return "TIFF with a rotation tag"
+        if photo.info["compression"] != "raw" and tags.get(_ROWS_PER_STRIP, 0) >= photo.height:
+            return "TIFF compressed in one strip"
+    return "JPEG" if photo.format == "MPO" else str(photo.format)  # MPO has a second picture
+
+
 def _step(photo: "Photo") -> int:
     """How many pixels across become one."""
     return math.ceil(math.sqrt(photo.width * photo.height / KEPT_PIXELS))
 
 
-def _shrunk(photo: "Photo") -> "Photo":
+def _shrunk(photo: "Photo", path: Path) -> "Photo":
     """RGB, on grey where it is transparent. Strip by strip, since each conversion makes a copy."""
+    import pillow_heif
     from PIL import Image
 
+    # Pillow's copy of what libheif has decoded would double the memory.
+    rows = np.asarray(pillow_heif.open_heif(path)) if photo.format == "HEIF" else None
     step = _step(photo)
     small = Image.new(
         "RGB", (math.ceil(photo.width / step), math.ceil(photo.height / step)), "grey"
     )
     for row in range(0, small.height, STRIP_ROWS):
-        bottom = min((row + STRIP_ROWS) * step, photo.height)
-        strip = photo.crop((0, row * step, photo.width, bottom))
+        top, bottom = row * step, min((row + STRIP_ROWS) * step, photo.height)
+        if rows is None:
+            strip = photo.crop((0, top, photo.width, bottom))
+        else:
+            strip = Image.fromarray(rows[top:bottom])
         if strip.mode.startswith("I"):  # Pillow would clip 16 bits to 8
             strip = strip.convert("I").point(lambda grey: grey / 256)
         strip = strip.convert("RGBA").reduce(step)

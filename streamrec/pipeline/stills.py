@@ -7,7 +7,8 @@ picture is plainly upright, it is searched in all four turns, and the surest win
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -16,13 +17,15 @@ import numpy as np
 from streamrec.adapters.pictures import StillPicture
 from streamrec.protocol.events import Box
 from streamrec.stages.area import MIN_FACE
-from streamrec.stages.recogniser import Detection, Finder, strongest
+from streamrec.stages.recogniser import Detection, Finder, Picture, strongest
 
 MIN_SCORE = 0.75
 UPRIGHT_SCORE = 0.91  # a face on its side or its head was never seen to score over 0.89
 TURN_MARGIN = 0.02  # of score, by which a turned picture must beat the one that was given
 MOST_ACROSS = 300  # faces are sought down to this fraction of the longer side
 TILE, OVERLAP = 37, 6  # in the smallest faces that a tile is searched for
+VOTING_SCORE = 0.85  # a weaker face may be a pattern, and says nothing of how a camera is mounted
+SNAPSHOT_PX = 960  # along the longer side
 
 
 class Still(NamedTuple):
@@ -46,6 +49,20 @@ def find_faces(picture: StillPicture, finder: Finder, min_face: int | None = Non
         if turned.score > to_beat:
             best, to_beat = turned, turned.score
     return best
+
+
+def snapshot(picture: Picture) -> StillPicture:
+    """A copy of a frame, small enough to search quickly."""
+    scale = max(max(picture.size) / SNAPSHOT_PX, 1)
+    width, height = (max(round(side / scale), 1) for side in picture.size)
+    return StillPicture(picture.cut((0, 0, *picture.size), (width, height)))
+
+
+def needed_rotation(pictures: Iterable[StillPicture], finder: Finder) -> int:
+    """The degrees clockwise that set the faces upright in most of one camera's pictures."""
+    stills = (find_faces(picture, finder) for picture in pictures)
+    votes = Counter(still.rotation for still in stills if still.score >= VOTING_SCORE)
+    return max((0, 90, 180, 270), key=lambda rotation: votes[rotation])
 
 
 def _search(picture: StillPicture, rotation: int, finder: Finder, min_face: int | None) -> Still:

@@ -1,14 +1,18 @@
 """Finds faces with YuNet, and follows them with the same network on small patches."""
 
+import cmath
 import itertools
 import math
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from streamrec.adapters.networks import ANY_SIZE, Convention, Network
 from streamrec.protocol.events import Box
+from streamrec.protocol.messages import Image
 from streamrec.stages.boxes import Rect
+from streamrec.stages.pixels import similarity
 from streamrec.stages.recogniser import Detection, Picture, strongest
 
 STRIDES = (8, 16, 32)
@@ -20,6 +24,9 @@ SQUEEZE = 0.85  # a region may shrink by this much more, to fit one
 PATCH = 96  # pixels across the patch on which a face is followed
 NEAR, FAR = 1.7, 3.4  # how many faces fit across it: to place landmarks well, and to catch up
 MARGIN, TIGHT = 1.25, 1.1  # the same for a face that fills the frame: to find it, and to follow it
+# The network's landmarks lean by only a third as much as the head does, which spoils alignment.
+LEAN_GAIN = 3
+LEVEL_DEGREES = 3.0  # landmarks that lean by more are placed again, on a patch that is turned
 
 
 class YuNet:
@@ -32,12 +39,12 @@ class YuNet:
         across, down = _canvas(width * SMALLEST / smallest, height * SMALLEST / smallest)
         scale = min(across / width, down / height, 1.25 * SMALLEST / smallest)
         padded = x, y, round(across / scale), round(down / scale)
-        found = _detect(self._wide, picture, padded, (across, down))
+        found = _detect(self._wide, picture.cut(padded, (across, down)), padded)
         # A face that fills the region is too large for that pass, or lacks a margin in it.
         shorter = min(width, height)
         if shorter * scale > LARGEST or (width, height) == picture.size:
             whole = Rect(*region).square(MARGIN)
-            found += _detect(self._narrow, picture, whole, (PATCH, PATCH))
+            found += _detect(self._narrow, picture.cut(whole, (PATCH, PATCH)), whole)
         return strongest(found)
 
     def follow(self, picture: Picture, last: Detection | None, at: Rect) -> list[Detection]:
@@ -45,14 +52,31 @@ class YuNet:
         if not found and last:
             found = self._look(picture, at, FAR)
         if found and abs(found[0].box.centre - at.centre) > 0.3 * at.side:
-            return strongest(self._look(picture, found[0].box, NEAR) + found[1:]) or found
-        return found
+            found = strongest(self._look(picture, found[0].box, NEAR) + found[1:]) or found
+        return [self._levelled(picture, face) for face in found]
+
+    def _levelled(self, picture: Picture, face: Detection) -> Detection:
+        """A tilted face, with the landmarks that it has when it is looked at upright."""
+        lean = -cmath.phase(similarity(face.landmarks)[0])
+        if abs(math.degrees(lean)) < LEVEL_DEGREES:
+            return face
+        region, middle = face.box.square(NEAR), (PATCH / 2, PATCH / 2)
+        turn = cv2.getRotationMatrix2D(middle, math.degrees(LEAN_GAIN * lean), 1)
+        patch = cv2.warpAffine(picture.cut(region, (PATCH, PATCH)), turn, (PATCH, PATCH))
+        for level in strongest(_detect(self._narrow, np.asarray(patch), region)):
+            if level.score > face.score and level.box.doubles(face.box):
+                centre = Rect(*region).centre
+                points = (level.landmarks @ [1, 1j] - centre) * cmath.rect(1, LEAN_GAIN * lean)
+                landmarks = np.column_stack([points.real + centre.real, points.imag + centre.imag])
+                return Detection(face.box, landmarks.astype(np.float32), level.score)
+        return face
 
     def _look(self, picture: Picture, at: Rect, span: float) -> list[Detection]:
         span = min(
             span, max(max(picture.size) / at.side, TIGHT)
         )  # black all round lowers the score
-        return strongest(_detect(self._narrow, picture, at.square(span), (PATCH, PATCH)))
+        region = at.square(span)
+        return strongest(_detect(self._narrow, picture.cut(region, (PATCH, PATCH)), region))
 
 
 def _canvas(width: float, height: float) -> tuple[int, int]:
@@ -62,16 +86,15 @@ def _canvas(width: float, height: float) -> tuple[int, int]:
     return next((w, h) for w, h in sizes if w >= SQUEEZE * width and h >= SQUEEZE * height)
 
 
-def _detect(
-    network: Network, picture: Picture, region: Box, size: tuple[int, int]
-) -> list[Detection]:
-    outputs = network(picture.cut(region, size))
+def _detect(network: Network, image: Image, region: Box) -> list[Detection]:
+    """The faces in an image, in the pixels of the picture whose region it shows."""
+    outputs, width_px = network(image), image.shape[1]
     found = []
     for stride in STRIDES:
         squared = (outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
-        step = stride * region[2] / size[0]
+        step = stride * region[2] / width_px
         for cell in np.flatnonzero(squared > MIN_SCORE**2).tolist():
-            row, column = divmod(cell, size[0] // stride)
+            row, column = divmod(cell, width_px // stride)
             x, y = region[0] + column * step, region[1] + row * step
             dx, dy, log_width, log_height = outputs[f"bbox_{stride}"][0, cell].tolist()
             width, height = math.exp(log_width) * step, math.exp(log_height) * step

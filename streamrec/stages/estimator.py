@@ -14,6 +14,7 @@ EAGER = 2  # observations that are made as soon as there are views
 SETTLED = 5.0  # the evidence from which a track is observed only at the method's patience
 QUEUE = 0.15  # seconds more for each other face in view, so that a crowd shares the effort
 DOUBT = 1.0  # seconds after which any strays split a track; a hand or a shadow passes sooner
+POOR = 0.4  # of a window's mean quality; a worse view is no proof of another face
 
 
 @dataclass(slots=True)
@@ -81,6 +82,9 @@ class Estimator:
         if window.likeness(sample) >= alike:
             window.add(sample)
             subject.strays, subject.breaks = [], face.breaks
+            return subject
+        if sample.quality < POOR * window.evidence / len(window.samples):
+            subject.strays, subject.doubted = [sample], sample.time
             return subject
         if not subject.strays:
             subject.doubted = sample.time

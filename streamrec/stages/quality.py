@@ -14,6 +14,10 @@ from streamrec.stages.recogniser import Detection
 USEFUL = 0.1  # a view of lower quality is not even sent
 ALIGNED_WIDTH = 86  # of a face on the template, in pixels
 
+# Second derivatives: across, down, and along the two diagonals.
+_ACROSS, _DIAGONAL = np.outer([0, 1, 0], [1.0, -2, 1]), np.diag([0.5, -1, 0.5])
+_CURVATURES = _ACROSS, _ACROSS.T.copy(), _DIAGONAL, _DIAGONAL[::-1].copy()
+
 
 @dataclass(frozen=True, slots=True)
 class Quality:
@@ -39,12 +43,14 @@ def features(crop: Image, landmarks: Points) -> NDArray[np.uint8]:
 def assess(middle: NDArray[np.uint8], landmarks: Points) -> Quality:
     """The quality of a view with these `features`."""
     contrast = cv2.meanStdDev(middle)[1].item()
-    detail = cv2.meanStdDev(cv2.Laplacian(middle, cv2.CV_16S)[1:-1, 1:-1])[1].item()
+    least, *_, most = sorted(_detail(middle, kernel) for kernel in _CURVATURES)
     clipped = np.count_nonzero((middle < 8) | (middle > 250)) / middle.size
     return Quality(
         pose=_frontality(landmarks),
         size=_ramp(ALIGNED_WIDTH / max(abs(similarity(landmarks)[0]), 1e-6), 10, 48),
-        sharpness=_ramp(detail / (contrast + 1), 0.05, 0.45),
+        # Motion blurs in one direction, and leaves the edges that run along it as sharp as ever.
+        sharpness=_ramp(least / (contrast + 1), 0.04, 0.19)
+        * _ramp(least / (most + 1e-6), 0.15, 0.5),
         exposure=_ramp(contrast, 2, 12) * _ramp(clipped, 0.8, 0.2),
     )
 
@@ -63,6 +69,10 @@ def clarity(view: View) -> float:
 def turn(landmarks: Points) -> complex:
     """Which way the head is turned: the nose moves by about 3 for each 15°."""
     return complex(_strays(landmarks)[2])
+
+
+def _detail(middle: NDArray[np.uint8], kernel: NDArray[np.float64]) -> float:
+    return float(cv2.meanStdDev(cv2.filter2D(middle, cv2.CV_32F, kernel)[1:-1, 1:-1])[1].item())
 
 
 def _frontality(landmarks: Points) -> float:

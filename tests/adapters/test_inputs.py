@@ -1,5 +1,6 @@
 """Videos and photos as people really have them."""
 
+import av
 import cv2
 import numpy as np
 import pillow_heif
@@ -10,7 +11,7 @@ from streamrec.adapters.pictures import VideoPicture
 from streamrec.adapters.video import Stream
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
-from tests.support.studio import crops_of, man, reports_of, room, story
+from tests.support.studio import crops_of, images_of, man, reports_of, room, story
 from tests.support.video import film
 
 VISIT = ["appeared 1", "identified 1 Carl", "left 1 Carl"]
@@ -37,6 +38,7 @@ def assert_carl_is_where_he_was_put(path):
         ("rgb.mov", {"codec": "png", "pixels": "rgb24"}),
         ("mjpeg.avi", {"codec": "mjpeg", "pixels": "yuvj422p"}),
         ("raw.h264", {}),
+        ("b-frames.avi", {}),
         ("late start.ts", {"times": range(900, 906)}),
         ("variable.mp4", {"rate": 100, "times": [0, 3, 31, 33, 70, 120]}),
         ("Вхід: 玄関 100%d #1?.mp4", {}),
@@ -82,12 +84,94 @@ def test_pixels_that_are_not_square_are_stretched(tmp_path):
     )
 
 
-def test_a_truncated_video_plays_up_to_the_cut(tmp_path):
+def test_a_truncated_video_plays_up_to_the_cut(tmp_path, caplog):
     path = film(tmp_path / "cut.mkv", upright(40))
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     reports = reports_of(path)
     assert story(reports) == VISIT
     assert reports[-1].time < 3
+    assert "cut.mkv: cut short" in caplog.text
+
+
+def noise(count):
+    return np.random.default_rng(0).integers(0, 256, (count, 64, 64, 3), np.uint8)
+
+
+def times_of(path):
+    with Stream(Camera(source=str(path))) as stream:
+        times = [time for time, _ in stream.images()]
+        stream.report_damage()
+    return times
+
+
+def test_the_b_frames_of_an_avi_are_timed_in_order(tmp_path):
+    times = times_of(film(tmp_path / "clip.avi", man()[:30]))
+    assert np.diff(times).min() > 0
+    assert times == pytest.approx(np.arange(30) / 10, abs=0.31)
+
+
+@pytest.mark.parametrize("starts", [(0, 0, 0), (9000, 0), (0, 9000)])
+def test_joined_recordings_share_one_clock(tmp_path, starts):
+    parts = [film(tmp_path / f"{n}.ts", man()[:20], times=range(n, n + 20)) for n in starts]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    steps = np.diff(times_of(tmp_path / "joined.ts"))
+    assert steps == pytest.approx([0.1] * (20 * len(starts) - 1), abs=0.01)
+
+
+def test_a_pause_in_a_recording_keeps_its_length(tmp_path):
+    path = film(tmp_path / "motion.mkv", noise(6), times=[0, 1, 2, 600, 601, 602], bf="0")
+    assert times_of(path)[-1] == pytest.approx(60.2)
+
+
+def damaged(path, start=0.3, end=0.7, **how):
+    data = bytearray(film(path, noise(100), g="10", crf="10", **how).read_bytes())
+    start, end = int(start * len(data)), int(end * len(data))
+    data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "flv"])
+def test_a_damaged_stretch_is_passed_over(tmp_path, suffix):
+    assert times_of(damaged(tmp_path / f"clip.{suffix}"))[-1] == pytest.approx(9.9, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("fragments.mp4", {"muxing": {"movflags": "frag_keyframe+empty_moov"}}),
+        ("blank end.mp4", {"muxing": {"movflags": "faststart"}, "end": 1}),
+        ("blank end.mkv", {"end": 1}),
+    ],
+)
+def test_damage_that_ends_a_file_early_is_an_error(tmp_path, caplog, name, how):
+    assert len(times_of(damaged(tmp_path / name, **how | {"start": 0, "end": 0}))) == 100
+    assert not caplog.text
+    with pytest.raises(StreamrecError, match=rf"{name}: damaged after [23]\.\d s"):
+        crops_of(damaged(tmp_path / name, **how))
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, -90])
+def test_a_mirrored_clip_is_shown_as_its_tag_says(tmp_path, turn):
+    (image,) = images_of(film(tmp_path / "selfie.mp4", man()[:1], turn=turn, mirror=True))
+    assert cv2.absdiff(image, np.rot90(man()[0], turn // 90)[:, ::-1].copy()).mean() < 6
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_camera_is_rotated_clockwise(tmp_path, degrees):
+    path = film(tmp_path / "wall.mp4", [np.rot90(image, degrees // 90) for image in upright()])
+    assert story(reports_of(path, rotate=degrees)) == VISIT
+
+
+# ITU-R BT.2408 gives the signals of a grey card of 26 nits, and of white paper.
+@pytest.mark.parametrize(("transfer", "card", "paper"), [(16, 0.38, 0.58), (18, 0.38, 0.75)])
+def test_hdr_is_tone_mapped(transfer, card, paper):
+    greys = np.uint8(255 * np.array([0, card, paper, 1])).repeat(16)
+    frame = av.VideoFrame.from_ndarray(np.tile(greys, (16, 1)), format="gray")
+    frame = frame.reformat(format="yuv420p10le")
+    frame.color_trc = transfer
+    shown = VideoPicture(frame).cut((0, 0, 64, 16), (64, 16))[8, 8::16, 1]
+    assert shown.tolist() == pytest.approx([0, 108, 232, 252], abs=6)
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,26 @@ import numpy as np
 
 
 def film(
-    path, images, codec="libx264", pixels="yuv420p", rate=10, times=(), turn=0, size=None, **options
+    path,
+    images,
+    codec="libx264",
+    pixels="yuv420p",
+    rate=10,
+    times=(),
+    turn=0,
+    size=None,
+    mirror=False,
+    muxing=None,
+    **options,
 ):
     """Of BGR images, at their own size unless one is given. `options` go to the encoder."""
-    with av.open(str(path), "w") as output:
-        stream = output.add_stream(codec, rate, {"x265-params": "log-level=none"} | options)
+    with av.open(str(path), "w", options=muxing) as output:
+        quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        stream = output.add_stream(codec, rate, quiet | options)
         encoder = stream.codec_context
         encoder.pix_fmt = pixels
-        if turn:
-            stream.set_display_rotation(turn)
+        if turn or mirror:
+            stream.set_display_rotation(turn, hflip=mirror)
         for number, image in enumerate(images):
             if number == 0:
                 encoder.width, encoder.height = size or image.shape[1::-1]
