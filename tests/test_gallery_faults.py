@@ -17,6 +17,7 @@ from streamrec.adapters.gallery.database import Database
 from streamrec.config import Config
 from streamrec.enrolling import enrolment, transfer, watcher
 from streamrec.enrolling.fitting import Fitter
+from streamrec.enrolling.forgetting import forget
 from streamrec.enrolling.watcher import GalleryWatcher, load_people
 from streamrec.errors import StreamrecError
 from tests.support import studio
@@ -268,6 +269,16 @@ def test_a_forgotten_face_goes_from_the_look_alikes_too(tmp_path):
     write(path, Ann=[other_day, replace(woman(), negative=True)])
     assert "look-alike of Grace" in in_process("forget", "-g", path, "Carl").stdout
     assert views(path) == {"Grace": 1, "Ann": 3}
+
+
+def test_a_look_alike_that_only_resembles_the_forgotten_face_is_kept_with_a_note(tmp_path):
+    own, other_day = (replace(man(), views=man().views[n::2]) for n in (0, 1))
+    path = write(tmp_path / "p.db", Carl=[own], Grace=[woman(), replace(other_day, negative=True)])
+    example, carl = (studio.fitter().fit([clip]).models[0] for clip in (other_day, own))
+    distance = studio.fitter().method.metric.compare(example, carl).distance
+    done = forget(Config(gallery=path, matching={"threshold": distance / 1.05}), "Carl")
+    assert (views(path), done.look_alike_of) == ({"Grace": 3}, ())
+    assert 'a look-alike of "Grace" resembles this face' in done.notes[0]
 
 
 @pytest.mark.parametrize("second", ["enrolment", "import"])

@@ -8,6 +8,7 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 
 CLOSER = 0.9  # of its distance to its holder, within which an example is someone else's face
+DOUBT = 1.12  # of the threshold: up to here, a poor clip may still show the person
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def _negative_examples(gallery: Gallery, but: int) -> dict[str, list[Clip]]:
 def _examples_of(
     person: int, examples: dict[str, list[Clip]], gallery: Gallery, config: Config
 ) -> tuple[dict[str, list[Clip]], list[str]]:
-    """The examples that show the person, by holder; and notes on those that cannot be compared.
+    """The examples that show the person, by holder; and notes on those that are in doubt.
 
     One does if it has a view in common with them. Or else it must be near enough to get their name,
     and clearly nearer to them than to its holder, since it resembles the holder by design.
@@ -76,20 +77,30 @@ def _examples_of(
         )
         return [fitter.method.metric.compare(example, m).distance for m in models] or [math.inf]
 
-    def shows_them(clip: Clip, holder: str) -> bool:
+    def remoteness(clip: Clip, holder: str) -> float:
+        """The example's distance to the person, as a share of the threshold."""
         if any(view.png in own for view in clip.views):
-            return True
+            return 0
         to_them, *to_their_look_alikes = distances(clip, person)
         to_holder = distances(clip, gallery.person(holder))[0]
-        return to_them <= min(fitter.method.threshold, CLOSER * to_holder, *to_their_look_alikes)
+        if to_them > min([CLOSER * to_holder, *to_their_look_alikes]):
+            return math.inf
+        return to_them / fitter.method.threshold
 
     found: dict[str, list[Clip]] = {}
     notes: dict[str, str] = {}
     for holder, clips in examples.items():
         for clip in clips:
             try:
-                if shows_them(clip, holder):
-                    found.setdefault(holder, []).append(clip)
+                share = remoteness(clip, holder)
             except StreamrecError as error:  # such as missing models; the forgetting must go on
                 notes[holder] = f'this face may remain as a look-alike of "{holder}": {error}'
+                continue
+            if share <= 1:
+                found.setdefault(holder, []).append(clip)
+            elif share <= DOUBT:
+                notes[holder] = (
+                    f'a look-alike of "{holder}" resembles this face, but too little to be erased. '
+                    "The web page shows it, and can remove it."
+                )
     return found, [*notes.values()]

@@ -156,7 +156,9 @@ def is_corruption(error: sqlite3.Error) -> bool:
 def _missing(path: Path) -> StreamrecError:
     if path.exists():
         return StreamrecError(f"{path}: is empty, not a streamrec gallery")
-    return StreamrecError(f"{path}: there is no gallery yet. `streamrec enroll` makes one.")
+    return StreamrecError(
+        f"{path}: there is no gallery yet. `streamrec enroll` makes one. {RESTORE}"
+    )
 
 
 @contextmanager
