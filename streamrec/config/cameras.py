@@ -35,9 +35,9 @@ def _source(source: str, info: ValidationInfo) -> str:
 
 
 def _size(size: Any) -> str:
-    if not (sides := re.fullmatch(r"\[?(\d+) *[xX\u00d7,] *(\d+)\]?", str(size))):
+    if len(sides := re.findall(r"\d+", str(size))) != 2:
         raise ValueError("give the width and the height, as in 1280x720")
-    return "x".join(sides.groups())
+    return "x".join(sides)
 
 
 def _format(name: str) -> str:
