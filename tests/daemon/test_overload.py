@@ -1,7 +1,8 @@
 """Old frames are dropped, and timestamps are tamed."""
 
 import itertools
-import time
+from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,21 +10,58 @@ import pytest
 from streamrec.adapters.live import Feed
 from streamrec.adapters.live.clock import Clock, Pace
 from streamrec.adapters.live.feed import LAGGING_S
+from streamrec.adapters.live.reader import Arrival, Connection
+from streamrec.adapters.video import Decoder, Stream
 from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
 
 
-def test_a_slow_analysis_gets_only_fresh_frames_and_the_rest_are_counted(clip):
-    feed, ages = Feed("door", Camera(source=str(clip))), []
-    while not feed.state or feed.state.up:
-        for item in feed.take(idle=False, timeout=1):
-            if isinstance(item, Frame):
-                ages.append(time.time() - item.time)
-                time.sleep(0.35)  # the overload: twenty frames would take seven seconds
-    assert len(ages) >= 2
-    assert max(ages) < 1
-    assert feed.received == 50
-    assert feed.dropped >= 10
+class ScriptedReader:
+    """A camera that sends the clip on time, by a clock that moves only when someone waits."""
+
+    def __init__(self, stream):
+        self.now, self.queue = 1000.0, self
+        connection = Connection(stream, Decoder(stream))
+        self._arrivals = deque(
+            Arrival(packet, self.now + number / 25, number / 25, connection)
+            for number, packet in enumerate(stream.packets())
+        )
+        connection.clock.observe(0, self.now)
+
+    def __bool__(self):
+        return bool(self._arrivals)
+
+    @property
+    def latest_key(self):
+        keys = [a.time for a in self._arrivals if a.packet.is_keyframe and a.time <= self.now]
+        return max(keys, default=0)
+
+    def start(self):
+        pass
+
+    def get(self, timeout):
+        self.now = max(self.now, self._arrivals[0].time)
+        return self._arrivals.popleft()
+
+
+@pytest.mark.parametrize(("analysis_s", "analysed", "dropped"), [(0.03, 20, 0), (0.35, 7, 20)])
+def test_a_slow_analysis_gets_only_fresh_frames_and_the_rest_are_counted(
+    clip, monkeypatch, analysis_s, analysed, dropped
+):
+    camera, ages = Camera(source=str(clip)), []
+    with Stream(camera) as stream:
+        reader = ScriptedReader(stream)
+        clock = SimpleNamespace(monotonic=lambda: reader.now, time=lambda: reader.now)
+        monkeypatch.setattr("streamrec.adapters.live.feed.time", clock)
+        monkeypatch.setattr("streamrec.adapters.live.feed.Reader", lambda _: reader)
+        feed = Feed("door", camera)
+        while reader:
+            for item in feed.take(idle=False, timeout=1):
+                if isinstance(item, Frame):
+                    ages.append(reader.now - item.time)
+                    reader.now += analysis_s
+    assert max(ages) <= 0.4
+    assert (feed.received, len(ages), feed.dropped) == (50, analysed, dropped)
 
 
 @pytest.mark.parametrize("jump", [0, 3600, -3600])
