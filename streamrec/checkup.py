@@ -133,15 +133,18 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     capture = Capture(name, keen, finder) if finder else None
     widths: dict[int, int] = {}
     snapshots: dict[int, StillPicture] = {}  # one for each second
-    video = ""
+    video, frames = "", 0
     for frame, codec in _sample(name, camera):
         video = "{}x{} {}".format(*frame.picture.size, codec)
+        frames += 1
         if int(frame.time) not in snapshots:
             snapshots[int(frame.time)] = snapshot(frame.picture)
         for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
             widths[face.id] = max(face.box[2], widths.get(face.id, 0))
     if not video:
         return "fault", "no picture can be decoded"
+    if frames == 1 and not camera.loop:
+        return "fault", f"{video}; it gives one picture, which is too little to name anyone"
     if finder and (turn := needed_rotation(snapshots.values(), finder)):
         lie = "are upside down" if turn == 180 else "lie on their side"
         return (

@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from streamrec.checkup import check_up
 from streamrec.config import Config
 from tests.support.commands import refusal, streamrec
 from tests.support.daemon import write_config
+from tests.support.http_camera import http_camera
 from tests.support.rtsp import Server, free_port
 from tests.support.studio import man
 from tests.support.video import as_a_camera_would, film
@@ -106,3 +108,13 @@ def test_a_real_stream_is_watched_and_a_wrong_password_is_named(tmp_path, galler
     assert found["camera door"][0] == "ok"
     assert "352x288 h264; faces" in found["camera door"][1]
     assert "refused the user name or password" in found["camera gate"][1]
+
+
+def test_a_source_that_the_daemon_would_lose_at_once_is_a_fault(tmp_path, gallery):
+    cv2.imwrite(photo := str(tmp_path / "photo.jpg"), man()[0])
+    with http_camera(picture=(tmp_path / "photo.jpg").read_bytes() * 3) as camera:
+        cameras = {"brief": f"http://{camera.host}/video", "photo": photo}
+        found = findings(gallery=gallery, cameras=cameras)
+    for name, cause in {"brief": "the stream ended", "photo": "one picture"}.items():
+        grade, text = found[f"camera {name}"]
+        assert (grade, cause in text) == ("fault", True)
