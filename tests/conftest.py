@@ -23,6 +23,8 @@ def pytest_configure(config):
     os.environ["STREAMREC_MODELS"] = str(find_models())
     # Or each of some hundred subprocesses would compile the package again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # A deprecation must fail a test in the commands and workers that it starts, too.
+    os.environ["PYTHONWARNINGS"] = ",".join(config.getini("filterwarnings"))
 
 
 def pytest_collection_modifyitems(items):
