@@ -5,7 +5,6 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from streamrec.adapters.pictures import StillPicture
@@ -49,10 +48,11 @@ def read_photo(path: Path) -> StillPicture:
             if whole := _unfinished_jpeg(path):
                 return whole
             raise
-    except (MemoryError, cv2.error):
-        raise StreamrecError(f"{path}: there is not enough memory to read it") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
         problem = getattr(error, "strerror", None) or "not a photo, or a damaged one"
+        # Some decoders say so only in words.
+        if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            problem = "there is not enough memory to read it"
         raise StreamrecError(f"{path}: {problem}") from None
 
 

@@ -15,7 +15,7 @@ from streamrec.protocol.messages import Crops, Face
 from streamrec.stages.area import Watched
 from streamrec.stages.capture import Capture
 from streamrec.stages.quality import USEFUL
-from streamrec.stages.recogniser import Finder
+from streamrec.stages.recogniser import Detection, Finder, Picture
 from streamrec.stages.tracker import MAX_FACES
 from streamrec.stages.views import take_view
 
@@ -60,16 +60,25 @@ def watch(
 
 def _photo(name: str, camera: Camera, finder: Finder) -> Iterator[Crops | CameraChanged]:
     picture, found, _ = find_faces(read_photo(Path(camera.source)), finder, camera.min_face)
-    watched, faces = Watched(camera, picture.size), []
-    for number, face in enumerate([face for face in found if watched.holds(face.box)][:MAX_FACES]):
-        view, _ = take_view(picture, face)
-        box = face.box.within(picture.size)
-        faces.append(Face(number, box, True, 0, view if view.quality >= USEFUL else None))
-    times = [number / 10 for number in range(PHOTO_FRAMES)]
-    yield _opened(name, times[0])
-    if faces:
-        yield from (Crops(name, time, tuple(faces)) for time in times)
-    yield _ended(name, times[-1])
+    watched = Watched(camera, picture.size)
+    faces = [face for face in found if watched.holds(face.box)][:MAX_FACES]
+    yield _opened(name, 0.0)
+    for frame in range(PHOTO_FRAMES if faces else 0):
+        yield Crops(name, frame / 10, tuple(_face(n, picture, f) for n, f in enumerate(faces)))
+        faces = [_again(face, picture, finder) for face in faces]
+    yield _ended(name, (PHOTO_FRAMES - 1) / 10)
+
+
+def _again(face: Detection, picture: Picture, finder: Finder) -> Detection:
+    """Each look places the landmarks a little differently, and their errors average out."""
+    looks = finder.follow(picture, face, face.box)
+    return next((look for look in looks if look.box.doubles(face.box)), face)
+
+
+def _face(number: int, picture: Picture, face: Detection) -> Face:
+    view, _ = take_view(picture, face)
+    box = face.box.within(picture.size)
+    return Face(number, box, True, 0, view if view.quality >= USEFUL else None)
 
 
 def _opened(name: str, time: float) -> CameraChanged:
