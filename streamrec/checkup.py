@@ -9,22 +9,21 @@ from typing import Literal
 
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
-from streamrec.adapters.gallery import Gallery
-from streamrec.adapters.gallery.database import RESTORE
-from streamrec.adapters.live import Feed
-from streamrec.adapters.pictures import StillPicture
 from streamrec.adapters.publisher import group_id
-from streamrec.adapters.video import Stream, frames_of
-from streamrec.adapters.video.source import Source
 from streamrec.config import Camera, Config
-from streamrec.config.mqtt import BrokerAddress
-from streamrec.enrolling.transfer import describe_damage
-from streamrec.errors import StreamrecError
-from streamrec.optional import require_extra
+from streamrec.config.network import BrokerAddress
+from streamrec.errors import StreamrecError, require_extra
+from streamrec.gallery import Gallery
+from streamrec.gallery.database import RESTORE
+from streamrec.gallery.transfer import describe_damage
 from streamrec.pipeline.stills import needed_rotation, snapshot
-from streamrec.stages.area import MIN_FACE
 from streamrec.stages.capture import Capture
+from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Frame
+from streamrec.video import Stream, frames_of
+from streamrec.video.feed import Feed
+from streamrec.video.pictures import StillPicture
+from streamrec.video.source import Source
 
 NAMEABLE = 24  # pixels; a narrower face is seldom named
 WATCH, WATCH_FILE = 3.0, 10.0  # seconds of video; a file's pass faster

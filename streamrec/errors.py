@@ -1,5 +1,47 @@
-"""The error that users see."""
+"""The error that users see, and what an installation may lack: an extra, OpenCV or a processor."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+_MODULES = {
+    "metrics": "prometheus_client",
+    "mqtt": "paho",
+    "plot": "matplotlib",
+    "ray": "ray",
+    "web": "aiohttp",
+}
+
+# All of OpenCV's packages write the same folder, so the one installed last wins.
+RESTORE_OPENCV = (
+    "Another OpenCV package, such as opencv-python, has replaced or removed the one that streamrec "
+    "needs. Give streamrec an environment of its own, or run: "
+    "pip install --force-reinstall --no-deps opencv-contrib-python-headless"
+)
+CPUINFO = Path("/proc/cpuinfo")
 
 
 class StreamrecError(Exception):
     """A fault that the user can mend: the message says what is wrong, where, and what to do."""
+
+
+def require_extra(extra: str) -> None:
+    if not find_spec(module := _MODULES[extra]):
+        raise StreamrecError(f"{module} is missing. Install streamrec with its [{extra}] extra.")
+
+
+def require_opencv(name: str) -> None:
+    """For a class that not every OpenCV package has."""
+    if not hasattr(import_module("cv2"), name):
+        raise StreamrecError(f"cv2.{name} is missing. {RESTORE_OPENCV}")
+
+
+def require_processor() -> None:
+    """On an x86 processor without SSE4.2, importing NumPy ends in "Illegal instruction"."""
+    with CPUINFO.open() as lines:
+        x86_flags = next((line.split() for line in lines if line.startswith("flags")), None)
+    if x86_flags and "sse4_2" not in x86_flags:
+        raise StreamrecError(
+            "this processor lacks SSE4.2, which NumPy and OpenVINO need. "
+            'In a virtual machine, set the processor type to "host".'
+        )

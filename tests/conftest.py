@@ -5,17 +5,17 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-from streamrec.threads import ONE_THREAD
+from streamrec.adapters.processes import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 
 import pytest
 
+from harness.commands import in_process
+from harness.models import SHARED, find_models
+from harness.video import as_a_camera_would
 from streamrec.adapters import samples
 from streamrec.config import Config
-from tests.support.commands import in_process
-from tests.support.models import SHARED, find_models
-from tests.support.video import as_a_camera_would
 
 
 def pytest_configure(config):

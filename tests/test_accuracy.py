@@ -6,8 +6,8 @@ from statistics import median
 
 import pytest
 
-from streamrec.stages.boxes import Rect
-from tests.support.studio import (
+from harness.degrade import degrade
+from harness.studio import (
     crops_of,
     estimated,
     fitter,
@@ -17,7 +17,7 @@ from tests.support.studio import (
     person,
     reports_of,
 )
-from tools.degrade import degrade
+from streamrec.stages.geometry import Rect
 
 SIGNERS = "signer1", "signer2", "signer3"
 LOOK_ALIKES = "person05", "person10", "person14"

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
+from harness.commands import refusal, streamrec
+from harness.daemon import write_config
+from harness.http_camera import http_camera
+from harness.rtsp import Server, free_port
+from harness.studio import man
+from harness.video import as_a_camera_would, film
 from streamrec.checkup import check_up
 from streamrec.config import Config
-from tests.support.commands import refusal, streamrec
-from tests.support.daemon import write_config
-from tests.support.http_camera import http_camera
-from tests.support.rtsp import Server, free_port
-from tests.support.studio import man
-from tests.support.video import as_a_camera_would, film
 
 
 def findings(**keys):

@@ -8,30 +8,22 @@ import cv2
 import numpy as np
 import pytest
 
+from harness.commands import in_process, names, replay, streamrec
+from harness.degrade import read
+from harness.studio import crops_of, estimated, fitter, matched, named, person, reports_of
+from harness.video import film
 from streamrec import recognisers
-from streamrec.adapters.pictures import StillPicture
 from streamrec.config import Config
 from streamrec.protocol.codec import decode, encode
 from streamrec.protocol.events import Identified, Scene, Unknown
 from streamrec.protocol.messages import Crops, View
-from streamrec.recognisers import classic, klt, pose
-from streamrec.recognisers.greys import Greys
-from streamrec.recognisers.heads import Heads
-from streamrec.recognisers.patch import Patch, Place
+from streamrec.recognisers import classic
+from streamrec.recognisers.classic import PixelObserver
+from streamrec.recognisers.heads import HeadFinder, track_nose
+from streamrec.recognisers.patch import Patch, Place, turn
 from streamrec.stages.tracker import SURE
 from streamrec.stages.views import take_view
-from tests.support.commands import in_process, names, replay, streamrec
-from tests.support.studio import (
-    crops_of,
-    estimated,
-    fitter,
-    matched,
-    named,
-    person,
-    reports_of,
-)
-from tests.support.video import film
-from tools.degrade import read
+from streamrec.video.pictures import StillPicture
 
 CLASSIC = "--recogniser", "classic"
 CRISP = {"rate": 30, "crf": "15", "preset": "ultrafast"}
@@ -44,7 +36,7 @@ def portrait(footage):
 
 @pytest.fixture(scope="module")
 def head(portrait):
-    return only_face(Heads(), portrait)
+    return only_face(HeadFinder(), portrait)
 
 
 def only_face(finder, image):
@@ -70,7 +62,7 @@ def test_a_clear_face_is_sure_and_lies_where_yunet_puts_it(portrait, head):
 @pytest.mark.parametrize("roll", [-0.4, -0.15, 0.15, 0.4])
 def test_the_landmarks_lean_with_the_head(portrait, head, roll):
     leaning = StillPicture(moved(portrait, roll=roll, about=head.box.centre))
-    (face,) = Heads().follow(leaning, None, head.box)
+    (face,) = HeadFinder().follow(leaning, None, head.box)
     before, after = (complex(*(f.landmarks[1] - f.landmarks[0])) for f in (head, face))
     assert cmath.phase(after / before) == pytest.approx(roll, abs=0.07)
 
@@ -78,16 +70,16 @@ def test_the_landmarks_lean_with_the_head(portrait, head, roll):
 def test_a_head_faces_away_from_the_side_with_more_edges(portrait, head):
     half = head.patch.pixels.copy()
     half[:, 56:] = 128
-    right, left = (pose.turn(Patch(head.patch.place, p)) for p in (half, half[:, ::-1].copy()))
+    right, left = (turn(Patch(head.patch.place, p)) for p in (half, half[:, ::-1].copy()))
     assert right > 0.2
     assert left == pytest.approx(-right, abs=0.01)
-    assert pose.turn(head.patch) == 0
+    assert turn(head.patch) == 0
 
 
 @pytest.mark.parametrize("shift", [0j, 3.5 - 2j, -14 + 9j])
 def test_klt_finds_how_far_the_nose_has_moved(portrait, head, shift):
     after = Patch.cut(StillPicture(moved(portrait, shift)), head.patch.place)
-    assert abs(klt.track(head.patch, head.nose, after) - head.nose - shift) < 0.5
+    assert abs(track_nose(head.patch, head.nose, after) - head.nose - shift) < 0.5
 
 
 def test_a_patch_knows_where_its_pixels_came_from():
@@ -103,7 +95,7 @@ def test_klt_carries_a_face_that_the_cascade_misses_but_not_for_long(portrait, h
     masked = portrait.copy()
     x, y, width, height = map(round, head.box)
     masked[y + height // 8 : y + round(0.42 * height), x : x + width] = 230
-    finder, picture = Heads(), StillPicture(masked)
+    finder, picture = HeadFinder(), StillPicture(masked)
     steps = [replace(head, patch=Patch.cut(picture, head.patch.place))]
     assert not finder.follow(picture, None, head.box)
     for _ in range(10):
@@ -115,19 +107,20 @@ def test_klt_carries_a_face_that_the_cascade_misses_but_not_for_long(portrait, h
 @pytest.mark.parametrize("level", [0, 128, 255])
 def test_a_blank_picture_ends_the_track_and_is_observed_finitely(portrait, head, level):
     blank = np.full_like(portrait, level)
-    assert not Heads().follow(StillPicture(blank), head, head.box)
-    assert np.isfinite(Greys().observe(View(blank, head.landmarks, 1))).all()
+    assert not HeadFinder().follow(StillPicture(blank), head, head.box)
+    assert np.isfinite(PixelObserver().observe(View(blank, head.landmarks, 1))).all()
 
 
 @pytest.mark.parametrize("region", [(0, 0, 1, 1), (250, 0, 6, 300)])
 def test_a_sliver_of_the_frame_holds_no_face(portrait, region):
-    assert Heads().scan(StillPicture(portrait), region, 14) == []
+    assert HeadFinder().scan(StillPicture(portrait), region, 14) == []
 
 
 def test_light_from_one_side_hardly_changes_the_observation(portrait, head):
     relit = (portrait * np.linspace(0.1, 1, portrait.shape[1])[:, None]).astype(np.uint8)
     first, second = (
-        Greys().observe(take_view(StillPicture(image), head)[0]) for image in (portrait, relit)
+        PixelObserver().observe(take_view(StillPicture(image), head)[0])
+        for image in (portrait, relit)
     )
     assert np.linalg.norm(first) == pytest.approx(1)
     assert first @ second > 0.95

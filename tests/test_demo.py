@@ -1,9 +1,9 @@
 import pytest
 
+from harness.commands import streamrec
 from streamrec.cli.demo import _available
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from tests.support.commands import streamrec
 
 
 def test_the_demo_names_the_man_and_not_the_stranger():

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.commands import refusal
+from harness.studio import crops_of, estimated, man
 from streamrec import recognisers
 from streamrec.adapters.model_files import SFACE
-from streamrec.adapters.recording import Recorder, Recording
 from streamrec.checkup import check_up
 from streamrec.cli.options import Recogniser, configured
 from streamrec.config import Config, load
@@ -18,9 +19,8 @@ from streamrec.evaluation import calibration, report
 from streamrec.protocol.messages import Crops
 from streamrec.recognisers import classic, neural
 from streamrec.replay.archive import settings_for
+from streamrec.replay.recording import Recorder, Recording
 from tests.evaluation.made_up import household
-from tests.support.commands import refusal
-from tests.support.studio import crops_of, estimated, man
 
 
 @pytest.fixture

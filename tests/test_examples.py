@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from streamrec.adapters.gallery import Gallery
+from harness.commands import streamrec
+from harness.daemon import until, write_config
 from streamrec.adapters.publisher import publishing
 from streamrec.client import CameraChanged
 from streamrec.config import load
+from streamrec.gallery import Gallery
 from streamrec.stages.ledger import Ledger
-from tests.support.commands import streamrec
-from tests.support.daemon import until, write_config
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 NAME = "-Zoë \\n 'O\"  $(echo run) *"

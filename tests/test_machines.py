@@ -5,19 +5,19 @@ import sys
 import cv2
 import pytest
 
-from streamrec import optional
+from harness.commands import in_process, refusal, streamrec
+from streamrec import errors
 from streamrec.adapters import networks
 from streamrec.adapters.model_files import SFACE
 from streamrec.errors import StreamrecError
-from tests.support.commands import in_process, refusal, streamrec
 
 REINSTALL = "pip install --force-reinstall --no-deps opencv-contrib-python-headless"
 
 
 @pytest.fixture
 def cpuinfo(monkeypatch, tmp_path):
-    monkeypatch.setattr(optional, "CPUINFO", tmp_path / "cpuinfo")
-    return optional.CPUINFO
+    monkeypatch.setattr(errors, "CPUINFO", tmp_path / "cpuinfo")
+    return errors.CPUINFO
 
 
 def test_a_processor_on_which_numpy_would_crash_is_named(cpuinfo, gallery):

@@ -13,19 +13,19 @@ from types import SimpleNamespace
 import pytest
 from mcap.reader import make_reader
 
-from streamrec.adapters import recording
-from streamrec.adapters.gallery import Gallery
-from streamrec.adapters.recording import PUBLISHED, TAPPED, Recorder, Recording
+from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
+from harness.daemon import PATIENCE, Daemon, looped, until, write_config
+from harness.rtsp import free_port
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
+from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import Event, Scene
+from streamrec.replay import recording
 from streamrec.replay.archive import gather
 from streamrec.replay.expectation import Expectation
 from streamrec.replay.player import played, prepare
-from tests.support.commands import COMMAND, in_process, names, refusal, replay, streamrec
-from tests.support.daemon import PATIENCE, Daemon, looped, until, write_config
-from tests.support.rtsp import free_port
+from streamrec.replay.recording import PUBLISHED, TAPPED, Recorder, Recording
 
 # Never make this file again: it stands for the recordings that users have kept.
 FORMAT_1 = Path(__file__).parent / "recordings" / "format-1.mcap"

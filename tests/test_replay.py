@@ -9,18 +9,18 @@ import time
 import av
 import pytest
 
-from streamrec.adapters.gallery import Gallery
+from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
+from harness.daemon import PATIENCE, Listener, write_config
 from streamrec.client.local import events_address
 from streamrec.config import load
 from streamrec.errors import StreamrecError
+from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import CameraChanged
 from streamrec.replay import player
 from streamrec.replay.archive import gather
 from streamrec.replay.expectation import Expectation
-from streamrec.replay.playout import playing_out
-from tests.support.commands import COMMAND, in_process, names, refusal, replay, streamrec
-from tests.support.daemon import PATIENCE, Listener, write_config
+from streamrec.replay.player import playing_out
 
 
 @pytest.fixture(scope="module")

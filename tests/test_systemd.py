@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
+from harness.commands import streamrec
 from streamrec import __version__
-from streamrec.cli.service import SHIPPED, place_files, service
+from streamrec.cli.setup import SHIPPED, place_files, service
 from streamrec.config import load
 from streamrec.errors import StreamrecError
-from tests.support.commands import streamrec
 
 UNITS = ["streamrec.service", "streamrec@estimator-2.service"]
 

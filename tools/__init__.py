@@ -2,6 +2,6 @@
 
 import os
 
-from streamrec.threads import ONE_THREAD
+from streamrec.adapters.processes import ONE_THREAD
 
 os.environ.update(ONE_THREAD)

@@ -10,21 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from harness.degrade import CONDITIONS
 from streamrec import recognisers
-from streamrec.adapters.video import Stream
 from streamrec.config import Camera, Config, load
 from streamrec.evaluation.calibration import faultless, loosest
 from streamrec.evaluation.closed_set import DISTANCES, compare_all, ranked_first
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.evaluation.shares import Share
-from streamrec.evaluation.study import Study, fitter_for, views_of
-from streamrec.evaluation.trials import OpenSet, Trial, run, tally
-from streamrec.evaluation.visits import pieces
+from streamrec.evaluation.study import Study, fitter_for, pieces, views_of
+from streamrec.evaluation.trials import OpenSet, Share, Trial, run, tally
 from streamrec.protocol.events import Appeared, Scene, Unknown
-from streamrec.stages.boxes import Rect
+from streamrec.stages.geometry import Rect
+from streamrec.video import Stream
 from tools import baselines
 from tools.accuracy_data import PIECE, Data, faces_the_camera
-from tools.degrade import CONDITIONS
 from tools.tables import Table, show
 
 OUTCOMES = "named", "misnamed", "strangers named"

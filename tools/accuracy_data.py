@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 
+from harness import degrade
 from streamrec.config import Config
 from streamrec.evaluation.plan import Labelled, Plan, first_clips, people_in
 from streamrec.evaluation.study import Study, gather
-from tools import degrade
 
 PIECE = 2.0  # seconds
 POSES_RATE, FRONTAL = 8, 32  # frames a second, and the frame that faces the camera

@@ -9,18 +9,15 @@ from numpy.typing import NDArray
 
 from streamrec.config import Camera
 from streamrec.dynamics import Arma, fit
-from streamrec.enrolling.fitting import Fitter
 from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.plan import Labelled
-from streamrec.evaluation.shares import share
-from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import OpenSet
-from streamrec.evaluation.visits import Visit, captured, pieces
+from streamrec.evaluation.study import ProbeVisit, Study, captured, pieces
+from streamrec.evaluation.trials import OpenSet, share
+from streamrec.gallery.fit import Fitter
 from streamrec.protocol.messages import Crops, Models, View
-from streamrec.stages.estimator import Estimator
+from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips
 from streamrec.stages.recogniser import Detection, Finder, Frame, Observation, Observer
 from streamrec.stages.views import take_view
-from streamrec.stages.window import Sample, Window, fit_clips
 
 SMALLEST = 16  # pixels
 
@@ -44,7 +41,7 @@ def shuffled(samples: list[Sample], order: int) -> Arma:
 class Watched:
     """A visit, with the embeddings that the baselines go by."""
 
-    visit: Visit
+    visit: ProbeVisit
     windows: list[list[list[Sample]]]  # what each track's model was fitted to, in each frame
     faces: NDArray[np.float64]  # one row for every frame with a face, however poor
 
@@ -59,7 +56,7 @@ def watch(fitter: Fitter, clip: Labelled, seconds: float) -> Iterator[Watched]:
             for frame in frames
             if (face := clearest(fitter.finder, frame))
         ]
-        yield Watched(Visit(clip, start, tuple(models)), windows, np.array(faces))
+        yield Watched(ProbeVisit(clip, start, tuple(models)), windows, np.array(faces))
 
 
 def clearest(finder: Finder, frame: Frame) -> Detection | None:

@@ -12,11 +12,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tests.support.commands import COMMAND
+from harness.commands import COMMAND
+from harness.degrade import read, write
 from tools import benchmark_live as live
-from tools.benchmark_doze import visits
+from tools.benchmark_gate import visits
 from tools.benchmark_loops import Command, Loops, cpu, length
-from tools.degrade import read, write
 from tools.scenes import VISITORS, Scene
 from tools.tables import Table, show
 

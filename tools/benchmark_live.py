@@ -11,11 +11,11 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 
+from harness.commands import COMMAND
+from harness.daemon import Daemon, looped, until
+from harness.mosquitto import Mosquitto
+from harness.rtsp import Server, free_port
 from streamrec.adapters import samples
-from tests.support.commands import COMMAND
-from tests.support.daemon import Daemon, looped, until
-from tests.support.mosquitto import Mosquitto
-from tests.support.rtsp import Server, free_port
 from tools.benchmark_loops import Loops, length
 from tools.scenes import VISITS
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from harness.commands import COMMAND
+from harness.degrade import write
 from streamrec.config import folders
-from tests.support.commands import COMMAND
-from tools.degrade import write
 
 Command = list[str | Path]
 

@@ -21,21 +21,21 @@ import numpy as np
 import psutil
 import zmq
 
+from harness.commands import streamrec
+from harness.daemon import Daemon, until
+from harness.rtsp import free_port
 from streamrec.adapters import keys
 from streamrec.adapters.bus import Bus, Socket
 from streamrec.adapters.endpoints import Endpoints
-from streamrec.adapters.gallery import Clip, Gallery, StoredView
 from streamrec.config import Camera, Config
-from streamrec.enrolling.fitting import Fitted, Fitter
-from streamrec.enrolling.watcher import load_people
+from streamrec.gallery import Clip, Gallery, StoredView
+from streamrec.gallery.fit import Fitted, Fitter
+from streamrec.gallery.watcher import load_people
 from streamrec.pipeline import assembly
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
-from tests.support.commands import streamrec
-from tests.support.daemon import Daemon, until
-from tests.support.rtsp import free_port
 from tools.scenes import VISITORS, Scene
 from tools.tables import Table, show
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import cv2
 
-from tools.degrade import Image
+from harness.degrade import Image
 
 TUNED_RATE, TUNED_WIDTH = 5, 640
 MIN_SCORE = 0.7
@@ -34,10 +34,9 @@ def opencv(yunet: Path, sface: Path) -> Look:
 
 def openvino(yunet: Path, sface: Path, precision: str) -> Look:
     """The same loop on streamrec's networks, to tell the runtime's gain from the design's."""
-    from streamrec.adapters.pictures import StillPicture
     from streamrec.protocol.messages import View
-    from streamrec.recognisers.embedder import SFACE_CONVENTION, Embedder
-    from streamrec.recognisers.yunet import SMALLEST, YuNet
+    from streamrec.recognisers.networks import SFACE_CONVENTION, SMALLEST, Embedder, YuNet
+    from streamrec.video.pictures import StillPicture
 
     finder, embedder = YuNet(yunet, precision), Embedder(sface, SFACE_CONVENTION, precision)
 

@@ -9,7 +9,7 @@ import av
 import cv2
 import numpy as np
 
-from tools.degrade import Image, read, write
+from harness.degrade import Image, read, write
 
 RATE = 25
 WIDTHS = {360: 640, 1080: 1920, 2160: 3840}

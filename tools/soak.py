@@ -19,12 +19,12 @@ import av
 import numpy as np
 import psutil
 
+from harness.commands import streamrec
+from harness.daemon import Daemon
+from harness.rtsp import Server
+from harness.video import film
 from streamrec.adapters import samples
 from streamrec.client import Appeared, CameraChanged, Gap, Identified, Left
-from tests.support.commands import streamrec
-from tests.support.daemon import Daemon
-from tests.support.rtsp import Server
-from tests.support.video import film
 
 TRACKS, RECONNECTS = 10_000 / 30, 200 / 30  # a minute
 CAMERAS = "one", "two", "three", "four"

@@ -11,7 +11,7 @@ from pathlib import Path
 from streamrec.adapters import keys
 from streamrec.adapters.bus import Address
 from streamrec.config import Config, folders
-from streamrec.config.hosts import Listener
+from streamrec.config.network import Listener
 from streamrec.errors import StreamrecError
 
 MAX_PATH = 107  # bytes in the address of a Unix socket

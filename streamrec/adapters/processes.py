@@ -1,18 +1,30 @@
-"""Child processes that share the parent's loaded libraries, and never outlive it."""
+"""Child processes that never outlive their parent: the daemon's workers, and a parallel `map`."""
 
 import ctypes
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import NoReturn
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from streamrec.errors import StreamrecError
+
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _HANDLED = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # in order, like `map`
+
 log = logging.getLogger(__name__)
+
+MAX_WORKERS = 8  # each loads its own networks
 
 
 class Child:
@@ -82,3 +94,25 @@ def _detach(name: str, parent: int) -> None:
 def _leave(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd and the parent may each send one
     sys.exit()
+
+
+@contextmanager
+def local_workers() -> Iterator[Map]:
+    count = min(os.cpu_count() or 1, MAX_WORKERS)
+    # Forking is unsafe beside the progress bar's thread.
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
+        try:
+            yield pool.map
+        except BrokenExecutor:
+            raise StreamrecError("a worker process died, perhaps for lack of memory") from None
+
+
+def _end_with_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback from every worker at Ctrl-C
+    threading.Thread(target=_exit_when_orphaned, daemon=True).start()
+
+
+def _exit_when_orphaned() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

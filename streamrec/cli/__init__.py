@@ -8,49 +8,31 @@ from typing import Annotated
 import typer
 
 from streamrec import __version__
-from streamrec.cli import (
-    backup,
-    calibrate,
-    check,
-    demo,
-    enroll,
-    evaluate,
-    events,
-    keys,
-    models,
-    people,
-    record,
-    replay,
-    run,
-    service,
-    status,
-    web,
-)
-from streamrec.errors import StreamrecError
-from streamrec.optional import RESTORE_OPENCV, require_processor
-from streamrec.threads import ONE_THREAD
+from streamrec.adapters.processes import ONE_THREAD
+from streamrec.cli import daemon, demo, enroll, evaluate, events, gallery, replay, setup
+from streamrec.errors import RESTORE_OPENCV, StreamrecError, require_processor
 
 COMMANDS = (
     demo.demo,
     enroll.enroll,
-    people.people,
-    people.rename,
-    people.forget,
-    backup.export,
-    backup.import_,
-    backup.restore,
-    check.check,
-    run.run,
+    gallery.people,
+    gallery.rename,
+    gallery.forget,
+    gallery.export,
+    gallery.import_,
+    gallery.restore,
+    setup.check,
+    daemon.run,
     events.events,
-    status.status,
-    web.web,
-    record.record,
+    daemon.status,
+    daemon.web,
+    replay.record,
     replay.replay,
     evaluate.evaluate,
-    calibrate.calibrate,
-    models.models,
-    keys.keys,
-    service.service,
+    evaluate.calibrate,
+    setup.models,
+    setup.keys,
+    setup.service,
 )
 
 app = typer.Typer(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.cli.models import fetch
 from streamrec.cli.options import ConfigFile, Recogniser, RecogniserChoice, configured
+from streamrec.cli.setup import fetch
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def demo(
     Enrols a man, runs the real daemon on a video of him and of a stranger, and prints its events.
     Your own gallery is not touched.
     """
-    from streamrec.pipeline.demo import stage_footage
+    from streamrec.replay.demo import stage_footage
 
     own = configured(config, recogniser=recogniser)
     with tempfile.TemporaryDirectory(prefix="streamrec-demo-") as folder:
@@ -77,10 +77,10 @@ def _available(config: "Config", insist: bool) -> str:
 def _narrate(config: "Config", daemon: "subprocess.Popen[bytes]") -> None:
     """Print events until the man is named and the stranger is called unknown."""
     from streamrec.client import Identified, Left, Subscriber, Unknown, local
-    from streamrec.pipeline.demo import is_stranger
+    from streamrec.replay.demo import is_stranger
 
     if config.web:
-        from streamrec.extras.web import link
+        from streamrec.web import link
 
         print(f"Open {link(config)} and press Ctrl-C when you have seen enough.", flush=True)
     verdicts, deadline = set(), time.monotonic() + PATIENCE

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.cli.notes import note
+from streamrec.adapters.terminal import bar, note
 from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
-from streamrec.cli.progress import bar
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
-    from streamrec.enrolling.fitting import Fitter
+    from streamrec.gallery.fit import Fitter
     from streamrec.stages.enrolment import Sighting
 
 
@@ -43,19 +42,19 @@ def enroll(
     """Enrol a person, or add to what is known of them."""
     from streamrec import recognisers
     from streamrec.config.values import clean_name
-    from streamrec.enrolling import enrolment
-    from streamrec.enrolling.fitting import Fitter
+    from streamrec.gallery.enrol import NeedsForce, coherent, enrol
+    from streamrec.gallery.fit import Fitter
 
     name, fitter = clean_name(name), Fitter(configured(config, gallery, recogniser))
     recognisers.require(fitter.config)
     found = [item for source in sources for item in _main_faces(fitter, source, face, seconds)]
     made = [(source, fitter.clip(sightings, negative)) for source, sightings in found]
-    clips, misfits = enrolment.coherent(fitter, made, force)
+    clips, misfits = coherent(fitter, made, force)
     for misfit in misfits:
         note(f"skipped {misfit}")
     try:
-        appraisal = enrolment.enrol(fitter, name, clips, force)
-    except enrolment.NeedsForce as error:
+        appraisal = enrol(fitter, name, clips, force)
+    except NeedsForce as error:
         raise StreamrecError(f"{error}. To enrol it all the same, add --force.") from None
     print(f"This face is not {name}, from now on." if negative else f"Enrolled {name}: {appraisal}")
 
@@ -64,10 +63,9 @@ def _main_faces(
     fitter: "Fitter", source: str, face: int | None, seconds: float
 ) -> Iterator[tuple[str, list["Sighting"]]]:
     """What is named must be usable. In a folder, it is enough that something is."""
-    from streamrec.adapters.video.address import shown
-    from streamrec.enrolling.enrolment import main_face_views
-    from streamrec.pipeline.sources import cameras_in
+    from streamrec.gallery.enrol import main_face_views
     from streamrec.stages.enrolment import UnclearFace
+    from streamrec.video.address import cameras_in, shown
 
     cameras, failures = cameras_in(source, fitter.config), []
     for camera in cameras:

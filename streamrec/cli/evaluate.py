@@ -1,4 +1,4 @@
-"""`streamrec evaluate`, and the choice of clips that `calibrate` shares with it."""
+"""`streamrec evaluate` and `calibrate`, which choose their clips in the same way."""
 
 import dataclasses
 import json
@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.cli.fleet import RayAddress, on_ray, with_ray
-from streamrec.cli.notes import note
-from streamrec.cli.options import AsJson, ConfigFile, Recogniser, configured
-from streamrec.cli.progress import bar
-from streamrec.errors import StreamrecError
-from streamrec.optional import require_extra
+from streamrec.adapters.terminal import bar, note
+from streamrec.cli.options import (
+    AsJson,
+    ConfigFile,
+    RayAddress,
+    Recogniser,
+    RecogniserChoice,
+    configured,
+    on_ray,
+    with_ray,
+)
+from streamrec.errors import StreamrecError, require_extra
 
 if TYPE_CHECKING:
     from streamrec.config import Config
@@ -90,8 +96,7 @@ def evaluate(
 
 
 def planned(folder: Path | None, gallery_list: Path | None, probe_list: Path | None) -> "Plan":
-    from streamrec.evaluation.lists import read_list
-    from streamrec.evaluation.plan import Plan, first_clips
+    from streamrec.evaluation.plan import Plan, first_clips, read_list
 
     if gallery_list and probe_list:
         return Plan(read_list(gallery_list, folder), read_list(probe_list, folder))
@@ -103,8 +108,8 @@ def planned(folder: Path | None, gallery_list: Path | None, probe_list: Path | N
 def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list["Study"]:
     """One recogniser's failure to enrol anybody is a result, if another succeeds."""
     from streamrec import recognisers
+    from streamrec.adapters.processes import local_workers
     from streamrec.evaluation.study import gather
-    from streamrec.evaluation.workers import local_workers
 
     for config in configs:
         recognisers.require(config)
@@ -125,3 +130,44 @@ def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list
 def _each_recogniser(config: "Config") -> list["Config"]:
     others = (name.value for name in Recogniser if name != config.recogniser)
     return [config, *map(config.with_recogniser, others)]
+
+
+def calibrate(
+    folder: Folder = None,
+    rate: Annotated[
+        str,
+        typer.Option(metavar="SHARE", help="Of stranger visits that may be named: 1% or 0.01."),
+    ] = "1%",
+    gallery_list: GalleryList = None,
+    probe_list: ProbeList = None,
+    pieces: Pieces = None,
+    same_face: Annotated[
+        bool, typer.Option("--same-face", help="Also choose matching.same_face, in a second pass.")
+    ] = False,
+    as_json: AsJson = False,
+    recogniser: RecogniserChoice = None,
+    ray: RayAddress = None,
+    config: ConfigFile = None,
+) -> None:
+    """Choose matching.threshold from your own clips, and test a new embedder on them."""
+    from streamrec.evaluation import calibration, report
+
+    share, settings = _share(rate), with_ray(configured(config, recogniser=recogniser), ray)
+    plan = planned(folder, gallery_list, probe_list)
+    settings, new = calibration.prepare(
+        settings, lambda tried: studied([tried], plan, pieces)[0], same_face
+    )
+    (study,) = studied([settings], plan, pieces)
+    with bar("Trying thresholds") as progress:
+        found = calibration.calibrate(study, share, progress, new, settings.matching)
+    print(json.dumps(dataclasses.asdict(found)) if as_json else report.calibration_text(found))
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = 0
+    if not 1e-9 <= share < 0.5:
+        raise StreamrecError(f"--rate {text}: expected a share above 0 and under 50%, such as 1%")
+    return share

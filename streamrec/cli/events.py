@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.cli.notes import note
+from streamrec.adapters.terminal import note
 from streamrec.cli.options import ConfigFile, configured
 from streamrec.errors import StreamrecError
 

@@ -1,21 +1,97 @@
 """The keys of the config file. docs/configuration.md explains each."""
 
-from typing import Annotated, Literal, Self
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    ValidationInfo,
+    model_validator,
+)
 
 from streamrec.config import folders
-from streamrec.config.cameras import Camera as Camera
-from streamrec.config.hosts import Endpoint, Hosts
-from streamrec.config.metrics import Metrics
-from streamrec.config.mqtt import Mqtt
-from streamrec.config.ray import Ray
-from streamrec.config.switches import Switch
-from streamrec.config.values import Location, Name, Section
-from streamrec.config.web import Web
+from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Ray, Web
+from streamrec.config.values import Location, Name, Section, Switch, beside_config
+
+_ADDRESS = re.compile(
+    r"""(rtsp|http)s?(:|//)                     # a mistyped scheme
+      | [\w.-]+:.*@                             # a login
+      | ([\w.-]+@)? ( \d+(\.\d+){3} | \[[\da-f:]+\] | localhost | [\w.-]+\.(local|lan)
+                    | [a-z][\w.-]*:\d+ ) (:\d+)? (/|$)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 RecogniserName = Literal["neural", "classic"]
 Order = Annotated[int, Field(ge=1, le=32)]
+
+
+def lacks_scheme(source: str) -> bool:
+    """Whether it looks like a camera's address, but is no URL."""
+    return "://" not in source and bool(_ADDRESS.match(source))
+
+
+def _source(source: str, info: ValidationInfo) -> str:
+    if "://" in source:
+        scheme, rest = source.strip().split("://", 1)
+        return f"{scheme.lower()}://{rest}"
+    if source.isdecimal():
+        return f"/dev/video{source}"
+    path = beside_config(Path(source), info)
+    return source if lacks_scheme(source) and not os.path.lexists(path) else str(path)
+
+
+def _size(size: Any) -> str:
+    if len(sides := re.findall(r"\d+", str(size))) != 2:
+        raise ValueError("give the width and the height, as in 1280x720")
+    return "x".join(sides)
+
+
+def _format(name: str) -> str:
+    """`v4l2-ctl` shows some formats under other names than FFmpeg's."""
+    return {"mjpg": "mjpeg", "yuyv": "yuyv422"}.get(name.lower(), name.lower())
+
+
+def _corners(area: Any) -> Any:
+    match area:
+        case [str() | float() | int() as left, top, right, bottom]:
+            return [[left, top], [right, top], [right, bottom], [left, bottom]]
+    return area
+
+
+Share = Annotated[float, Field(ge=0, le=1)]  # of the upright frame's width or height
+Area = Annotated[tuple[tuple[Share, Share], ...], Field(min_length=3), BeforeValidator(_corners)]
+
+
+class Camera(Section):
+    source: Annotated[str, AfterValidator(_source), Field(repr=False)]
+    loop: bool = False
+    rotate: Literal[0, 90, 180, 270] = 0  # degrees clockwise
+    password_file: Location | None = None
+    zones: tuple[Area, ...] = ()
+    masks: tuple[Area, ...] = ()
+    min_face: Annotated[int, Field(ge=12)] | None = None
+    hardware_decoder: str | None = None
+    ca_file: Location | None = None
+    verify_tls: bool = True
+    size: Annotated[str, BeforeValidator(_size)] | None = None
+    fps: Annotated[float, Field(ge=1, le=120)] | None = None
+    format: Annotated[str, AfterValidator(_format)] | None = None
+
+    shorthand = "source"
+
+    @model_validator(mode="after")
+    def _settings_suit_the_source(self) -> Self:
+        if "://" in self.source and (self.size or self.format):
+            raise ValueError('"size" and "format" are for webcams. Set them in the camera itself')
+        if self.ca_file and not self.verify_tls:
+            raise ValueError('"ca_file" has no use with "verify_tls: false". Remove one of them')
+        return self
 
 
 class Embedder(Section):

@@ -7,7 +7,14 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
 
 from streamrec.errors import StreamrecError
 
@@ -67,3 +74,13 @@ def clean_name(name: str) -> str:
 
 Location = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(clean_name)]
+
+
+def _switched(given: Any) -> Any:
+    word = str(given).lower()
+    if word in ("true", "yes", "on"):
+        return {}
+    return None if word in ("false", "no", "off") else given
+
+
+Switch = BeforeValidator(_switched)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import cv2
 
-from streamrec.adapters.live import Feed
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import assembly
@@ -16,6 +15,7 @@ from streamrec.protocol import topics
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.recogniser import Frame
+from streamrec.video.feed import Feed
 
 PREVIEW_RATE, PREVIEW_SIDE = 8, 640
 

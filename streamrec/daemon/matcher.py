@@ -14,8 +14,8 @@ from queue import Empty, SimpleQueue
 from streamrec.config import Config
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
-from streamrec.enrolling.watcher import GalleryUpdate, GalleryWatcher
 from streamrec.errors import StreamrecError
+from streamrec.gallery.watcher import GalleryUpdate, GalleryWatcher
 from streamrec.pipeline import assembly
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models

@@ -39,10 +39,10 @@ ROLES = {
         Role("capture", "streamrec.daemon.capture:capture", ("gallery", *_NAMING), is_stage=True),
         Role("estimator", "streamrec.daemon.estimator:estimate", ("gallery",), is_stage=True),
         Role("matcher", "streamrec.daemon.matcher:match", is_stage=True),
-        Role("web", "streamrec.extras.web.server:serve", extra="web"),
+        Role("web", "streamrec.web.server:serve", extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
-        Role("mqtt", "streamrec.extras.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
-        Role("metrics", "streamrec.extras.metrics:serve", _RECOGNITION, extra="metrics"),
+        Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
+        Role("metrics", "streamrec.metrics:serve", _RECOGNITION, extra="metrics"),
     )
 }
 OPTIONAL = tuple(name for name, role in ROLES.items() if not role.is_stage)

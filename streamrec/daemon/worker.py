@@ -13,8 +13,7 @@ import zmq
 
 from streamrec.adapters.bus import REDIAL, Broadcast, Bus, Socket, offer
 from streamrec.daemon.roles import Job
-from streamrec.errors import StreamrecError
-from streamrec.optional import require_extra
+from streamrec.errors import StreamrecError, require_extra
 from streamrec.protocol.codec import Message, encode
 from streamrec.protocol.monitoring import BEAT_S, Health
 

@@ -1,12 +1,9 @@
 """Linear dynamical models of moving faces, and the distances between them."""
 
-from streamrec.dynamics.angles import subspace_angles
-from streamrec.dynamics.arma import Arma, Matrix, Vector
-from streamrec.dynamics.distances import frobenius, gap, largest, martin
-from streamrec.dynamics.identification import fit
+from streamrec.dynamics.angles import kalman_gain, subspace_angles
+from streamrec.dynamics.arma import Arma, Matrix, Vector, fit
 from streamrec.dynamics.index import Index
-from streamrec.dynamics.innovation import kalman_gain
-from streamrec.dynamics.metric import Comparison, Distance, Metric
+from streamrec.dynamics.metric import Comparison, Distance, Metric, frobenius, gap, largest, martin
 from streamrec.dynamics.weighted import weighted_angle
 
 __all__ = [

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from streamrec.dynamics.angles import gramian, summable
 from streamrec.dynamics.arma import Arma, Matrix, Vector
-from streamrec.dynamics.gramians import gramian, summable
 
 TINY = 1e-100  # in place of zero: a black picture has no energy, and is at a right angle to all
 JITTER = 1e-13  # lets Cholesky pass a column that the horizon cannot tell from earlier ones

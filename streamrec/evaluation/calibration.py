@@ -11,14 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamrec import recognisers
+from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.schema import Matching
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.closed_set import compare_all, same_person
-from streamrec.evaluation.shares import needed
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import OpenSet, run, tally
-from streamrec.pipeline.footage import Progress, unreported
+from streamrec.evaluation.trials import OpenSet, needed, run, tally
 
 STEPS = 20
 DECIMALS, FINEST = 3, 0.001

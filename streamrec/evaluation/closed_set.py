@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.dynamics import Distance
-from streamrec.evaluation.shares import Share, share
 from streamrec.evaluation.study import Study
+from streamrec.evaluation.trials import Share, share
 
 DISTANCES: tuple[str, ...] = get_args(Distance)
 

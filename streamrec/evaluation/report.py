@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import yaml
 
+from streamrec.adapters.terminal import aligned
 from streamrec.evaluation.calibration import Calibration
 from streamrec.evaluation.closed_set import DISTANCES, Scores, ranked_first
-from streamrec.evaluation.shares import Share
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import OpenSet, run, tally
-from streamrec.tables import aligned
+from streamrec.evaluation.trials import OpenSet, Share, run, tally
 
 CAVEAT = (
     "The intervals take visits as independent. Visits of one person are not, least of all pieces"

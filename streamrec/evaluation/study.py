@@ -1,20 +1,83 @@
-"""The slow part of an evaluation: enrolling the gallery and watching the probes."""
+"""The slow part of an evaluation: enrolling the gallery, and watching each probe once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 from streamrec import recognisers
-from streamrec.adapters.gallery import Clip
+from streamrec.adapters.processes import Map
+from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera, Config
 from streamrec.dynamics import Arma
-from streamrec.enrolling.enrolment import coherent, main_face_views
-from streamrec.enrolling.fitting import Fitter, fitter_for
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.evaluation.visits import Visit, visits_in
-from streamrec.pipeline.footage import Map, Progress, unreported
-from streamrec.stages.method import Method
+from streamrec.gallery import Clip
+from streamrec.gallery.enrol import coherent, main_face_views
+from streamrec.gallery.fit import Fitter, fitter_for
+from streamrec.pipeline.footage import watch
+from streamrec.protocol.events import CameraChanged
+from streamrec.protocol.messages import Crops, Models
+from streamrec.stages.capture import Capture
+from streamrec.stages.estimator import Estimator
+from streamrec.stages.recogniser import Finder, Frame, Method
+from streamrec.video import Stream, frames_of
+from streamrec.video.photos import is_photo
+
+CAMERA = "probe"
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeVisit:
+    """A probe, or a piece of one."""
+
+    clip: Labelled
+    start: float  # seconds into the clip
+    frames: tuple[Models, ...]
+
+    @property
+    def model(self) -> Arma | None:
+        """The one that rests on the most evidence. None if no face was seen well enough."""
+        tracks = [track for frame in self.frames for track in frame.tracks if track.model]
+        return max(reversed(tracks), key=lambda track: track.evidence).model if tracks else None
+
+
+def visits_in(fitter: Fitter, clip: Labelled, seconds: float | None = None) -> list[ProbeVisit]:
+    """The whole clip as one visit, or each piece of so many seconds as one."""
+    camera = Camera(source=str(clip.path))
+    if seconds is None or is_photo(camera.source):
+        return [_estimated(fitter, clip, 0.0, watch(CAMERA, camera, fitter.finder))]
+    return [
+        _estimated(fitter, clip, start, captured(frames, camera, fitter.finder))
+        for start, frames in pieces(camera, seconds)
+    ]
+
+
+def pieces(camera: Camera, seconds: float) -> Iterator[tuple[float, Iterator[Frame]]]:
+    """The start and frames of each piece of a video. A last one under half as long is left out."""
+    with Stream(camera) as stream:
+        length, number = stream.duration or float("inf"), None
+        for number, frames in groupby(
+            frames_of(stream), lambda f: max(int(f.time / seconds + 1e-6), 0)
+        ):
+            if number == 0 or length - number * seconds >= seconds / 2:
+                yield round(number * seconds, 6), frames
+    if number is None:
+        raise StreamrecError(f"{camera.source}: no frame of it can be decoded")
+
+
+def captured(frames: Iterable[Frame], camera: Camera, finder: Finder) -> Iterator[Crops]:
+    """What a capture that has seen nothing before sends of these frames."""
+    capture = Capture(CAMERA, camera, finder)
+    return (crops for frame in frames for crops in capture.handle(frame))
+
+
+def _estimated(
+    fitter: Fitter, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
+) -> ProbeVisit:
+    estimator = Estimator(fitter.observer, fitter.method)
+    sent = (models for message in messages for models in estimator.handle(message))
+    return ProbeVisit(clip, start, tuple(models for models in sent if isinstance(models, Models)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +87,11 @@ class Study:
     recogniser: str
     method: Method
     people: dict[str, Arma]
-    visits: tuple[Visit, ...]
+    visits: tuple[ProbeVisit, ...]
     nameable: frozenset[Labelled]
     skipped: tuple[str, ...]  # why, for each clip that could not be used
 
-    def knows(self, visit: Visit) -> bool:
+    def knows(self, visit: ProbeVisit) -> bool:
         """Whether the visit should be named. If enrolling its person failed, it is a miss."""
         return visit.clip in self.nameable
 
@@ -75,7 +138,7 @@ def enrol_person(config: Config, clips: Sequence[Labelled]) -> tuple[Arma | None
 
 def watch_probe(
     config: Config, seconds: float | None, clip: Labelled
-) -> tuple[list[Visit], list[str]]:
+) -> tuple[list[ProbeVisit], list[str]]:
     fitter = fitter_for(config)
     try:
         return visits_in(fitter, clip, seconds), []

@@ -1,23 +1,55 @@
-"""Plays visits to a real matcher: with everyone enrolled, and with their person left out."""
+"""Plays probes to a real matcher, with and without their person enrolled, and tallies them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
 
-from streamrec.evaluation.shares import Share, share
-from streamrec.evaluation.study import Study
-from streamrec.evaluation.visits import CAMERA, Visit
+from scipy.special import betaincinv
+
+from streamrec.evaluation.study import CAMERA, ProbeVisit, Study
 from streamrec.protocol.events import Appeared, CameraChanged, Identified, Report, Score
+from streamrec.stages.decision import Enrolled
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.people import Enrolled
+
+TAIL = 0.025  # on each side of a 95% interval
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """`low` and `high` are Clopper and Pearson's exact interval, which holds at 0 too."""
+
+    count: int
+    total: int
+    share: float | None
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.count}/{self.total}" + ("" if self.share is None else f" ({self.share:.1%})")
+
+    @property
+    def interval(self) -> str:
+        return f"{self.low:.1%} to {self.high:.1%}"
+
+
+def share(count: int, total: int) -> Share:
+    low = float(betaincinv(count, total - count + 1, TAIL)) if count else 0.0
+    high = float(betaincinv(count + 1, total - count, 1 - TAIL)) if count < total else 1.0
+    return Share(count, total, count / total if total else None, low, high)
+
+
+def needed(rate: float) -> int:
+    """How many trials, all without a fault, bring the interval under this rate."""
+    return math.ceil(math.log(TAIL) / math.log1p(-rate))
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
     """What a matcher said of one visit."""
 
-    visit: Visit
+    visit: ProbeVisit
     stranger: bool  # their person was not in the gallery
     reports: tuple[Report, ...]
 
@@ -78,7 +110,7 @@ def run(study: Study, threshold: float | None = None) -> list[Trial]:
     return trials
 
 
-def _played(matcher: Matcher, visit: Visit) -> tuple[Report, ...]:
+def _played(matcher: Matcher, visit: ProbeVisit) -> tuple[Report, ...]:
     reports = tuple(report for frame in visit.frames for report in matcher.handle(frame))
     # This makes the matcher forget the visit, for less than it costs to enrol everyone in another.
     matcher.handle(CameraChanged(time=0, camera=CAMERA, up=False, reason="end of the visit"))

@@ -13,7 +13,7 @@ from ray.exceptions import RayTaskError
 from streamrec.adapters import keys
 from streamrec.adapters.bus import Address, Keys
 from streamrec.config import Config
-from streamrec.config.ray import Ray
+from streamrec.config.network import Ray
 from streamrec.daemon.pool import Process, fork
 from streamrec.daemon.roles import Job
 from streamrec.daemon.supervisor import supervise

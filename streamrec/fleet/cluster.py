@@ -12,8 +12,8 @@ from ray.exceptions import AuthenticationError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from streamrec.adapters.bus import Address, Keys
+from streamrec.adapters.processes import ONE_THREAD
 from streamrec.errors import StreamrecError
-from streamrec.threads import ONE_THREAD
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from ray.exceptions import RayError, RayTaskError
 
 from streamrec.adapters import keys
 from streamrec.adapters.bus import Address, Bus, Socket
+from streamrec.adapters.processes import Map
 from streamrec.errors import StreamrecError
 from streamrec.fleet.cluster import Port, joined, pinned
-from streamrec.pipeline.footage import Map
 
 AHEAD = 4  # calls for each CPU that may be under way, or done and waiting for their turn
 PATIENCE = 60_000  # milliseconds that a task waits for the desk, before Ray starts it again

@@ -1,32 +1,24 @@
 """Runs capture over a video, a photo or a stretch of a camera, as fast as it can."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from streamrec.adapters.photos import is_photo, read_photo
-from streamrec.adapters.video import Stream, frames_of
+from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops, Face
-from streamrec.stages.area import Watched
+from streamrec.protocol.messages import Crops, TrackletCrop
 from streamrec.stages.capture import Capture
-from streamrec.stages.quality import USEFUL
+from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Picture
 from streamrec.stages.tracker import MAX_FACES
-from streamrec.stages.views import take_view
+from streamrec.stages.views import USEFUL, take_view
+from streamrec.video import Stream, frames_of
+from streamrec.video.photos import is_photo, read_photo
 
 PHOTO_FRAMES = 5  # a photo is shown as half a second of video
-
-Progress = Callable[[float, float | None], None]  # seconds done, and in all
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # in order, like `map`
-
-
-def unreported(done: float, total: float | None) -> None:
-    """Progress that nobody is watching."""
 
 
 def watch(
@@ -60,7 +52,7 @@ def watch(
 
 def _photo(name: str, camera: Camera, finder: Finder) -> Iterator[Crops | CameraChanged]:
     picture, found, _ = find_faces(read_photo(Path(camera.source)), finder, camera.min_face)
-    watched = Watched(camera, picture.size)
+    watched = WatchedArea(camera, picture.size)
     faces = [face for face in found if watched.holds(face.box)][:MAX_FACES]
     yield _opened(name, 0.0)
     for frame in range(PHOTO_FRAMES if faces else 0):
@@ -75,10 +67,10 @@ def _again(face: Detection, picture: Picture, finder: Finder) -> Detection:
     return next((look for look in looks if look.box.doubles(face.box)), face)
 
 
-def _face(number: int, picture: Picture, face: Detection) -> Face:
+def _face(number: int, picture: Picture, face: Detection) -> TrackletCrop:
     view, _ = take_view(picture, face)
     box = face.box.within(picture.size)
-    return Face(number, box, True, 0, view if view.quality >= USEFUL else None)
+    return TrackletCrop(number, box, True, 0, view if view.quality >= USEFUL else None)
 
 
 def _opened(name: str, time: float) -> CameraChanged:

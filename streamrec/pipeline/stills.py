@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.adapters.pictures import StillPicture
 from streamrec.protocol.events import Box
-from streamrec.stages.area import MIN_FACE
+from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Detection, Finder, Picture, strongest
+from streamrec.video.pictures import StillPicture
 
 MIN_SCORE = 0.75
 UPRIGHT_SCORE = 0.91  # a face on its side or its head was never seen to score over 0.89

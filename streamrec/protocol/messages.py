@@ -54,7 +54,7 @@ class View:
 
 
 @dataclass(frozen=True, slots=True)
-class Face:
+class TrackletCrop:
     """A track, as capture knows it."""
 
     id: int
@@ -71,7 +71,7 @@ class Crops:
     type: ClassVar[str] = "crops"
     camera: str
     time: float
-    faces: tuple[Face, ...]
+    faces: tuple[TrackletCrop, ...]
 
 
 @dataclass(frozen=True, slots=True)

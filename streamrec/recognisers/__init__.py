@@ -12,8 +12,7 @@ from typing import Protocol
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.recognisers import classic, neural
-from streamrec.stages.method import Method
-from streamrec.stages.recogniser import Finder, Observer
+from streamrec.stages.recogniser import Finder, Method, Observer
 
 
 class Recogniser(Protocol):

@@ -1,28 +1,35 @@
-"""Finds faces with the cascade, follows their noses with KLT, and places each by its pose."""
+"""Finds faces with a Haar cascade, follows their noses with KLT, and places each by its pose."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+import cv2
+import cv2.data
 import numpy as np
 
 from streamrec.protocol.events import Box
-from streamrec.recognisers import klt, pose
-from streamrec.recognisers.cascade import Cascade
-from streamrec.recognisers.patch import Patch, Place
-from streamrec.stages.boxes import Rect
-from streamrec.stages.pixels import TEMPLATE
+from streamrec.recognisers.patch import MIDDLE, UNIT, Patch, Place, midline, turn
+from streamrec.stages.geometry import TEMPLATE, Rect
 from streamrec.stages.recogniser import Detection, Picture, strongest
 
 # In windows of the cascade: the medians of where YuNet puts the same faces.
 WIDTH, HEIGHT = 0.81, 1.04  # of the box
 NOSE = 0.085j
 FEATURES = (TEMPLATE - TEMPLATE[2]) @ [1, 1j] / 104  # from the nose
-SWING = 0.4  # how far the nose moves sideways for each unit of `pose.turn`
+SWING = 0.4  # how far the nose moves sideways for each unit of `turn`
 
 TILTS = (0, -0.35, 0.35)  # radians; the cascade alone misses a head that leans by more than 0.25
 FEW_VOTES, MANY_VOTES = 6, 30
 DOUBTFUL, CERTAIN = 0.7, 0.92  # the scores that those votes earn
 FADE = 0.06  # of the score, for each step that KLT takes with no word from the cascade
 LEAST_SCORE = 0.6
+
+FILE = "haarcascade_frontalface_alt2.xml"
+WINDOW = 20  # pixels across the window that it was trained on
+LEAST_WINDOW = 34  # in the frame; a smaller face has too few pixels to tell people apart
+
+AROUND = 0.1 * UNIT * np.array([x + 1j * y for x in (-1, 0, 1) for y in (-1, 0, 1)])
+ROUND_TRIP = 1.5  # pixels by which a point, followed there and back, may miss its start
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +40,7 @@ class Head(Detection):
     patch: Patch
 
 
-class Heads:
+class HeadFinder:
     def __init__(self) -> None:
         self._cascade = Cascade()
 
@@ -55,7 +62,7 @@ class Heads:
     def _pursue(self, picture: Picture, last: Head, at: Rect) -> Head | None:
         centre, across = last.patch.place
         ahead = Place(centre + at.centre - last.box.centre, across)
-        nose = klt.track(last.patch, last.nose, Patch.cut(picture, ahead))
+        nose = track_nose(last.patch, last.nose, Patch.cut(picture, ahead))
         if nose is None:
             return self._confirm(picture, ahead)
         seen = self._confirm(picture, Place(nose - across * NOSE, across))
@@ -67,7 +74,7 @@ class Heads:
         votes, place = self._cascade.vote(Patch.cut(picture, near))
         if votes < FEW_VOTES:
             return None
-        place = pose.midline(Patch.cut(picture, place))
+        place = midline(Patch.cut(picture, place))
         score = float(np.interp(votes, (FEW_VOTES, MANY_VOTES), (DOUBTFUL, CERTAIN)))
         return _head(picture, place.at(NOSE), place.across, score)
 
@@ -75,10 +82,56 @@ class Heads:
 def _head(picture: Picture, nose: complex, across: complex, score: float) -> Head:
     """The face about a nose: the further the head is turned, the more of it lies to one side."""
     patch = Patch.cut(picture, Place(nose - across * NOSE, across))
-    behind = across * SWING * pose.turn(patch)
+    behind = across * SWING * turn(patch)
     points = nose - behind + across * FEATURES
     points[2] = nose
     centre, width, height = patch.place.centre - behind, abs(across) * WIDTH, abs(across) * HEIGHT
     box = Rect(centre.real - width / 2, centre.imag - height / 2, width, height)
     landmarks = np.column_stack([points.real, points.imag]).astype(np.float32)
     return Head(box, landmarks, score, nose, patch)
+
+
+class Cascade:
+    def __init__(self) -> None:
+        self._classifier = cv2.CascadeClassifier(str(Path(cv2.data.haarcascades, FILE)))
+
+    def search(self, picture: Picture, region: Box, smallest: float) -> list[Place]:
+        """Whatever may be a face, in windows at least `smallest` pixels wide."""
+        x, y, width, height = region
+        step = max(smallest, LEAST_WINDOW) / WINDOW
+        size = max(round(width / step), 1), max(round(height / step), 1)
+        grey = cv2.cvtColor(picture.cut(region, size), cv2.COLOR_BGR2GRAY)
+        found = np.array(self._classifier.detectMultiScale(grey, 1.2, 1)).tolist()
+        return [
+            Place(complex(x, y) + step * complex(left + side / 2, top + side / 2), step * side)
+            for left, top, side, _ in found
+        ]
+
+    def vote(self, patch: Patch) -> tuple[int, Place]:
+        """How many windows on the patch hold a face, and their mean, which is finer than any."""
+        least, most = round(0.75 * UNIT), round(1.35 * UNIT)
+        found = self._classifier.detectMultiScale(
+            patch.pixels, 1.1, 0, minSize=(least, least), maxSize=(most, most)
+        )
+        if not len(found):
+            return 0, patch.place
+        left, top, side, _ = np.mean(found, axis=0).tolist()
+        centre = patch.locate(complex(left + (side - 1) / 2, top + (side - 1) / 2))
+        return len(found), Place(centre, patch.place.across * side / UNIT)
+
+
+def track_nose(before: Patch, nose: complex, after: Patch) -> complex | None:
+    """Where in the frame the nose has gone, unless most of the points about it are lost."""
+    pixel = MIDDLE + UNIT * (nose - before.place.centre) / before.place.across
+    start = (pixel + AROUND).astype(np.complex64).view(np.float32).reshape(-1, 2)
+    there, found, _ = cv2.calcOpticalFlowPyrLK(
+        before.pixels, after.pixels, start, start.copy(), winSize=(15, 15), maxLevel=2
+    )
+    back, returned, _ = cv2.calcOpticalFlowPyrLK(
+        after.pixels, before.pixels, there, there.copy(), winSize=(15, 15), maxLevel=2
+    )
+    kept = np.logical_and(found, returned).ravel()
+    kept &= np.linalg.norm(back - start, axis=1) < ROUND_TRIP
+    if 2 * kept.sum() < len(start):
+        return None
+    return after.locate(pixel + complex(*np.median((there - start)[kept], axis=0)))

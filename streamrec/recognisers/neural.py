@@ -8,8 +8,7 @@ from streamrec.config import Config
 from streamrec.config.schema import Embedder as EmbedderSettings
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
-from streamrec.stages.method import Method
-from streamrec.stages.recogniser import Finder, Observer
+from streamrec.stages.recogniser import Finder, Method, Observer
 
 THRESHOLDS = {"weighted": 1.06, "martin": 1.0, "gap": 0.8, "frobenius": 1.1, "largest": 0.9}
 METHOD = Method(
@@ -53,14 +52,14 @@ def misfed(own: EmbedderSettings) -> str | None:
 
 def finder(config: Config) -> Finder:
     # Imported here, so that a process that runs no network does not load OpenVINO.
-    from streamrec.recognisers.yunet import YuNet
+    from streamrec.recognisers.networks import YuNet
 
     return YuNet(YUNET.find(config.models), config.precision)
 
 
 def observer(config: Config) -> Observer:
     from streamrec.adapters.networks import Convention
-    from streamrec.recognisers.embedder import SFACE_CONVENTION, Embedder
+    from streamrec.recognisers.networks import SFACE_CONVENTION, Embedder
 
     if (own := config.embedder) is None:
         return Embedder(SFACE.find(config.models), SFACE_CONVENTION, config.precision)

@@ -1,4 +1,4 @@
-"""A small upright picture of a face, on which the classic recogniser does all its looking."""
+"""The small upright picture of a face that `classic` works on, and the pose that its edges show."""
 
 import cmath
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.stages.boxes import Rect
+from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Picture
 
 Grey = NDArray[np.uint8]
@@ -16,6 +16,15 @@ Grey = NDArray[np.uint8]
 SIDE = 96  # pixels across a patch,
 UNIT = 56  # and across the cascade's window on it
 MIDDLE = (SIDE - 1) / 2 * (1 + 1j)
+
+EDGE_MAP_SIDE = 40  # pixels across the edge map, which spans one window
+ROWS = slice(8, 36)  # from the brows to the mouth
+REACH = 12  # columns left off each side of the mirror image: they hold hair and background
+ROLLS = np.radians(np.arange(-18, 19, 6))
+# A mirror image moves twice as far as the mirror.
+SHIFTS = np.arange(-REACH, REACH + 1) / 2 / EDGE_MAP_SIDE
+RELUCTANCE = ROLLS[:, None] ** 2 + 8 * SHIFTS**2  # to stray from where the cascade saw the face
+LOPSIDED = 0.15  # light and hair tip the balance of edges this far with the head straight
 
 
 class Place(NamedTuple):
@@ -60,4 +69,50 @@ def resample(image: Grey, centre: complex, step: complex, side: int) -> Grey:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return np.asarray(
         cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    )
+
+
+def midline(patch: Patch) -> Place:
+    """The window moved sideways and rolled onto the line in which its edges best mirror."""
+    fits = np.array([_mirror_fits(_edges(patch.pixels, roll)) for roll in ROLLS]) - RELUCTANCE
+    row, column = np.unravel_index(fits.argmax(), fits.shape)
+    upright = patch.place.rolled(_peak(ROLLS, fits[:, column]))
+    return Place(upright.at(_peak(SHIFTS, fits[row])), upright.across)
+
+
+def turn(patch: Patch) -> float:
+    """For a patch centred over the nose: from −1 if the head faces left, to 1 if it faces right.
+
+    A turned head keeps its eyes, mouth and ear behind the nose, and has little in front of it.
+    """
+    columns = np.linalg.norm(_edges(patch.pixels, 0), axis=2).sum(axis=0)
+    left, right = columns.reshape(2, -1).sum(axis=1).tolist()
+    balance: float = (left - right) / (left + right + 1e-6)
+    return balance - min(max(balance, -LOPSIDED), LOPSIDED)
+
+
+def _edges(pixels: Grey, roll: float) -> NDArray[np.float32]:
+    """Gradients across and down, levelled so that one hard edge does not outvote the rest."""
+    soft = np.asarray(cv2.GaussianBlur(pixels, (0, 0), 1), np.uint8)
+    face = resample(soft, MIDDLE, UNIT / EDGE_MAP_SIDE * np.exp(1j * roll), EDGE_MAP_SIDE)
+    across, down = cv2.Sobel(face, cv2.CV_32F, 1, 0), cv2.Sobel(face, cv2.CV_32F, 0, 1)
+    strength = cv2.magnitude(across, down)
+    return np.asarray(np.dstack([across, down]) / (strength + strength.mean() + 1)[..., None])
+
+
+def _mirror_fits(edges: NDArray[np.float32]) -> NDArray[np.float32]:
+    # Only the level edges: the upright ones are mostly shadows, which fall to one side.
+    level = edges[ROWS, :, 1]
+    mirrored = level[:, ::-1][:, REACH:-REACH]
+    return np.asarray(cv2.matchTemplate(level, mirrored, cv2.TM_CCORR_NORMED)[0])
+
+
+def _peak(steps: NDArray[np.float64], values: NDArray[np.float64]) -> float:
+    """Where the values are highest, between the steps, by a parabola through the nearest three."""
+    best = int(values.argmax())
+    if best in (0, len(values) - 1):
+        return float(steps[best])
+    before, top, after = values[best - 1 : best + 2]
+    return float(
+        steps[best] + (steps[1] - steps[0]) * (after - before) / (2 * top - before - after) / 2
     )

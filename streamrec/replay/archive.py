@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
-from streamrec.adapters.photos import is_photo, read_photo
-from streamrec.adapters.recording import SUFFIX, Recording, is_recording
-from streamrec.adapters.video import Stream
 from streamrec.config import Camera, Config
 from streamrec.config.schema import RecogniserName
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.pipeline.sources import camera_for, footage_in
+from streamrec.replay.recording import SUFFIX, Recording, is_recording
+from streamrec.video import Stream
+from streamrec.video.address import camera_for, footage_in
+from streamrec.video.photos import is_photo, read_photo
 
 
 @dataclass(frozen=True, slots=True)

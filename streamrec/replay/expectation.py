@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamrec.adapters.recording import Recording, is_recording
 from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import as_dict, reader
@@ -13,6 +12,7 @@ from streamrec.protocol.events import Box, Scene
 from streamrec.replay.archive import Source
 from streamrec.replay.differences import SECONDS, Line, Pair, Story, faults, pairs, stories
 from streamrec.replay.recorded import Span, spans
+from streamrec.replay.recording import Recording, is_recording
 
 SHOWN = 20  # differences
 UNIX = 1e9  # a later time is by the calendar, not into a video

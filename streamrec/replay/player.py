@@ -1,29 +1,36 @@
-"""The daemon's stages in one process, so that the same input gives the same events."""
+"""Plays videos and recordings through the stages, and gives out the reports as a daemon would."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from streamrec import recognisers
-from streamrec.adapters.recording import Recording
-from streamrec.adapters.video.annotation import write_annotated
+from streamrec.adapters.processes import Map
+from streamrec.adapters.publisher import Publisher, publishing
+from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
-from streamrec.enrolling.fitting import fitter_for
-from streamrec.enrolling.watcher import load_people
-from streamrec.errors import StreamrecError
-from streamrec.optional import require_opencv
+from streamrec.errors import StreamrecError, require_opencv
+from streamrec.gallery.fit import fitter_for
+from streamrec.gallery.watcher import load_people
 from streamrec.pipeline import assembly
-from streamrec.pipeline.footage import Map, Progress, unreported, watch
+from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import CameraChanged, Report, Scene
 from streamrec.protocol.messages import Crops
 from streamrec.replay import recorded
 from streamrec.replay.archive import Source, settings_for
+from streamrec.replay.recording import Recording
+from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.people import Enrolled
+from streamrec.video.writer import write_annotated
+
+NAP = 0.25  # seconds between looks at the endpoint
+LINGER = 30.0  # seconds that a slow subscriber has, at the end, to take the rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,3 +118,64 @@ def recognise(
         for models in estimator.handle(message):
             if isinstance(models, CameraChanged) or (models.camera, models.time) not in dropped:
                 yield from matcher.handle(models)
+
+
+class Playout:
+    def __init__(self, paced: bool, publisher: Publisher | None, note: Callable[[str], None]):
+        self._paced, self._publisher, self._note = paced, publisher, note
+        self._subscribed = False
+        self._now = 0.0  # by the source's clock
+
+    def give(self, reports: Iterable[Report]) -> Iterator[Report]:
+        """The reports of one source, each when it is due and has been published."""
+        offset = None
+        for report in reports:
+            self._now = report.time
+            if offset is None:
+                self._begin(report.run)
+                offset = time.monotonic() - report.time
+            while self._paced and (wait := report.time + offset - time.monotonic()) > 0:
+                self._now = report.time - wait
+                self.attend()
+                time.sleep(min(wait, NAP))
+            if self._publisher:
+                self._publisher.publish(report)
+            yield report
+        self.finish()
+
+    def attend(self) -> None:
+        """Call it while no report comes, or subscribers take us for dead."""
+        if self._publisher and self._subscribed:
+            self._publisher.attend(self._now)
+
+    def finish(self) -> None:
+        if self._publisher and self._subscribed:
+            self._publisher.end_tracks(self._now)
+            self._publisher.beat(self._now)
+
+    def _begin(self, run: str) -> None:
+        if not self._publisher:
+            return
+        self._publisher.ledger = Ledger(run)
+        if not self._subscribed:
+            self._note("waiting for a subscriber")
+            self._publisher.wait_for_subscriber(self._now)
+            self._subscribed = True
+
+
+@contextmanager
+def playing_out(
+    config: Config, paced: bool, publish: bool, note: Callable[[str], None]
+) -> Iterator[Playout]:
+    if not publish:
+        yield Playout(paced, None, note)
+        return
+    # A replay outruns any subscriber, so nothing may be dropped for being unread.
+    with publishing(config, Ledger(""), queue=0) as publisher:
+        playout = Playout(paced, publisher, note)
+        try:
+            yield playout
+        except BaseException:
+            playout.finish()
+            raise
+        publisher.socket.linger = round(1000 * LINGER)

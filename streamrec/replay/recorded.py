@@ -5,10 +5,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from streamrec.adapters.recording import Outline, Recording
-from streamrec.pipeline.footage import Progress
+from streamrec.adapters.terminal import Progress
 from streamrec.protocol.events import Appeared, Box, CameraChanged, Scene
 from streamrec.protocol.messages import Crops
+from streamrec.replay.recording import Outline, Recording
 
 STOPPING = 3.0  # seconds for which a daemon may still be stopping after capture has said so
 AFTER = 0.001  # seconds from a camera's last message to the end of the recording

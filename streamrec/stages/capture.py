@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 from streamrec.config import Camera
 from streamrec.protocol.events import Box
-from streamrec.protocol.messages import Crops, Face, View
-from streamrec.stages.area import Watched
-from streamrec.stages.boxes import Rect
-from streamrec.stages.motion import Motion
-from streamrec.stages.quality import USEFUL
+from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.stages.geometry import Rect
+from streamrec.stages.motion import Motion, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
-from streamrec.stages.tracker import Tracker, Trail
-from streamrec.stages.views import take_view
+from streamrec.stages.tracker import Tracker, Tracklet
+from streamrec.stages.views import USEFUL, take_view
 
 # In seconds. Frames come a tenth of a second apart or more, give or take.
 YOUNG = 1.0  # a track is followed in every frame for this long,
@@ -37,14 +35,14 @@ class Capture:
     def __init__(self, name: str, camera: Camera, finder: Finder, first_id: int = 0) -> None:
         self._name, self._camera, self._finder = name, camera, finder
         self._tracker = Tracker(first_id)
-        self._watched = Watched(camera, (0, 0))
+        self._watched = WatchedArea(camera, (0, 0))
         self._time = self._analysed = self._stirred = self._sought = self._swept = 0.0
         self._scanned = -math.inf
         self._listed = False  # whether the last message listed a face
 
     @property
     def idle(self) -> bool:
-        return not self._tracker.trails and self._time - self._stirred >= CALM
+        return not self._tracker.tracklets and self._time - self._stirred >= CALM
 
     def handle(self, frame: Frame) -> list[Crops]:
         time, picture = frame.time, frame.picture
@@ -56,35 +54,35 @@ class Capture:
         if changes:
             self._stirred = time
         sought = self._due(time, changes)
-        found = [face for trail in sought for face in self._follow(picture, trail, time)]
+        found = [face for tracklet in sought for face in self._follow(picture, tracklet, time)]
         found = strongest(found + self._scan(frame, changes, found))
-        if not sought and not found and (self._tracker.trails or not self._listed):
+        if not sought and not found and (self._tracker.tracklets or not self._listed):
             return []
         self._tracker.update(time, [f for f in found if self._watched.holds(f.box)], sought)
         self._analysed = time
-        faces = tuple(self._describe(t, frame) for t in self._tracker.trails if t.confirmed)
+        faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets if t.confirmed)
         news, self._listed = faces or self._listed, bool(faces)
         return [Crops(self._name, time, faces)] if news else []
 
     def _start_over(self, frame: Frame) -> None:
-        self._watched = Watched(self._camera, frame.picture.size)
+        self._watched = WatchedArea(self._camera, frame.picture.size)
         self._motion = Motion(self._watched)
-        self._tracker.trails.clear()
+        self._tracker.tracklets.clear()
         self._stirred = self._sought = self._swept = frame.time
         self._scanned = -math.inf
 
-    def _due(self, time: float, changes: list[Rect]) -> list[Trail]:
+    def _due(self, time: float, changes: list[Rect]) -> list[Tracklet]:
         """The tracks to look for now. The older ones go together, to make fewer messages."""
-        trails = self._tracker.trails
-        resting = not any(t.lost or c.common(t.face.box).area for c in changes for t in trails)
+        tracklets = self._tracker.tracklets
+        resting = not any(t.lost or c.common(t.face.box).area for c in changes for t in tracklets)
         if time - self._sought >= (RESTING if resting else MOVING):
             self._sought = time
-            return list(trails)
-        return [t for t in trails if not t.lost and _needs_every_frame(t, time)]
+            return list(tracklets)
+        return [t for t in tracklets if not t.lost and _needs_every_frame(t, time)]
 
-    def _follow(self, picture: Picture, trail: Trail, time: float) -> list[Detection]:
-        last = trail.face if trail.seen == self._analysed else None
-        return list(self._finder.follow(picture, last, trail.expected(time)))
+    def _follow(self, picture: Picture, tracklet: Tracklet, time: float) -> list[Detection]:
+        last = tracklet.face if tracklet.seen == self._analysed else None
+        return list(self._finder.follow(picture, last, tracklet.expected(time)))
 
     def _scan(self, frame: Frame, changes: list[Rect], known: list[Detection]) -> list[Detection]:
         """Search what has changed, if it is time to, for faces other than the known ones."""
@@ -116,20 +114,20 @@ class Capture:
         smallest = self._camera.min_face or max(self._watched.smallest, side / FACES_ACROSS)
         return _Search(region, smallest, (side / smallest / FACES_ACROSS) ** 2)
 
-    def _describe(self, trail: Trail, frame: Frame) -> Face:
-        view = _useful_view(trail, frame.picture) if trail.seen == frame.time else None
-        box = trail.face.box.within(frame.picture.size)
-        return Face(trail.id, box, not trail.lost, trail.breaks, view)
+    def _describe(self, tracklet: Tracklet, frame: Frame) -> TrackletCrop:
+        view = _useful_view(tracklet, frame.picture) if tracklet.seen == frame.time else None
+        box = tracklet.face.box.within(frame.picture.size)
+        return TrackletCrop(tracklet.id, box, not tracklet.lost, tracklet.breaks, view)
 
 
-def _needs_every_frame(trail: Trail, time: float) -> bool:
-    youth = YOUNG * (2 if trail.face.box.width < SMALL else 1)
-    return time - trail.started < youth or trail.speed > FAST
+def _needs_every_frame(tracklet: Tracklet, time: float) -> bool:
+    youth = YOUNG * (2 if tracklet.face.box.width < SMALL else 1)
+    return time - tracklet.started < youth or tracklet.speed > FAST
 
 
-def _useful_view(trail: Trail, picture: Picture) -> View | None:
-    view, thumbnail = take_view(picture, trail.face)
+def _useful_view(tracklet: Tracklet, picture: Picture) -> View | None:
+    view, thumbnail = take_view(picture, tracklet.face)
     if view.quality < USEFUL:
         return None
-    trail.show(thumbnail)
+    tracklet.show(thumbnail)
     return view

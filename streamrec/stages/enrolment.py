@@ -1,7 +1,8 @@
-"""Picks out the main face of a clip, and the views of it that are worth keeping."""
+"""Picks out the main face of a clip and its best views, and grades an enrolment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -9,12 +10,20 @@ from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Crops, Models, View
-from streamrec.stages.method import Method
-from streamrec.stages.quality import turn
+from streamrec.stages.recogniser import Method
+from streamrec.stages.views import assess, features, turn
 
 MAX_VIEWS = 24  # kept of one clip
 DOMINANCE = 2.0  # the main face covers this many times the area of any other, over the clip
 WORTH = 0.4  # a view is kept only if its quality is this share of the best one's
+
+_REMEDIES = {
+    "pose": "look towards the camera",
+    "size": "come closer, so that the face is 50 pixels wide or more",
+    "sharpness": "hold still, and check the focus",
+    "exposure": "put more even light on the face",
+}
+TURNED = 6.0  # the spread of `turn` from looking 15° to each side
 
 
 class UnclearFace(StreamrecError):
@@ -108,3 +117,31 @@ def _traits(sighting: Sighting) -> tuple[float, ...]:
     """Scaled so that a step of 1 makes a noticeably different view."""
     pose = turn(sighting.view.landmarks) / 4
     return pose.real, pose.imag, sighting.view.crop[::4, ::4].mean() / 20, sighting.time / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Appraisal:
+    grade: str
+    views: int
+    tips: tuple[str, ...]
+
+    def __str__(self) -> str:
+        verdict = f"{self.grade}, with {self.views} view{'s' * (self.views != 1)}."
+        return f"{verdict} To improve it: {'; '.join(self.tips)}." if self.tips else verdict
+
+
+def appraise(clips: Sequence[Sequence[View]]) -> Appraisal:
+    views = [view for clip in clips for view in clip]
+    best = sorted(views, key=lambda view: -view.quality)[:5]
+    qualities = [assess(features(view.crop, view.landmarks), view.landmarks) for view in best]
+    tips = [
+        tip for part, tip in _REMEDIES.items() if fmean(getattr(q, part) for q in qualities) < 0.8
+    ]
+    turns = [turn(view.landmarks).real for view in views]
+    if max(turns) - min(turns) < TURNED:
+        tips.append("add views with the head turned a little to each side")
+    if len(clips) == 1:
+        tips.append("add a clip or photo from another day, in other light")
+    clarity = fmean(view.quality for view in best)
+    grade = "poor" if clarity < 0.45 else "good" if clarity > 0.75 and len(views) >= 5 else "fair"
+    return Appraisal(grade, len(views), tuple(tips))

@@ -27,8 +27,8 @@ from streamrec.protocol.events import (
 )
 from streamrec.protocol.messages import Models, Track
 from streamrec.stages import decision
-from streamrec.stages.method import Method
-from streamrec.stages.people import Enrolled, Match, People
+from streamrec.stages.decision import Enrolled, Match, People
+from streamrec.stages.recogniser import Method
 
 # A face that is followed is looked at twice a second or more, so this outlasts one missed look.
 LOST_AFTER_S = 0.6
@@ -38,7 +38,7 @@ V = TypeVar("V", bound=Verdict)
 
 
 @dataclass(slots=True, eq=False)
-class _Visit:
+class _TrackState:
     """A track, and what has been said of it."""
 
     id: str
@@ -69,7 +69,7 @@ class Matcher:
         self._changes = 0
         self._loading = False
         self._numbers = itertools.count(1)
-        self._cameras: dict[str, dict[int, _Visit]] = {}
+        self._cameras: dict[str, dict[int, _TrackState]] = {}
 
     def set_loading(self, loading: bool) -> None:
         """While part of the gallery is missing, having no match does not make a face unknown."""
@@ -82,7 +82,7 @@ class Matcher:
                 return self._watch(message)
             case CameraChanged():
                 ended = {} if message.up else self._cameras.pop(message.camera, {})
-                return [*(_left(visit, message.time) for visit in ended.values()), message]
+                return [*(_left(state, message.time) for state in ended.values()), message]
             case Enrolled():
                 self._people.update(message)
                 self._changes += 1
@@ -92,65 +92,69 @@ class Matcher:
         comparable = all(self._people.comparable(t.model) for t in frame.tracks if t.model)
         if not comparable or (frame.tracks and frame.embedder != self._method.embedder):
             raise ProtocolError(OTHER_EMBEDDER)
-        visits = self._cameras.setdefault(frame.camera, {})
+        states = self._cameras.setdefault(frame.camera, {})
         live = {track.id for track in frame.tracks}
         reports: list[Report] = [
-            _left(visits.pop(t), frame.time) for t in [*visits] if t not in live
+            _left(states.pop(t), frame.time) for t in [*states] if t not in live
         ]
         for track in frame.tracks:
-            if track.id in visits:
-                visits[track.id].track = track
+            if track.id in states:
+                states[track.id].track = track
             elif track.seen:
                 public = f"{self._prefix}-{frame.camera}-{next(self._numbers)}"
-                visits[track.id] = _Visit(public, frame.camera, track)
-                reports.append(Appeared(**visits[track.id].about(frame.time)))
-        scored = [visit for visit in visits.values() if self._compare(visit)]
-        reports += [_score(visit, frame.time) for visit in scored if visit.matches]
-        undecided = [visit for visit in visits.values() if visit.waiting or visit in scored]
-        for visit in sorted(undecided, key=lambda visit: [m.distance for m in visit.matches]):
-            if visit.track.id in visits:
-                reports += self._decide(visit, visits, frame.time)
-        seen = [visit for visit in visits.values() if visit.track.seen]
+                states[track.id] = _TrackState(public, frame.camera, track)
+                reports.append(Appeared(**states[track.id].about(frame.time)))
+        scored = [state for state in states.values() if self._compare(state)]
+        reports += [_score(state, frame.time) for state in scored if state.matches]
+        undecided = [state for state in states.values() if state.waiting or state in scored]
+        for state in sorted(undecided, key=lambda state: [m.distance for m in state.matches]):
+            if state.track.id in states:
+                reports += self._decide(state, states, frame.time)
+        seen = [state for state in states.values() if state.track.seen]
         _note_company(seen, frame.time)
         faces = tuple(map(_presence, seen))
         return [*reports, Scene(time=frame.time, camera=frame.camera, faces=faces)]
 
-    def _compare(self, visit: _Visit) -> bool:
+    def _compare(self, state: _TrackState) -> bool:
         """Find who is closest, and say so, unless nothing has changed."""
-        track = visit.track
-        if track.model is None or visit.compared == (track.observations, self._changes):
+        track = state.track
+        if track.model is None or state.compared == (track.observations, self._changes):
             return False
-        visit.compared = track.observations, self._changes
-        visit.matches = self._people.closest(track.model)
-        variety = visit.matches[0].variety if visit.matches else 0
-        visit.limit = decision.limit(self._method, track, len(self._people), variety)
+        state.compared = track.observations, self._changes
+        state.matches = self._people.closest(track.model)
+        variety = state.matches[0].variety if state.matches else 0
+        state.limit = decision.limit(self._method, track, len(self._people), variety)
         return True
 
-    def _decide(self, visit: _Visit, visits: dict[int, _Visit], time: float) -> list[Report]:
-        method, track, matches = self._method, visit.track, visit.matches
-        visit.waiting = False
-        if visit.named and decision.keeps_name(method, visit.named.person, matches, visit.limit):
-            renamed = matches[0].name != visit.name
-            return [self._announce(Identified, visit, matches[0], time)] if renamed else []
-        if decision.earns_name(method, track, matches, visit.limit):
-            claim = self._claim(visit, visits, time)
-            visit.waiting = not claim
-            if claim or not visit.named:  # someone's reflection is no stranger
+    def _decide(
+        self, state: _TrackState, states: dict[int, _TrackState], time: float
+    ) -> list[Report]:
+        method, track, matches = self._method, state.track, state.matches
+        state.waiting = False
+        if state.named and decision.keeps_name(method, state.named.person, matches, state.limit):
+            renamed = matches[0].name != state.name
+            return [self._announce(Identified, state, matches[0], time)] if renamed else []
+        if decision.earns_name(method, track, matches, state.limit):
+            claim = self._claim(state, states, time)
+            state.waiting = not claim
+            if claim or not state.named:  # someone's reflection is no stranger
                 return claim
         stranger = not self._loading and decision.is_stranger(method, track, matches)
-        if visit.named or (stranger and not visit.unknown):
-            return [self._announce(Unknown, visit, None, time)]
+        if state.named or (stranger and not state.unknown):
+            return [self._announce(Unknown, state, None, time)]
         return []
 
-    def _claim(self, visit: _Visit, visits: dict[int, _Visit], time: float) -> list[Report]:
-        """Name the visit, unless another face has the better claim to the name."""
-        best = visit.matches[0]
-        outranks = partial(decision.outranks, self._method, limit=visit.limit)
-        beside = visit.seen_beside.get(best.person)
+    def _claim(
+        self, state: _TrackState, states: dict[int, _TrackState], time: float
+    ) -> list[Report]:
+        """Name the track, unless another face has the better claim to the name."""
+        best = state.matches[0]
+        outranks = partial(decision.outranks, self._method, limit=state.limit)
+        beside = state.seen_beside.get(best.person)
         if beside is not None and outranks(beside, best.distance):
             return []
         holder = next(
-            (v for v in visits.values() if v.named and v.named.person == best.person), None
+            (v for v in states.values() if v.named and v.named.person == best.person), None
         )
         ceded: list[Report] = []
         if holder and (holder.track.seen or beside is not None):
@@ -161,52 +165,52 @@ class Matcher:
             lost = time - holder.last_seen >= LOST_AFTER_S
             if not lost and outranks(holder.matches[0].distance, best.distance):
                 return []
-            ceded = [_left(visits.pop(holder.track.id), time)]
-        return [*ceded, self._announce(Identified, visit, best, time)]
+            ceded = [_left(states.pop(holder.track.id), time)]
+        return [*ceded, self._announce(Identified, state, best, time)]
 
-    def _announce(self, kind: type[V], visit: _Visit, named: Match | None, time: float) -> V:
-        previous, visit.named, visit.unknown = visit.name, named, named is None
-        model, matches = visit.track.model, visit.matches
+    def _announce(self, kind: type[V], state: _TrackState, named: Match | None, time: float) -> V:
+        previous, state.named, state.unknown = state.name, named, named is None
+        model, matches = state.track.model, state.matches
         closest = (
             self._method.metric.compare(model, matches[0].model) if model and matches else None
         )
         return kind(
-            **visit.about(time),
-            name=visit.name,
+            **state.about(time),
+            name=state.name,
             previous=previous,
             distance=matches[0].distance if matches else None,
-            threshold=visit.limit,
+            threshold=state.limit,
             angles=closest.angles if closest else (),
             distances=closest.distances if closest else {},
             runner_up=_candidate(matches[1]) if matches[1:] else None,
         )
 
 
-def _note_company(seen: list[_Visit], time: float) -> None:
-    named = {visit.named.person: visit.matches[0].distance for visit in seen if visit.named}
-    for visit in seen:
-        visit.last_seen = time
-        visit.seen_beside |= named
-        if visit.named:
-            del visit.seen_beside[visit.named.person]
+def _note_company(seen: list[_TrackState], time: float) -> None:
+    named = {state.named.person: state.matches[0].distance for state in seen if state.named}
+    for state in seen:
+        state.last_seen = time
+        state.seen_beside |= named
+        if state.named:
+            del state.seen_beside[state.named.person]
 
 
 def _candidate(match: Match) -> Candidate:
     return Candidate(match.name, match.distance)
 
 
-def _left(visit: _Visit, time: float) -> Left:
-    return Left(**visit.about(time), name=visit.name)
+def _left(state: _TrackState, time: float) -> Left:
+    return Left(**state.about(time), name=state.name)
 
 
-def _score(visit: _Visit, time: float) -> Score:
+def _score(state: _TrackState, time: float) -> Score:
     return Score(
-        **visit.about(time),
-        candidates=tuple(map(_candidate, visit.matches)),
-        threshold=visit.limit,
-        evidence=visit.track.evidence,
+        **state.about(time),
+        candidates=tuple(map(_candidate, state.matches)),
+        threshold=state.limit,
+        evidence=state.track.evidence,
     )
 
 
-def _presence(visit: _Visit) -> Presence:
-    return Presence(visit.camera, visit.id, visit.track.box, visit.name, visit.unknown)
+def _presence(state: _TrackState) -> Presence:
+    return Presence(state.camera, state.id, state.track.box, state.name, state.unknown)

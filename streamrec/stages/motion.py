@@ -1,14 +1,17 @@
-"""Where the scene has changed since it was last searched for faces."""
+"""The part of a frame that is watched, and where it has changed since the last search for faces."""
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import ArrayLike, NDArray
 
+from streamrec.config import Camera
+from streamrec.config.schema import Area
 from streamrec.protocol.events import Box
-from streamrec.stages.area import Watched
-from streamrec.stages.boxes import Rect
-from streamrec.stages.pixels import shrink
+from streamrec.stages.geometry import Rect, shrink
+
+GRID = 256
+MIN_FACE = 14  # pixels wide; nothing smaller can be told from noise
 
 CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
 CONTRAST = 10  # grey levels by which a cell must change; less in a dark scene
@@ -17,8 +20,30 @@ WIDE = 800  # pixels; in a narrower region a search finds any face that can be n
 MOST_PLACES = 4  # with more, all the change counts as one
 
 
+class WatchedArea:
+    """A camera's zones less its masks, for frames of one size."""
+
+    def __init__(self, camera: Camera, size: tuple[int, int]) -> None:
+        self.size = size
+        self.smallest = camera.min_face or MIN_FACE
+        self.grid = np.full((GRID, GRID), 0 if camera.zones else 255, np.uint8)
+        self._paint(camera.zones, 255)
+        self._paint(camera.masks, 0)
+
+    def holds(self, face: Rect) -> bool:
+        """Whether the face is large enough, and its centre is watched."""
+        column = min(max(int(face.centre.real * GRID / self.size[0]), 0), GRID - 1)
+        row = min(max(int(face.centre.imag * GRID / self.size[1]), 0), GRID - 1)
+        return face.width >= self.smallest and bool(self.grid[row, column])
+
+    def _paint(self, areas: tuple[Area, ...], value: int) -> None:
+        for area in areas:
+            corners = np.round(np.array(area) * (GRID - 1)).astype(np.int32)
+            cv2.fillPoly(self.grid, [corners], (value,))
+
+
 class Motion:
-    def __init__(self, watched: Watched) -> None:
+    def __init__(self, watched: WatchedArea) -> None:
         self._cell = max(max(watched.size) / CELLS, 1)
         self._size = tuple(max(round(side / self._cell), 1) for side in watched.size)
         self._watched = cv2.resize(watched.grid, self._size)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.stages.boxes import Rect
+from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
 
 MAX_FACES = 64
@@ -24,7 +24,7 @@ STEADY, CHANGE = 0.7, 0.18  # the correlation between one view and the next, and
 
 
 @dataclass(slots=True)
-class Trail:
+class Tracklet:
     """One face's way through the frames."""
 
     id: int
@@ -88,33 +88,33 @@ class Trail:
 
 class Tracker:
     def __init__(self, first_id: int) -> None:
-        self.trails: list[Trail] = []
+        self.tracklets: list[Tracklet] = []
         self._ids = itertools.count(first_id)
 
-    def update(self, time: float, faces: Sequence[Detection], sought: Sequence[Trail]) -> None:
+    def update(self, time: float, faces: Sequence[Detection], sought: Sequence[Tracklet]) -> None:
         """Take the faces found in a frame, in which the `sought` tracks were looked for."""
         pairs = sorted(
             (cost, t, f)
-            for t, trail in enumerate(self.trails)
+            for t, tracklet in enumerate(self.tracklets)
             for f, face in enumerate(faces)
-            if (cost := trail.cost(face, time)) <= 1
+            if (cost := tracklet.cost(face, time)) <= 1
         )
-        free_trails, free_faces = set(range(len(self.trails))), set(range(len(faces)))
+        free_tracklets, free_faces = set(range(len(self.tracklets))), set(range(len(faces)))
         for _, t, f in pairs:
-            if t in free_trails and f in free_faces:
-                free_trails.remove(t)
+            if t in free_tracklets and f in free_faces:
+                free_tracklets.remove(t)
                 free_faces.remove(f)
-                self.trails[t].extend(faces[f], time)
-        for trail in sought:
-            trail.lost = trail.seen < time
-        self.trails = [trail for trail in self.trails if _alive(trail, time)]
+                self.tracklets[t].extend(faces[f], time)
+        for tracklet in sought:
+            tracklet.lost = tracklet.seen < time
+        self.tracklets = [tracklet for tracklet in self.tracklets if _alive(tracklet, time)]
         for face in (faces[f] for f in sorted(free_faces)):
-            if face.score >= LIKELY and len(self.trails) < MAX_FACES:
-                self.trails.append(Trail(next(self._ids), face, time, time))
-                self.trails[-1].extend(face, time)
+            if face.score >= LIKELY and len(self.tracklets) < MAX_FACES:
+                self.tracklets.append(Tracklet(next(self._ids), face, time, time))
+                self.tracklets[-1].extend(face, time)
 
 
-def _alive(trail: Trail, time: float) -> bool:
-    if trail.confirmed:
-        return not trail.lost or time - trail.seen <= MEMORY
-    return not trail.lost and time - trail.started < 2
+def _alive(tracklet: Tracklet, time: float) -> bool:
+    if tracklet.confirmed:
+        return not tracklet.lost or time - tracklet.seen <= MEMORY
+    return not tracklet.lost and time - tracklet.started < 2

@@ -1,14 +1,24 @@
-"""Cuts a face out of its frame."""
+"""Cuts a view of a face out of its frame, and grades how much the view is worth."""
 
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.protocol.messages import View
-from streamrec.stages.quality import assess, features, wholeness
+from streamrec.protocol.messages import Image, Points, View
+from streamrec.stages.geometry import TEMPLATE, Rect, align, similarity
 from streamrec.stages.recogniser import Detection, Picture
 
 PADDING = 1.5  # a crop's side, in the face's longer sides
 MAX_SIDE = 160  # pixels; the face is then as large as an embedder takes it
+
+USEFUL = 0.1  # a view of lower quality is not even sent
+ALIGNED_WIDTH = 86  # of a face on the template, in pixels
+
+# Second derivatives: across, down, and along the two diagonals.
+_ACROSS, _DIAGONAL = np.outer([0, 1, 0], [1.0, -2, 1]), np.diag([0.5, -1, 0.5])
+_CURVATURES = _ACROSS, _ACROSS.T.copy(), _DIAGONAL, _DIAGONAL[::-1].copy()
 
 
 def take_view(picture: Picture, face: Detection) -> tuple[View, NDArray[np.uint8]]:
@@ -20,3 +30,74 @@ def take_view(picture: Picture, face: Detection) -> tuple[View, NDArray[np.uint8
     middle = features(crop, landmarks)
     quality = assess(middle, landmarks).overall * wholeness(face, picture.size)
     return View(crop, landmarks, quality), middle
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    """Each from 0, which spoils the view, to 1, which does it no harm."""
+
+    pose: float
+    size: float
+    sharpness: float
+    exposure: float
+
+    @property
+    def overall(self) -> float:
+        # A small face is a soft one too, which must not count twice.
+        return self.pose * min(self.size, self.sharpness) * self.exposure
+
+
+def features(crop: Image, landmarks: Points) -> NDArray[np.uint8]:
+    """Brows to chin and cheek to cheek, small and grey."""
+    middle = align(crop, landmarks, side=56)[16:52, 12:44]
+    return np.asarray(cv2.cvtColor(middle, cv2.COLOR_BGR2GRAY))
+
+
+def assess(middle: NDArray[np.uint8], landmarks: Points) -> Quality:
+    """The quality of a view with these `features`."""
+    contrast = cv2.meanStdDev(middle)[1].item()
+    least, *_, most = sorted(_detail(middle, kernel) for kernel in _CURVATURES)
+    clipped = np.count_nonzero((middle < 8) | (middle > 250)) / middle.size
+    return Quality(
+        pose=_frontality(landmarks),
+        size=_ramp(ALIGNED_WIDTH / max(abs(similarity(landmarks)[0]), 1e-6), 10, 48),
+        # Motion blurs in one direction, and leaves the edges that run along it as sharp as ever.
+        sharpness=_ramp(least / (contrast + 1), 0.04, 0.19)
+        * _ramp(least / (most + 1e-6), 0.15, 0.5),
+        exposure=_ramp(contrast, 2, 12) * _ramp(clipped, 0.8, 0.2),
+    )
+
+
+def wholeness(face: Detection, frame: tuple[int, int]) -> float:
+    """From 0 to 1: less if the frame's edge cuts the face, or it is hidden and so scores low."""
+    inside = face.box.common(Rect(0, 0, *frame)).area / face.box.area
+    return _ramp(inside, 0.55, 0.9) * _ramp(face.score, 0.62, 0.87)
+
+
+def clarity(view: View) -> float:
+    """A view's quality, were the head not turned."""
+    return min(view.quality / max(_frontality(view.landmarks), USEFUL), 1)
+
+
+def turn(landmarks: Points) -> complex:
+    """Which way the head is turned: the nose moves by about 3 for each 15°."""
+    return complex(_strays(landmarks)[2])
+
+
+def _detail(middle: NDArray[np.uint8], kernel: NDArray[np.float64]) -> float:
+    return float(cv2.meanStdDev(cv2.filter2D(middle, cv2.CV_32F, kernel)[1:-1, 1:-1])[1].item())
+
+
+def _frontality(landmarks: Points) -> float:
+    # The landmarks stray by 2 pixels head-on, by 6 at 45° and by 10 in profile.
+    return _ramp(float(np.linalg.norm(_strays(landmarks))) / 5**0.5, 10.5, 4)
+
+
+def _strays(landmarks: Points) -> NDArray[np.complex128]:
+    """How far alignment leaves each landmark from the template's."""
+    scale, shift = similarity(landmarks)
+    return np.asarray(scale * (landmarks @ [1, 1j]) + shift - TEMPLATE @ [1, 1j])
+
+
+def _ramp(value: float, worthless: float, harmless: float) -> float:
+    return min(max(float(value - worthless) / (harmless - worthless), 0.0), 1.0)

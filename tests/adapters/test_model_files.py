@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
+from harness.commands import streamrec
+from harness.web import serving
 from streamrec.adapters.model_files import YUNET
 from streamrec.errors import StreamrecError
-from tests.support.commands import streamrec
-from tests.support.web import serving
 
 
 @pytest.fixture

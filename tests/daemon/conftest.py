@@ -2,8 +2,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.daemon import Daemon, looped
-from tests.support.rtsp import Server
+from harness.daemon import Daemon, looped
+from harness.rtsp import Server
 
 
 @contextmanager

@@ -5,11 +5,11 @@ import http.server
 
 import pytest
 
-from tests.support.commands import in_process, streamrec
-from tests.support.daemon import Daemon, looped, until
-from tests.support.rtsp import Server
-from tests.support.video import as_a_camera_would
-from tests.support.web import serving
+from harness.commands import in_process, streamrec
+from harness.daemon import Daemon, looped, until
+from harness.rtsp import Server
+from harness.video import as_a_camera_would
+from harness.web import serving
 
 ENROLLED = "signer1", "signer2", "signer3"
 AT_ONCE = 6  # streams, which two cores can follow while other tests run

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import COMMAND, in_process, refusal
-from tests.support.daemon import Daemon, looped, until, write_config
-from tests.support.hosts import cable, host, ip
+from harness.commands import COMMAND, in_process, refusal
+from harness.daemon import Daemon, looped, until, write_config
+from harness.hosts import cable, host, ip
 
 CORE, EDGE = "192.0.2.1", "192.0.2.2"  # they exist only in the test's own namespaces
 

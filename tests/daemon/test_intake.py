@@ -11,15 +11,15 @@ import pytest
 from streamrec.daemon.intake import SILENCE_S, Backlog, Intake, Silence
 from streamrec.daemon.matcher import LiveMatcher, follow
 from streamrec.dynamics import fit
-from streamrec.enrolling.watcher import GalleryUpdate
+from streamrec.gallery.watcher import GalleryUpdate
 from streamrec.protocol.codec import MAX_BYTES, encode
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops, Face, Models, Track
+from streamrec.protocol.messages import Crops, Models, Track, TrackletCrop
 from streamrec.recognisers.neural import METHOD
+from streamrec.stages.decision import Enrolled
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.people import Enrolled
 
-FACES = (Face(1, (0, 0, 9, 9), True, 0, None),)
+FACES = (TrackletCrop(1, (0, 0, 9, 9), True, 0, None),)
 ADA = Enrolled(1, "Ada", (fit([np.eye(8)[:1]], 1),))
 HER_TRACK = Track(1, (0, 0, 50, 60), True, ADA.models[0], 8, 8.0, 1.0)
 FRAME = Models("door", 0, (HER_TRACK,), METHOD.embedder)

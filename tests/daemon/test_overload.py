@@ -7,13 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from streamrec.adapters.live import Feed
-from streamrec.adapters.live.clock import Clock, Pace
-from streamrec.adapters.live.feed import LAGGING_S
-from streamrec.adapters.live.reader import Arrival, Connection
-from streamrec.adapters.video import Decoder, Stream
 from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
+from streamrec.video import Decoder, Stream
+from streamrec.video.feed import LAGGING_S, Feed
+from streamrec.video.reader import Arrival, Clock, Connection, Pace
 
 
 class ScriptedReader:
@@ -52,8 +50,8 @@ def test_a_slow_analysis_gets_only_fresh_frames_and_the_rest_are_counted(
     with Stream(camera) as stream:
         reader = ScriptedReader(stream)
         clock = SimpleNamespace(monotonic=lambda: reader.now, time=lambda: reader.now)
-        monkeypatch.setattr("streamrec.adapters.live.feed.time", clock)
-        monkeypatch.setattr("streamrec.adapters.live.feed.Reader", lambda _: reader)
+        monkeypatch.setattr("streamrec.video.feed.time", clock)
+        monkeypatch.setattr("streamrec.video.feed.Reader", lambda _: reader)
         feed = Feed("door", camera)
         while reader:
             for item in feed.take(idle=False, timeout=1):

@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 import zmq
 
+from harness.commands import streamrec
+from harness.daemon import PATIENCE, Daemon, looped, until
+from harness.hosts import host
 from streamrec.adapters.bus import Bus
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client.local import Tap
 from streamrec.protocol.codec import MAX_BYTES, decode
 from streamrec.protocol.events import Heartbeat, Report
 from streamrec.protocol.topics import TOPICS, preview
-from tests.support.commands import streamrec
-from tests.support.daemon import PATIENCE, Daemon, looped, until
-from tests.support.hosts import host
 
 
 def _first(tap, condition):

@@ -8,9 +8,9 @@ import socket
 import psutil
 import pytest
 
-from tests.support.commands import in_process, refusal, streamrec
-from tests.support.daemon import PATIENCE, Daemon, looped, until, write_config
-from tests.support.rtsp import free_port
+from harness.commands import in_process, refusal, streamrec
+from harness.daemon import PATIENCE, Daemon, looped, until, write_config
+from harness.rtsp import free_port
 
 WORKERS = "capture door", "estimator 1", "matcher"
 

@@ -9,8 +9,7 @@ from streamrec import recognisers
 from streamrec.config import Config
 from streamrec.dynamics import fit
 from streamrec.evaluation.plan import Labelled
-from streamrec.evaluation.study import Study
-from streamrec.evaluation.visits import CAMERA, Visit
+from streamrec.evaluation.study import CAMERA, ProbeVisit, Study
 from streamrec.protocol.messages import Models, Track
 
 AXES = np.eye(64)
@@ -40,7 +39,7 @@ def visit(person, *directions):
         )
         for n, each in enumerate(shown)
     )
-    return Visit(Labelled(f"p{person}", Path("probe.mp4")), 0.0, tuple(frames))
+    return ProbeVisit(Labelled(f"p{person}", Path("probe.mp4")), 0.0, tuple(frames))
 
 
 def study(enrolled, *visits):

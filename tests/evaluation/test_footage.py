@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from harness.commands import refusal, replay, streamrec
 from streamrec.config import Config, load
 from streamrec.evaluation.plan import Labelled, Plan, first_clips
 from streamrec.evaluation.study import gather
 from streamrec.evaluation.trials import run
 from streamrec.recognisers.neural import METHOD
-from tests.support.commands import refusal, replay, streamrec
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,7 @@ from unicodedata import normalize
 import pytest
 
 from streamrec.errors import StreamrecError
-from streamrec.evaluation.lists import read_list
-from streamrec.evaluation.plan import Labelled, Plan, first_clips
+from streamrec.evaluation.plan import Labelled, Plan, first_clips, read_list
 
 CLIP = "Zoë Ng/door, day 1.mp4"
 

@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from streamrec.evaluation.closed_set import compare_all, ranked_first
-from streamrec.evaluation.shares import needed, share
-from streamrec.evaluation.trials import run, tally
+from streamrec.evaluation.trials import needed, run, share, tally
 from tests.evaluation.made_up import AXES, study, towards, visit
 from tools.accuracy import margin
 

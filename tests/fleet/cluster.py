@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.hosts import host
+from harness.hosts import host
 
 # As docs/scaling.md has them.
 SETTINGS = {

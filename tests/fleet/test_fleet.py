@@ -10,11 +10,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from harness.commands import COMMAND, in_process, refusal, streamrec
+from harness.daemon import Daemon, looped, until
 from streamrec.client.local import Tap
 from streamrec.protocol.topics import TOPICS
 from tests.fleet.cluster import kill_tree, running
-from tests.support.commands import COMMAND, in_process, refusal, streamrec
-from tests.support.daemon import Daemon, looped, until
 
 PASSWORD = "hunter2hunter2"
 

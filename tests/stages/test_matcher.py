@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from harness.studio import story
 from streamrec.dynamics import fit
 from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Models, Track
 from streamrec.recognisers.neural import METHOD
-from streamrec.stages.decision import limit
+from streamrec.stages.decision import Enrolled, limit
 from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.people import Enrolled
-from tests.support.studio import story
 
 
 def model(*cosines):

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from streamrec.adapters.pictures import StillPicture
+from harness.studio import fitter, man, reports_of, room, story
 from streamrec.pipeline.stills import find_faces
 from streamrec.stages.views import take_view
-from tests.support.studio import fitter, man, reports_of, room, story
+from streamrec.video.pictures import StillPicture
 
 VISIT = ["appeared 1", "identified 1 Carl"]
 

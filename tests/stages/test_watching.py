@@ -4,23 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
+from harness.studio import carl, crops_of, fitter, man, person, reports_of, room, story, woman
 from streamrec.adapters import samples
-from streamrec.adapters.pictures import StillPicture
 from streamrec.config import Camera
 from streamrec.stages.capture import SWEEP, Capture
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.recogniser import Frame
-from tests.support.studio import (
-    carl,
-    crops_of,
-    fitter,
-    man,
-    person,
-    reports_of,
-    room,
-    story,
-    woman,
-)
+from streamrec.video.pictures import StillPicture
 
 CARL = ["appeared 1", "identified 1 Carl"]
 LEFT_HALF = [[0, 0, 0.5, 1]]

@@ -9,10 +9,10 @@ from http.client import HTTPConnection
 import numpy as np
 from PIL import Image
 
-from streamrec.extras.web import link
-from tests.support.daemon import PATIENCE, Daemon, looped, until
-from tests.support.rtsp import free_port
-from tests.support.video import film
+from harness.daemon import PATIENCE, Daemon, looped, until
+from harness.rtsp import free_port
+from harness.video import film
+from streamrec.web import link
 
 
 def still(picture, path):

@@ -10,13 +10,13 @@ import cv2
 import psutil
 import pytest
 
-from streamrec.adapters.gallery import Gallery
+from harness.daemon import until
+from harness.studio import man
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.extras.web.forms import MAX_FILES, MAX_UPLOAD
-from streamrec.extras.web.server import serve
-from tests.support.daemon import until
-from tests.support.studio import man
+from streamrec.gallery import Gallery
+from streamrec.web.forms import MAX_FILES, MAX_UPLOAD
+from streamrec.web.server import serve
 from tests.web.site import form, serving
 
 

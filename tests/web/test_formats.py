@@ -6,8 +6,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from streamrec.extras.web.formats import is_photo, is_video
-from tests.support.video import film
+from harness.video import film
+from streamrec.web.enroller import is_photo, is_video
 
 PICTURE = Image.new("RGB", (64, 48), "teal")
 FRAMES = [np.asarray(PICTURE)] * 20

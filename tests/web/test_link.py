@@ -2,10 +2,10 @@
 
 import pytest
 
+from harness.commands import streamrec
 from streamrec.config import load
 from streamrec.errors import StreamrecError
-from streamrec.extras.web import link
-from tests.support.commands import streamrec
+from streamrec.web import link
 
 
 @pytest.fixture

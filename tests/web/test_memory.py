@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from streamrec.config import Config
-from streamrec.extras.web import faces, memory
-from streamrec.extras.web.faces import Faces
-from streamrec.extras.web.visits import MAX_ENDED, MAX_POINTS, Visits
 from streamrec.protocol.events import Appeared, Candidate, Heartbeat, Left, Presence, Scene, Score
-from streamrec.protocol.messages import Crops, Face, View
+from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.web import faces, memory
+from streamrec.web.faces import Faces
+from streamrec.web.visits import MAX_ENDED, MAX_POINTS, Visits
 
 BOX = 0, 0, 50, 50
 LANDMARKS = np.array([[10, 10], [22, 10], [16, 16], [11, 22], [21, 22]], np.float32)
@@ -92,7 +92,7 @@ def frame(time, shades, sure=None):
     """The crops and the scene of one frame. A track's crop is all of its shade."""
     boxes = {shade: (shade, 0, 50, 50) for shade in shades}
     views = {s: View(np.full((32, 32, 3), s, np.uint8), LANDMARKS, 0.9) for s in shades}
-    crops = Crops("door", time, tuple(Face(s, boxes[s], True, 0, views[s]) for s in shades))
+    crops = Crops("door", time, tuple(TrackletCrop(s, boxes[s], True, 0, views[s]) for s in shades))
     seen = tuple(Presence("door", str(s), boxes[s], None, True) for s in sure or shades[::-1])
     return crops, Scene(time=time, camera="door", faces=seen)
 

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import web
-from tests.support.daemon import PATIENCE, until
+from harness import web
+from harness.daemon import PATIENCE, until
 from tests.web.site import serving, still
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"

@@ -1,0 +1,1 @@
+"""What the tests and the tools share: real servers, a real daemon, and footage to feed them."""

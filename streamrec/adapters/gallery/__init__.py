@@ -1,5 +1,0 @@
-"""The enrolled people, in one SQLite file. docs/gallery.md describes the format."""
-
-from streamrec.adapters.gallery.store import Clip, Gallery, Person, RevisionCache, StoredView
-
-__all__ = ["Clip", "Gallery", "Person", "RevisionCache", "StoredView"]

@@ -1,0 +1,35 @@
+"""What a command shows on a terminal besides its result: notes, progress bars and tables."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+Progress = Callable[[float, float | None], None]  # seconds done, and in all
+
+
+def unreported(done: float, total: float | None) -> None:
+    """Progress that nobody is watching."""
+
+
+def note(text: str) -> None:
+    print(f"streamrec: {text}", file=sys.stderr)
+
+
+@contextmanager
+def bar(label: str, shown: bool = True) -> Iterator[Progress]:
+    """Gives a function that takes how much is done, and of how much."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bars
+
+    with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(escape(label), total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: int = 2, indent: int = 0) -> str:
+    widths = [max(map(len, column)) + gap for column in zip(*rows, strict=True)]
+    return "\n".join(" " * indent + "".join(map(str.ljust, row, widths)).rstrip() for row in rows)

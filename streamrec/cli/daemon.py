@@ -1,0 +1,121 @@
+"""The commands that run a daemon, and ask how it is: `run`, `status` and `web`."""
+
+import json
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamrec.adapters.terminal import aligned
+from streamrec.cli.options import (
+    AsJson,
+    ConfigFile,
+    GalleryFile,
+    RayAddress,
+    RecogniserChoice,
+    configured,
+    with_ray,
+)
+from streamrec.errors import StreamrecError, require_extra
+
+if TYPE_CHECKING:
+    from streamrec.config import Config
+    from streamrec.protocol.monitoring import Status, WorkerStatus
+
+Roles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--role",
+        metavar="ROLE",
+        help="Run only capture, estimator, estimator-N or matcher. May be repeated.",
+    ),
+]
+
+COUNTS = "dropped", "malformed", "failed", "restarts"
+HEADINGS = "stage", "state", "pid", "frames/s", "delay", *COUNTS
+
+
+def run(
+    config: ConfigFile = None,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
+    role: Roles = None,
+    ray: RayAddress = None,
+) -> None:
+    """Watch the config's cameras and publish events.
+
+    SIGHUP reloads the config. SIGTERM or Ctrl-C ends every open track and stops.
+    """
+    from streamrec.adapters.systemd import start_logging
+    from streamrec.config import folders
+    from streamrec.daemon.supervisor import supervise
+
+    config = config or folders.config_file()  # if it is gone at a reload, that is a fault
+
+    def load() -> "Config":
+        return with_ray(configured(config, gallery, recogniser), ray)
+
+    start_logging()
+    settings = load()
+    if not settings.ray:
+        supervise(load, role or ())
+        return
+    if role or settings.hosts.estimators or settings.hosts.matcher:
+        raise StreamrecError(
+            "Ray places the stages itself. Leave out --role, hosts.estimators and hosts.matcher."
+        )
+    require_extra("ray")
+    from streamrec.fleet.actors import supervise_fleet
+
+    supervise_fleet(load, settings.ray)
+
+
+def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
+    """Show how each camera and stage of a running daemon is doing."""
+    from streamrec.client import local
+    from streamrec.protocol.codec import as_dict
+
+    report = local.status(configured(config))
+    if as_json:
+        print(json.dumps(as_dict(report), ensure_ascii=False))
+        return
+    print(f"run {report.run}, up {timedelta(seconds=round(report.uptime))}, on {report.events}")
+    print(aligned([(*HEADINGS, "last error"), *_rows(report)]))
+
+
+def _rows(report: "Status") -> list[tuple[str, ...]]:
+    order = {"capture": 0, "estimator": 1, "matcher": 2}
+    workers = sorted(report.workers, key=lambda worker: order.get(worker.role, len(order)))
+    here = {worker.name for worker in workers if worker.role == "capture"}
+    elsewhere = [
+        (f"camera {name}", "up" if up else "down", *"-" * (len(HEADINGS) - 2), "")
+        for name, up in report.cameras.items()
+        if name not in here
+    ]
+    return [*elsewhere, *(_row(worker, report.cameras) for worker in workers)]
+
+
+def _row(worker: "WorkerStatus", cameras: dict[str, bool]) -> tuple[str, ...]:
+    state = worker.state
+    if worker.role == "capture" and state == "running":
+        state = "up" if cameras.get(worker.name) else "down"
+    counts = (str(getattr(worker, count)) for count in COUNTS)
+    speed = f"{worker.rate:.1f}", f"{1000 * worker.delay:.0f} ms"
+    return worker.label, state, str(worker.pid or "-"), *speed, *counts, worker.error
+
+
+def web(
+    token: Annotated[
+        bool, typer.Option("--token", help="Print only the token, for the HTTP API.")
+    ] = False,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """Print the link that opens the daemon's web page.
+
+    Whoever has the link can see the cameras and change who is enrolled.
+    """
+    from streamrec.web import link
+
+    url = link(configured(config, gallery))
+    print(url.partition("#token=")[2] if token else url)

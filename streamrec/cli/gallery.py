@@ -1,0 +1,160 @@
+"""The commands that list, change and copy a gallery."""
+
+import dataclasses
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamrec.adapters.terminal import bar, note
+from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, RecogniserChoice, configured
+from streamrec.errors import StreamrecError
+
+if TYPE_CHECKING:
+    from streamrec.gallery.transfer import Transfer
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="By default, everyone.")]
+
+
+def people(as_json: AsJson = False, gallery: GalleryFile = None, config: ConfigFile = None) -> None:
+    """List who is enrolled."""
+    from streamrec.gallery import Gallery
+
+    with Gallery(configured(config, gallery).gallery) as store:
+        enrolled = store.people()
+    if as_json:
+        print(json.dumps([dataclasses.asdict(person) for person in enrolled], ensure_ascii=False))
+        return
+    print("CLIPS  VIEWS  NEGATIVES  NAME" if enrolled else "Nobody is enrolled.")
+    for person in enrolled:
+        print(f"{person.clips:5}  {person.views:5}  {person.negatives:9}  {person.name}")
+
+
+def rename(
+    name: Name,
+    new: Annotated[str, typer.Argument(metavar="NEW_NAME")],
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """Change a person's name."""
+    from streamrec.gallery import Gallery
+
+    with Gallery(configured(config, gallery).gallery) as store:
+        store.rename(name, new)
+    print(f"Renamed {name} to {new}.")
+
+
+def forget(
+    name: Name,
+    keep_look_alikes: Annotated[
+        bool,
+        typer.Option("--keep-look-alikes", help="Keep the face where it is a negative example."),
+    ] = False,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
+    config: ConfigFile = None,
+) -> None:
+    """Erase a person from the gallery, leaving no trace."""
+    from streamrec.gallery import forgetting
+
+    done = forgetting.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
+    if done.was_enrolled:
+        print(f"Forgot {name}.")
+    else:
+        print(f'Finished an earlier forgetting. Nobody called "{name}" is enrolled.')
+    for other in done.look_alike_of:
+        print(f"Also erased the face as a look-alike of {other}, for whom it may now be mistaken.")
+    for text in done.notes:
+        note(text)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The gallery to write.")],
+    names: Names = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """Back up the gallery, or some people, even while it is in use."""
+    from streamrec.gallery import transfer
+
+    if file.is_file() and not force:
+        raise StreamrecError(f"{file}: exists already. Name another file, or add --force.")
+    _clean_up_on_signals()
+    with bar("Exporting") as progress:
+        done = transfer.export(configured(config, gallery).gallery, file, names or (), progress)
+    print(f"Exported {_count(done)} to {file}.")
+    _show_notes(done)
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An export, or any gallery.")],
+    names: Names = None,
+    rename: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Import one person under this name.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Go by the names alone, without comparing faces.")
+    ] = False,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
+    config: ConfigFile = None,
+) -> None:
+    """Add the people of another gallery: all of them, or none."""
+    from streamrec.gallery import transfer
+
+    settings = configured(config, gallery, recogniser)
+    with bar("Importing") as progress:
+        done = transfer.import_(settings, file, names or (), rename, force, progress)
+    for person in done.people:
+        views = f"{person.views} view{'s' * (person.views != 1)}"
+        if not person.known:
+            print(f"Imported {person.name}, with {views}.")
+        else:
+            print(
+                f"Added {views} to {person.name}."
+                if person.views
+                else f"Had {person.name} already."
+            )
+    _show_notes(done)
+    if not done.people and not done.notes:
+        print(f"Nobody is enrolled in {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An export, or any gallery.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if someone is lost, or either file is damaged.")
+    ] = False,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """Return the gallery to a backup, even while it is in use."""
+    from streamrec.gallery import transfer
+
+    _clean_up_on_signals()
+    with bar("Restoring") as progress:
+        done = transfer.restore(configured(config, gallery).gallery, file, force, progress)
+    print(f"Restored {_count(done)} from {file}.")
+    _show_notes(done)
+
+
+def _clean_up_on_signals() -> None:
+    """By default they end Python on the spot, which would leave a draft full of faces."""
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+def _count(done: "Transfer") -> str:
+    return "1 person" if len(done.people) == 1 else f"{len(done.people)} people"
+
+
+def _show_notes(done: "Transfer") -> None:
+    for text in done.notes:
+        note(text)

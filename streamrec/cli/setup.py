@@ -1,0 +1,140 @@
+"""The commands that set a machine up: `models`, `check`, `keys` and `service`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamrec.adapters.terminal import bar
+from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
+from streamrec.errors import StreamrecError
+
+Names = Annotated[
+    list[Path], typer.Argument(metavar="NAME", help="A host or subscriber, such as keys/door.")
+]
+
+SHIPPED = Path(__file__).parents[1] / "systemd"
+PLACES = {
+    "streamrec.service": "etc/systemd/system/streamrec.service",
+    "streamrec@.service": "etc/systemd/system/streamrec@.service",
+    "sysusers.conf": "etc/sysusers.d/streamrec.conf",
+    "tmpfiles.conf": "etc/tmpfiles.d/streamrec.conf",
+    "streamrecctl": "usr/local/bin/streamrecctl",
+}
+HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by ProtectHome= and PrivateTmp=
+
+
+def models(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="FOLDER", help="In place of the config's.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Download the face models (11 MB), unless they are there."""
+    from streamrec.adapters.model_files import MODELS
+
+    folder = folder or configured(config).models
+    fetch(folder)
+    for model in MODELS:
+        print(f"{folder / model.file} ({model.licence})")
+
+
+def fetch(folder: Path) -> None:
+    from streamrec.adapters.model_files import MODELS
+
+    for model in MODELS:
+        if not model.is_in(folder):
+            with bar(f"Downloading {model.file}"):
+                model.download(folder)
+
+
+def check(
+    config: ConfigFile = None, gallery: GalleryFile = None, recogniser: RecogniserChoice = None
+) -> None:
+    """Try the set-up and every camera, and say what to fix.
+
+    It changes nothing, and exits with 1 if it finds a fault.
+    """
+    from streamrec.checkup import check_up
+
+    faulty = False
+    for finding in check_up(configured(config, gallery, recogniser)):
+        print(f"{finding.grade:8} {finding.subject}: {finding.text}", flush=True)
+        faulty |= finding.grade == "fault"
+    raise typer.Exit(int(faulty))
+
+
+def keys(names: Names, config: ConfigFile = None) -> None:
+    """Make the keys with which hosts and subscribers know each other.
+
+    NAME.key_secret stays on its host. NAME.key is public: copy it to the hosts that it talks to.
+    """
+    from streamrec.adapters.keys import create
+
+    for name in names:
+        print(*create(config.parent / name if config else name), sep="\n")
+
+
+def service(
+    install: Annotated[bool, typer.Option("--install", help="Install them. Needs root.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """List the files of the systemd service, or install them.
+
+    Installing also makes the user streamrec, the group streamrec-events and the config
+    /etc/streamrec/streamrec.yaml, unless they exist. It starts nothing.
+    """
+    if not install:
+        for name, place in PLACES.items():
+            print(f"{SHIPPED / name} -> /{place}")
+        return
+    if config:
+        raise StreamrecError(
+            f"the service reads /etc/streamrec/streamrec.yaml, not {config}. "
+            "Install without --config, then put your settings there."
+        )
+    _require_visible(Path(sys.prefix), Path(sys.executable), SHIPPED)
+    if os.geteuid() != 0:
+        raise StreamrecError("only root may install the service. Put sudo before the command.")
+    if not Path("/run/systemd/system").is_dir():
+        raise StreamrecError("this machine is not running systemd. Use `streamrec run`.")
+    place_files(Path("/"))
+    _run("systemd-sysusers", f"/{PLACES['sysusers.conf']}")
+    _run("systemd-tmpfiles", "--create", f"/{PLACES['tmpfiles.conf']}")
+    _run("systemctl", "daemon-reload")
+    print("Installed. Next: `streamrecctl models`, then `systemctl enable --now streamrec`.")
+
+
+def place_files(root: Path) -> None:
+    """The units find this installation's command through a link, so they need no editing."""
+    for name, place in PLACES.items():
+        target = root / place
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(SHIPPED / name, target)
+        target.chmod(0o755 if target.parent.name == "bin" else 0o644)
+    link, command = (
+        root / "usr/local/bin/streamrec",
+        Path(sysconfig.get_path("scripts"), "streamrec"),
+    )
+    if link != command:
+        link.unlink(missing_ok=True)
+        link.symlink_to(command)
+
+
+def _require_visible(*paths: Path) -> None:
+    for path in map(Path.resolve, paths):
+        if any(map(path.is_relative_to, HIDDEN)):
+            raise StreamrecError(
+                f"{path}: the service cannot see home or temporary folders. Install streamrec in "
+                "an environment made with `sudo /usr/bin/python3 -m venv /opt/streamrec`."
+            )
+
+
+def _run(*command: str) -> None:
+    if subprocess.run(command).returncode:
+        raise StreamrecError(f"`{' '.join(command)}` failed. Put that right, and install again.")

@@ -1,1 +1,0 @@
-"""Gets people into the gallery, and their models out of it."""

@@ -1,5 +1,0 @@
-"""The web page and its HTTP API. docs/web.md describes both."""
-
-from streamrec.extras.web.access import link
-
-__all__ = ["link"]

@@ -1,0 +1,111 @@
+"""Between views and the gallery: stores them, and fits a person's models to what is stored."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from streamrec import __version__, recognisers
+from streamrec.config import Config
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Clip, StoredView
+from streamrec.protocol.messages import Model, View
+from streamrec.stages.enrolment import Sighting
+from streamrec.stages.estimator import Sample, fit_clips
+from streamrec.stages.geometry import Rect
+from streamrec.stages.recogniser import Finder, Observation, Observer
+from streamrec.stages.views import PADDING
+from streamrec.video.pictures import StillPicture
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """A person's own model, then one for each negative example."""
+
+    type: ClassVar[str] = "fitted"
+    models: tuple[Model, ...]
+
+
+class Fitter:
+    """Loads a network only when it is first needed."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.method = config, recognisers.method(config)
+        self._recogniser = recognisers.chosen(config)
+        self._observed: dict[bytes, Observation] = {}
+
+    @cached_property
+    def finder(self) -> Finder:
+        return self._recogniser.finder(self.config)
+
+    @cached_property
+    def observer(self) -> Observer:
+        return self._recogniser.observer(self.config)
+
+    @cached_property
+    def signature(self) -> str:
+        """Of all that a fitted model depends on, other than the views."""
+        parts = __version__, self._recogniser.signature(self.config), self.method.gallery_order
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def clip(self, sightings: Sequence[Sighting], negative: bool = False) -> Clip:
+        start = min(sighting.time for sighting in sightings)
+        views = tuple(
+            StoredView(
+                time=sighting.time - start,
+                quality=sighting.view.quality,
+                landmarks=sighting.view.landmarks.tolist(),
+                png=cv2.imencode(".png", sighting.view.crop)[1].tobytes(),
+            )
+            for sighting in sorted(sightings, key=lambda sighting: sighting.time)
+        )
+        return Clip(views, negative, self.config.recogniser, time.time())
+
+    def fit(self, clips: Sequence[Clip]) -> Fitted:
+        own = [self.samples(clip) for clip in clips if not clip.negative]
+        groups = [own, *([self.samples(clip)] for clip in clips if clip.negative)]
+        return Fitted(tuple(fit_clips(g, self.method.gallery_order) for g in groups if g))
+
+    def samples(self, clip: Clip) -> list[Sample]:
+        return [Sample(v.time, self._observe(v, clip.finder), v.quality) for v in clip.views]
+
+    def _observe(self, stored: StoredView, finder: str) -> Observation:
+        key = hashlib.sha256(stored.png).digest()
+        if key not in self._observed:
+            view = load_view(stored)
+            placed = view if finder == self.config.recogniser else self._placed_anew(view)
+            self._observed[key] = self.observer.observe(placed)
+        return self._observed[key]
+
+    def _placed_anew(self, view: View) -> View:
+        """Recognisers disagree on where landmarks are, so each goes by its own where it can."""
+        side = view.crop.shape[0]
+        margin = (side - side / PADDING) / 2
+        middle = Rect(margin, margin, side / PADDING, side / PADDING)
+        found = self.finder.follow(StillPicture(view.crop), None, middle)
+        same = [face for face in found if face.box.doubles(middle)]
+        return replace(view, landmarks=same[0].landmarks) if same else view
+
+
+def fitter_for(config: Config) -> Fitter:
+    """One for each process, since loading the networks takes longer than playing a short clip."""
+    return _loaded(config.model_dump_json())
+
+
+@lru_cache(maxsize=2)
+def _loaded(config: str) -> Fitter:
+    fitter = Fitter(Config.model_validate_json(config))
+    _ = fitter.finder, fitter.observer  # a network that will not load is no fault of a clip
+    return fitter
+
+
+def load_view(stored: StoredView) -> View:
+    crop = cv2.imdecode(np.frombuffer(stored.png, np.uint8), cv2.IMREAD_COLOR)
+    if crop is None:
+        raise StreamrecError(f"view {stored.id} of the gallery is damaged")
+    return View(np.asarray(crop), np.array(stored.landmarks, np.float32), stored.quality)

@@ -1,0 +1,106 @@
+"""Erases a person: their own rows, and their face where it is stored as someone's look-alike."""
+
+import math
+from dataclasses import dataclass
+
+from streamrec.config import Config
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Clip, Gallery
+
+CLOSER = 0.9  # of its distance to its holder, within which an example is someone else's face
+DOUBT = 1.12  # of the threshold: up to here, a poor clip may still show the person
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    look_alike_of: tuple[str, ...] = ()  # the people who had the face as a negative example
+    notes: tuple[str, ...] = ()  # on what could not be done
+    was_enrolled: bool = True  # if not, this only finished an earlier forgetting
+
+
+def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgotten:
+    """If this returns, the person is gone. If it raises, nobody is."""
+    with Gallery(config.gallery) as gallery:
+        if gallery.find(name) is None and gallery.needs_scrub():  # a retry
+            gallery.scrub()
+            return Forgotten(was_enrolled=False)
+        person = gallery.person(name)
+        examples = {} if keep_look_alikes else _negative_examples(gallery, but=person)
+        copies, notes = _examples_of(person, examples, gallery, config) if examples else ({}, [])
+        with gallery.together():
+            for other, clips in copies.items():
+                views = [view.id for clip in clips for view in clip.views]
+                gallery.remove_views(gallery.person(other), views)
+            gallery.forget(name)
+        return Forgotten(tuple(copies), (*notes, *scrub(gallery)))
+
+
+def scrub(gallery: Gallery) -> list[str]:
+    """Returns a note if it has to wait. The removal itself stands, so this is no failure."""
+    try:
+        gallery.scrub()
+    except StreamrecError as error:
+        return [
+            f"{error}. The rows are zeroed, but the file is not yet cleared of stray copies. "
+            "Free some space. A running daemon then finishes it, as does repeating this command."
+        ]
+    return []
+
+
+def _negative_examples(gallery: Gallery, but: int) -> dict[str, list[Clip]]:
+    holders = {p.name: gallery.person(p.name) for p in gallery.people() if p.negatives}
+    return {
+        name: [clip for clip in gallery.clips(holder) if clip.negative]
+        for name, holder in holders.items()
+        if holder != but
+    }
+
+
+def _examples_of(
+    person: int, examples: dict[str, list[Clip]], gallery: Gallery, config: Config
+) -> tuple[dict[str, list[Clip]], list[str]]:
+    """The examples that show the person, by holder; and notes on those that are in doubt.
+
+    One does if it has a view in common with them. Or else it must be near enough to get their name,
+    and clearly nearer to them than to its holder, since it resembles the holder by design.
+    """
+    from streamrec.gallery.fit import Fitter  # slow to import, and seldom needed
+    from streamrec.gallery.watcher import fitted
+
+    fitter, revisions = Fitter(config), gallery.revisions()
+    own = {view.png for clip in gallery.clips(person) if not clip.negative for view in clip.views}
+
+    def distances(clip: Clip, to: int) -> list[float]:
+        example, models = (
+            fitter.fit([clip]).models[0],
+            fitted(gallery, fitter, to, revisions[to][1]),
+        )
+        return [fitter.method.metric.compare(example, m).distance for m in models] or [math.inf]
+
+    def remoteness(clip: Clip, holder: str) -> float:
+        """The example's distance to the person, as a share of the threshold."""
+        if any(view.png in own for view in clip.views):
+            return 0
+        to_them, *to_their_look_alikes = distances(clip, person)
+        to_holder = distances(clip, gallery.person(holder))[0]
+        if to_them > min([CLOSER * to_holder, *to_their_look_alikes]):
+            return math.inf
+        return to_them / fitter.method.threshold
+
+    found: dict[str, list[Clip]] = {}
+    notes: dict[str, str] = {}
+    for holder, clips in examples.items():
+        for clip in clips:
+            try:
+                share = remoteness(clip, holder)
+            except StreamrecError as error:  # such as missing models; the forgetting must go on
+                notes[holder] = f'this face may remain as a look-alike of "{holder}": {error}'
+                continue
+            if share <= 1:
+                found.setdefault(holder, []).append(clip)
+            elif share <= DOUBT:
+                notes[holder] = (
+                    f'a look-alike of "{holder}" resembles this face, but too little to be erased. '
+                    "The web page shows it, and can remove it."
+                )
+    return found, [*notes.values()]

@@ -1,0 +1,293 @@
+"""People, their clips and views, and the models last fitted to them.
+
+Damage stops here. A view is checked as it is read, and left out if it fails. A cached fit that
+fails its checksum counts as missing.
+"""
+
+import difflib
+import json
+import math
+import sqlite3
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from streamrec.config.values import clean_name
+from streamrec.errors import StreamrecError
+from streamrec.gallery.database import Database, exists, is_corruption
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+MAX_LANDMARK_PX = 1000  # far outside any crop
+MTIME_GRAIN_S = 2.0  # two changes to a file within this may get the same time
+
+Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
+
+
+@dataclass(frozen=True, slots=True)
+class StoredView:
+    time: float  # seconds into its clip
+    quality: float
+    landmarks: list[list[float]]
+    png: bytes
+    id: int = 0  # given by the gallery
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """The views from one video or photo."""
+
+    views: tuple[StoredView, ...]
+    negative: bool  # they show someone who is not this person
+    finder: str  # the recogniser that placed the landmarks
+    added: float  # Unix time
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    name: str
+    clips: int
+    views: int
+    negatives: int
+
+
+class Gallery:
+    def __init__(self, path: Path, create: bool = False, missing_ok: bool = False) -> None:
+        """With `missing_ok`, a gallery that does not exist reads as empty, and is not made."""
+        self._file = Database(path, create, missing_ok)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def together(self) -> AbstractContextManager[object]:
+        """Make several changes, or none."""
+        return self._file.transaction(write=True)
+
+    def is_sound(self) -> bool:
+        return self._file.is_sound()
+
+    def people(self) -> list[Person]:
+        with self._file.transaction() as sql:
+            rows = sql.execute(
+                """SELECT name,
+                    count(DISTINCT clip) FILTER (WHERE NOT negative),
+                    count(clip) FILTER (WHERE NOT negative),
+                    count(DISTINCT clip) FILTER (WHERE negative)
+                FROM people JOIN clips ON person = people.id JOIN views ON clip = clips.id
+                GROUP BY name ORDER BY name COLLATE NOCASE"""
+            )
+            return [Person(*row) for row in rows]
+
+    def revisions(self) -> Revisions:
+        with self._file.transaction() as sql:
+            return {row[0]: row[1:] for row in sql.execute("SELECT id, name, revision FROM people")}
+
+    def find(self, name: str) -> int | None:
+        with self._file.transaction() as sql:
+            row = sql.execute("SELECT id FROM people WHERE name = ?", [clean_name(name)]).fetchone()
+            return int(row[0]) if row else None
+
+    def person(self, name: str) -> int:
+        if (person := self.find(name)) is None:
+            close = difflib.get_close_matches(name, [name for name, _ in self.revisions().values()])
+            hint = f' Did you mean "{close[0]}"?' if close else ""
+            raise StreamrecError(f'nobody called "{name}" is enrolled.{hint}')
+        return person
+
+    def clips(self, person: int) -> list[Clip]:
+        """With their intact views. A clip that has none is left out."""
+        return self.read(person)[0]
+
+    def read(self, person: int) -> tuple[list[Clip], list[int]]:
+        """The same clips, and the numbers of the damaged views."""
+        clips, damaged = [], []
+        with self._file.transaction() as sql:
+            query = "SELECT id, negative, finder, added FROM clips WHERE person = ? ORDER BY id"
+            for clip, negative, finder, added in sql.execute(query, [person]).fetchall():
+                rows = sql.execute("SELECT id FROM views WHERE clip = ?", [clip]).fetchall()
+                views = {view: _read_view(sql, view) for (view,) in rows}
+                damaged += [number for number, view in views.items() if view is None]
+                if intact := sorted(filter(None, views.values()), key=lambda view: view.time):
+                    clips.append(Clip(tuple(intact), bool(negative), finder, added))
+        return clips, damaged
+
+    def unseen(self, name: str, clips: Sequence[Clip]) -> list[Clip]:
+        """The clips, less the views that the person has already or that come twice."""
+        person, fresh = self.find(name), []
+        stored = [] if person is None else self.clips(person)
+        known = {(clip.negative, view.png) for clip in stored for view in clip.views}
+        for clip in clips:
+            if views := tuple(v for v in clip.views if (clip.negative, v.png) not in known):
+                known |= {(clip.negative, view.png) for view in views}
+                fresh.append(replace(clip, views=views))
+        return fresh
+
+    def add(self, name: str, clips: Sequence[Clip]) -> int:
+        """Store the clips that the person does not have yet, and return the person.
+
+        Their damaged views go, so that adding a source again repairs it.
+        """
+        with self._file.transaction(write=True) as sql:
+            if self.find(name) is None:
+                sql.execute("INSERT INTO people (name) VALUES (?)", [clean_name(name)])
+            person = self.person(name)
+            self.remove_views(person, self.read(person)[1])
+            for clip in self.unseen(name, clips):
+                self._insert(person, clip)
+            return person
+
+    def _insert(self, person: int, clip: Clip) -> None:
+        with self._file.transaction(write=True) as sql:
+            new = sql.execute(
+                "INSERT INTO clips (person, negative, finder, added) VALUES (?, ?, ?, ?)",
+                (person, clip.negative, clip.finder, clip.added),
+            ).lastrowid
+            sql.executemany(
+                "INSERT INTO views (clip, time, quality, landmarks, png) VALUES (?, ?, ?, ?, ?)",
+                [(new, v.time, v.quality, json.dumps(v.landmarks), v.png) for v in clip.views],
+            )
+            self._revise(person)
+
+    def remove_view(self, name: str, view: int) -> None:
+        with self._file.transaction(write=True):
+            person = self.person(name)
+            clips = self.clips(person)
+            if not any(stored.id == view for clip in clips for stored in clip.views):
+                raise StreamrecError(f"{name} has no view {view}")
+            if all(v.id == view for clip in clips if not clip.negative for v in clip.views):
+                raise StreamrecError(f"this is the last view of {name}. Forget them instead.")
+            self.remove_views(person, [view])
+
+    def remove_views(self, person: int, views: Sequence[int]) -> None:
+        if not views:
+            return
+        with self._file.transaction(write=True) as sql:
+            sql.executemany("DELETE FROM views WHERE id = ?", [[view] for view in views])
+            sql.execute(
+                """DELETE FROM clips WHERE person = ?
+                AND NOT EXISTS (SELECT 1 FROM views WHERE clip = clips.id)""",
+                [person],
+            )
+            self._revise(person)
+
+    def _revise(self, person: int) -> None:
+        with self._file.transaction(write=True) as sql:
+            sql.execute("UPDATE people SET revision = random() WHERE id = ?", [person])
+            sql.execute("DELETE FROM fits WHERE person = ?", [person])
+
+    def rename(self, name: str, new: str) -> None:
+        with self._file.transaction(write=True) as sql:
+            person = self.person(name)
+            if self.find(new) not in (None, person):
+                raise StreamrecError(f'"{new}" is enrolled already')
+            query = "UPDATE people SET name = ?, revision = random() WHERE id = ?"
+            sql.execute(query, (clean_name(new), person))
+
+    def forget(self, name: str) -> None:
+        """Zero the person's rows, and note in the file that it needs a `scrub`."""
+        with self._file.transaction(write=True) as sql:
+            sql.execute("DELETE FROM people WHERE id = ?", [self.person(name)])
+            self.request_scrub()
+
+    def request_scrub(self) -> None:
+        with self._file.transaction(write=True) as sql:
+            sql.execute("CREATE TABLE IF NOT EXISTS needs_scrub (unused)")
+
+    def needs_scrub(self) -> bool:
+        with self._file.transaction() as sql:
+            query = "SELECT 1 FROM sqlite_master WHERE name = 'needs_scrub'"
+            return bool(sql.execute(query).fetchall())
+
+    def scrub(self) -> None:
+        """Clear out stray copies of removed rows. It takes free space of twice the file's size."""
+        if self.needs_scrub():
+            with self._file.exclusive():  # or a removal could come between the two steps
+                self._file.vacuum()
+                with self._file.transaction(write=True) as sql:
+                    sql.execute("DROP TABLE IF EXISTS needs_scrub")
+
+    def fit(self, person: int, signature: str) -> bytes | None:
+        with self._file.transaction() as sql:
+            query = "SELECT CAST(models AS BLOB) FROM fits WHERE person = ? AND signature = ?"
+            row = _read_row(sql, query, person, f"{signature}+crc")
+        stored: bytes = (row and row[0]) or b""
+        return stored[:-4] if _crc(stored[:-4]) == stored[-4:] else None
+
+    def keep_fit(self, person: int, revision: int, signature: str, models: bytes) -> None:
+        """Unless the person has changed, or been forgotten, since that revision."""
+        with self._file.transaction(write=True) as sql:
+            sql.execute(
+                "REPLACE INTO fits SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?",
+                (f"{signature}+crc", models + _crc(models), person, revision),
+            )
+
+
+class RevisionCache:
+    """Who is in a gallery, for the cost of one `stat` while it does not change."""
+
+    def __init__(self, path: Path) -> None:
+        self.inode = 0  # 0 if there is no gallery; a new one if another was moved into its place
+        self._path = path
+        self._stamp: object = None
+        self._people: Revisions = {}
+
+    def current(self) -> Revisions:
+        """The very same object for as long as nobody changes."""
+        file = self._path.stat() if exists(self._path) else None
+        stamp = file and (file.st_ino, file.st_ctime_ns)
+        if not file or stamp != self._stamp:
+            settled = file and abs(time.time() - file.st_ctime) > MTIME_GRAIN_S
+            people = {}
+            if file:
+                with Gallery(self._path, missing_ok=True) as gallery:
+                    people = gallery.revisions()
+            self._people = self._people if people == self._people else people
+            self._stamp, self.inode = stamp if settled else None, file.st_ino if file else 0
+        return self._people
+
+
+def _read_row(sql: sqlite3.Connection, query: str, *values: object) -> Any:
+    """None if the row is not there, or lies on a damaged page."""
+    try:
+        return sql.execute(query, values).fetchone()
+    except sqlite3.DatabaseError as error:
+        if is_corruption(error):
+            return None
+        raise
+
+
+def _read_view(sql: sqlite3.Connection, view: int) -> StoredView | None:
+    row = _read_row(sql, "SELECT time, quality, landmarks, png FROM views WHERE id = ?", view)
+    try:
+        seconds, quality, points, png = row
+        landmarks = [[x, y] for x, y in json.loads(points)]
+        placed = len(landmarks) == 5 and all(abs(v) < MAX_LANDMARK_PX for p in landmarks for v in p)
+        if placed and math.isfinite(seconds) and 0 <= quality <= 1 and _is_whole_png(png):
+            return StoredView(seconds, quality, landmarks, png, view)
+    except (TypeError, ValueError):
+        pass
+    return None
+
+
+def _is_whole_png(png: bytes) -> bool:
+    """Each chunk is a length, a type, data, and a CRC of the type and the data."""
+    start = len(PNG_SIGNATURE)
+    while start < len(png):
+        end = start + 8 + int.from_bytes(png[start : start + 4])
+        if _crc(png[start + 4 : end]) != png[end : end + 4]:
+            return False
+        start = end + 4
+    return png[:8] == PNG_SIGNATURE and png[-8:-4] == b"IEND"
+
+
+def _crc(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)

@@ -1,0 +1,270 @@
+"""Copies people out of a gallery, and into one: export, import and restore."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from streamrec import recognisers
+from streamrec.adapters.terminal import Progress, unreported
+from streamrec.config import Config
+from streamrec.config.values import clean_name
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Clip, Gallery
+from streamrec.gallery.database import DamagedGallery, exists, replacing
+from streamrec.gallery.enrol import known_as
+from streamrec.gallery.fit import Fitter
+from streamrec.gallery.forgetting import scrub
+from streamrec.gallery.watcher import everyone_in
+from streamrec.stages.decision import Enrolled, People
+
+MAX_NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    """What was done for one person."""
+
+    name: str
+    known: bool  # the name was enrolled before
+    views: int  # that are new
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    people: list[Copied] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what was left out, or is left to do
+
+
+def export(
+    gallery: Path, file: Path, names: Sequence[str] = (), progress: Progress = unreported
+) -> Transfer:
+    """Write the people, or everyone, as a gallery in place of `file`."""
+    if not file.parent.is_dir():
+        raise StreamrecError(f"{file.parent}: there is no such folder")
+    with Gallery(gallery) as source:
+        _require_another_file(file, gallery)
+        chosen = _chosen(source, names)
+        with replacing(file) as draft:
+            done = _write_verified(source, chosen, draft, progress)
+            damage = done.notes or ([] if source.is_sound() else ["the file is damaged"])
+            if damage and exists(file):
+                raise StreamrecError(
+                    f"{gallery}: {damage[0]}, so {file} was kept. "
+                    "`streamrec check` says how to repair it. Or export to a new file."
+                )
+            if not done.people and _names_in(file) != set():
+                raise StreamrecError(
+                    f"nobody is enrolled in {gallery}, so {file} was kept. "
+                    "Restore from it, or delete it if you no longer want it."
+                )
+    return Transfer(done.people, damage)
+
+
+def import_(
+    config: Config,
+    file: Path,
+    names: Sequence[str] = (),
+    rename: str | None = None,
+    force: bool = False,
+    progress: Progress = unreported,
+) -> Transfer:
+    """Merge the people, or everyone, into the config's gallery: all of them, or none."""
+    with _open_backup(file) as source:
+        chosen = _chosen(source, names)
+        if rename is not None:
+            if len(chosen) != 1:
+                raise StreamrecError("--as takes one person. Name the one to import.")
+            chosen = dict.fromkeys(chosen, clean_name(rename))
+        fitter = Fitter(config)
+        # The slow part comes first, before the gallery is locked or made.
+        with Gallery(config.gallery, missing_ok=True) as target:
+            checked = target.revisions()
+            plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+        if not any(person.views for person in plan.people):
+            return plan
+        with Gallery(config.gallery, create=True) as target, target.together():
+            if target.revisions() != checked:  # an enrolment came in between
+                plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+            new = {person.name for person in plan.people if person.views}
+            _copy(source, {p: name for p, name in chosen.items() if name in new}, target, progress)
+    return plan
+
+
+def restore(
+    gallery: Path, file: Path, force: bool = False, progress: Progress = unreported
+) -> Transfer:
+    """Make the gallery hold what `file` does. Without `force`, it loses nobody by that."""
+    with _open_backup(file) as source:
+        _require_another_file(file, gallery)
+        if not source.is_sound() and not force:
+            raise StreamrecError(f"{file}: is damaged. To restore what is left of it, add --force.")
+        chosen = _chosen(source, ())
+        if _names_in(gallery) is None:
+            if not force:
+                raise StreamrecError(
+                    f"{gallery}: is damaged, or is no gallery. To replace it, add --force."
+                )
+            with replacing(gallery) as draft:
+                return _write_verified(source, chosen, draft, progress)
+        # One transaction in the same file is safe beside any reader or writer, and any journal.
+        with Gallery(gallery, create=True) as target:
+            with target.together():
+                done = _mirror(source, chosen, target, force, progress)
+            return Transfer(done.people, [*done.notes, *scrub(target)])
+
+
+def _open_backup(file: Path) -> Gallery:
+    if not file.exists():
+        raise StreamrecError(f"{file}: there is no such file")
+    return Gallery(file)
+
+
+def _require_another_file(file: Path, gallery: Path) -> None:
+    if file.exists() and (not file.is_file() or (gallery.exists() and file.samefile(gallery))):
+        raise StreamrecError(f"{file}: is the gallery itself, or no plain file. Name another.")
+
+
+def _names_in(path: Path) -> set[str] | None:
+    """None if the file is too damaged to tell."""
+    try:
+        with Gallery(path, missing_ok=True) as gallery:
+            return set(_chosen(gallery, ()).values()) if gallery.is_sound() else None
+    except DamagedGallery:
+        return None
+
+
+def _chosen(gallery: Gallery, names: Sequence[str]) -> dict[int, str]:
+    if names:
+        return {gallery.person(name): clean_name(name) for name in names}
+    return {person: name for person, (name, _) in gallery.revisions().items()}
+
+
+def _usable_clips(source: Gallery, person: int, name: str, notes: list[str]) -> list[Clip]:
+    """None if the person has no intact view of their own, or has just been forgotten."""
+    clips, damaged = source.read(person)
+    usable = not all(clip.negative for clip in clips)
+    if damaged:
+        notes.append(describe_damage(name, clips, damaged))
+    return clips if usable else []
+
+
+def describe_damage(name: str, clips: list[Clip], damaged: list[int]) -> str:
+    if all(clip.negative for clip in clips):
+        return f'every view of "{name}" is damaged'
+    count = f"{len(damaged)} views" if damaged[1:] else "1 view"
+    return f'{count} of "{name}" {"are" if damaged[1:] else "is"} damaged'
+
+
+def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
+    """The source is read a person at a time, so that it holds up no enrolment."""
+    done = Transfer()
+    for count, (person, name) in enumerate(people.items()):
+        progress(count, len(people))
+        if clips := _usable_clips(source, person, name, done.notes):
+            done.people.append(_additions(target, name, clips)[0])
+            target.add(name, clips)
+    return done
+
+
+def _additions(target: Gallery, name: str, clips: list[Clip]) -> tuple[Copied, list[Clip]]:
+    fresh = target.unseen(name, clips)
+    return Copied(name, target.find(name) is not None, _count_views(fresh)), fresh
+
+
+def _write_verified(
+    source: Gallery, people: dict[int, str], draft: Path, progress: Progress
+) -> Transfer:
+    with Gallery(draft, create=True) as target, target.together():
+        done = _copy(source, people, target, progress)
+    with Gallery(draft) as target:
+        found = [_count_views(target.clips(target.person(p.name))) for p in done.people]
+        if found != [person.views for person in done.people] or not target.is_sound():
+            raise StreamrecError(f"{draft}: the copy did not read back whole. Check the disk.")
+    return done
+
+
+def _mirror(
+    source: Gallery, people: dict[int, str], target: Gallery, force: bool, progress: Progress
+) -> Transfer:
+    """A person who is in both keeps their number and, if nothing changes, their cached models."""
+    numbers, lost = {name: person for person, name in people.items()}, []
+    for person, name in _chosen(target, ()).items():
+        wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
+        if not wanted:
+            lost.append(name)
+            target.forget(name)
+            continue
+        keep = {(clip.negative, view.png) for clip in wanted for view in clip.views}
+        clips = target.clips(person)
+        if extra := [v.id for c in clips for v in c.views if (c.negative, v.png) not in keep]:
+            target.remove_views(person, extra)
+            target.request_scrub()
+    if lost and not force:
+        more = ", …" if lost[MAX_NAMES_SHOWN:] else ""
+        raise StreamrecError(
+            f"restoring would remove {', '.join(lost[:MAX_NAMES_SHOWN])}{more}, whom the backup "
+            "lacks. To do so, add --force. To keep them, use `streamrec import`."
+        )
+    return _copy(source, people, target, progress)
+
+
+class _ImportCheck:
+    """Keeps one face to a name and one name to a face. Needs models only if there is a doubt."""
+
+    def __init__(self, target: Gallery, fitter: Fitter, force: bool) -> None:
+        self._target, self._fitter = target, fitter
+        self._compares = not force and bool(target.revisions())
+
+    def plan(self, source: Gallery, people: dict[int, str], progress: Progress) -> Transfer:
+        plan = Transfer()
+        for count, (person, name) in enumerate(people.items()):
+            progress(count, len(people))
+            if clips := _usable_clips(source, person, name, plan.notes):
+                copied, fresh = _additions(self._target, name, clips)
+                plan.people.append(copied)
+                if self._compares and (own := _own(fresh)):
+                    # With a view in common, the two are one enrolment at different times.
+                    related = _count_views(own) < _count_views(_own(clips))
+                    self._compare(name, own, None if related else self._target.find(name))
+        return plan
+
+    def _compare(self, name: str, clips: list[Clip], namesake: int | None) -> None:
+        fitter, (entries, people) = self._fitter, self._enrolled
+        model, threshold = fitter.fit(clips).models[0], fitter.method.threshold
+        if (other := known_as(people, fitter.method, model)) not in (None, name):
+            raise _refusal(
+                f'the face of "{name}" is already enrolled as "{other}"',
+                f'Import them alone with --as "{other}"',
+                "if it is someone else",
+            )
+        if namesake in entries:
+            known = entries[namesake].models[0]
+            if fitter.method.metric.compare(model, known).distance > threshold:
+                raise _refusal(
+                    f'"{name}" is already enrolled, with what looks like another face',
+                    "Import them alone with --as NEW_NAME",
+                    "if it is the same person",
+                )
+
+    @cached_property
+    def _enrolled(self) -> tuple[dict[int | None, Enrolled], People]:
+        try:
+            recognisers.require(self._fitter.config)
+        except StreamrecError as error:
+            raise StreamrecError(f"{error} With --force, faces are not compared.") from None
+        entries = everyone_in(self._target, self._fitter)
+        people = People(self._fitter.method.metric, entries)
+        return {entry.person: entry for entry in entries}, people
+
+
+def _own(clips: list[Clip]) -> list[Clip]:
+    return [clip for clip in clips if not clip.negative]
+
+
+def _count_views(clips: list[Clip]) -> int:
+    return sum(len(clip.views) for clip in clips)
+
+
+def _refusal(problem: str, remedy: str, otherwise: str) -> StreamrecError:
+    return StreamrecError(f"{problem}, so nobody was imported. {remedy}, or --force {otherwise}.")

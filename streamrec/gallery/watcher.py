@@ -1,0 +1,171 @@
+"""Follows a gallery, and gives the matcher its people as models.
+
+Each poll first hands over what costs nothing: who was forgotten or renamed, and everyone whose
+models are cached. The rest wait in a queue, and are refitted a few at each poll. So neither a long
+refit nor a failed one holds up any other change.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from streamrec.config import Config
+from streamrec.dynamics import Arma
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Gallery, RevisionCache
+from streamrec.gallery.database import RESTORE
+from streamrec.gallery.fit import Fitted, Fitter
+from streamrec.gallery.store import Revisions
+from streamrec.protocol.codec import ProtocolError, decode, encode
+from streamrec.stages.decision import Enrolled
+
+REFIT_SLICE_S = 0.2  # of one poll, after which no further refit is begun
+RETRY_S = 5.0  # after a refit that failed
+SCRUB_RETRY_S = 600.0  # between tries at what a `forget` had no room to finish
+
+
+@dataclass(frozen=True, slots=True)
+class GalleryUpdate:
+    changes: tuple[Enrolled, ...] = ()
+    loading: int = 0  # people still to be handed over for the first time: any face may be theirs
+    problem: str = ""  # given for as long as it lasts
+
+
+class GalleryWatcher:
+    def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
+        self._config, self._clock = config, clock
+        self._revisions = RevisionCache(config.gallery)
+        self._fitter = Fitter(config)
+        self._signature = ""
+        self._seen: Revisions = {}
+        self._given: dict[int, str] = {}  # the people whom the matcher has, by name
+        self._queue: dict[int, float] = {}  # who needs a refit, and from when to try it
+        self._faults: dict[int, str] = {}
+        self._started = self._existed = False
+        self._next_scrub = clock() + SCRUB_RETRY_S
+
+    def poll(self) -> GalleryUpdate:
+        """What has changed since the last poll. Only the first one raises."""
+        changes: list[Enrolled] = []
+        try:
+            self._signature = self._signature or self._fitter.signature
+            self._take_up(self._revisions.current(), changes)
+            if self._queue and not self._started:
+                _ = self._fitter.observer  # a network that will not load should fail the start
+            self._refit_some(changes)
+            self._finish_scrub()
+            problem = self._problem()
+        except (StreamrecError, OSError) as error:  # the people stay as they were
+            problem = _explained(error)
+            if not self._started:
+                raise StreamrecError(problem) from None
+        self._started = True
+        loading = self._queue.keys() - self._given.keys() - self._faults.keys()
+        return GalleryUpdate(tuple(changes), len(loading), problem)
+
+    def _take_up(self, current: Revisions, changes: list[Enrolled]) -> None:
+        self._existed |= bool(self._revisions.inode)
+        if current is self._seen:
+            return
+        # If this is cut short, whoever it has touched must be looked at again.
+        self._seen = dict(self._seen.items() & current.items())
+        for person in {*self._given, *self._queue, *self._faults} - current.keys():
+            self._settle(Enrolled(person), changes)
+        with Gallery(self._config.gallery, missing_ok=True) as gallery:
+            for person, (name, _) in current.items():
+                if person in self._seen:
+                    continue
+                if models := _cached(gallery, self._signature, person):
+                    self._settle(Enrolled(person, name, models), changes)
+                    continue
+                # In a gallery that was moved into place, the number may be someone else's.
+                if self._given.get(person, name) != name:
+                    self._settle(Enrolled(person), changes)
+                self._queue.pop(person, None)
+                self._queue[person] = -math.inf
+        self._seen = current
+
+    def _refit_some(self, changes: list[Enrolled]) -> None:
+        start = self._clock()
+        due = [person for person, when in self._queue.items() if when <= start]
+        for person in reversed(due):  # a fresh change does not wait behind a long refit
+            name, revision = self._seen[person]
+            with Gallery(self._config.gallery) as gallery:
+                try:
+                    models = fitted(gallery, self._fitter, person, revision)
+                except Exception as error:  # whatever it is, it must cost this person only
+                    self._queue[person] = self._clock() + RETRY_S
+                    self._faults[person] = f'"{name}" cannot be fitted: {_explained(error)}'
+                else:
+                    self._settle(Enrolled(person, name, models), changes)
+                    if not models and person in gallery.revisions():
+                        self._faults[person] = (
+                            f'every view of "{name}" is damaged. Enrol them again.'
+                        )
+            if self._clock() - start >= REFIT_SLICE_S:
+                break
+        if due and not self._queue:
+            self._fitter = Fitter(self._config)  # frees the network, and what it saw of the faces
+
+    def _settle(self, entry: Enrolled, changes: list[Enrolled]) -> None:
+        """Hand the person over; or withdraw them, if the entry has no models."""
+        self._queue.pop(entry.person, None)
+        self._faults.pop(entry.person, None)
+        if entry.models:
+            self._given[entry.person] = entry.name
+            changes.append(entry)
+        elif self._given.pop(entry.person, None):
+            changes.append(Enrolled(entry.person))
+
+    def _finish_scrub(self) -> None:
+        if self._clock() >= self._next_scrub:
+            self._next_scrub = self._clock() + SCRUB_RETRY_S
+            with suppress(StreamrecError), Gallery(self._config.gallery) as gallery:
+                gallery.scrub()
+
+    def _problem(self) -> str:
+        if self._existed and not self._revisions.inode:
+            return f"{self._config.gallery}: the gallery is gone, so nobody is named. {RESTORE}"
+        first, *others = [*self._faults.values()] or [""]
+        return f"{first} ({len(others)} more cannot be fitted either)" if others else first
+
+
+def load_people(config: Config) -> list[Enrolled]:
+    """Everyone in the config's gallery, however long their refit takes."""
+    with Gallery(config.gallery) as gallery:
+        return everyone_in(gallery, Fitter(config))
+
+
+def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
+    return [
+        Enrolled(person, name, models)
+        for person, (name, revision) in gallery.revisions().items()
+        if (models := fitted(gallery, fitter, person, revision))
+    ]
+
+
+def fitted(gallery: Gallery, fitter: Fitter, person: int, revision: int) -> tuple[Arma, ...]:
+    """The person's models, cached or else refitted. None at all if no view of them is intact."""
+    if models := _cached(gallery, fitter.signature, person):
+        return models
+    clips = gallery.clips(person)
+    if all(clip.negative for clip in clips):  # or a look-alike's model would be taken for theirs
+        return ()
+    fit = fitter.fit(clips)
+    with suppress(StreamrecError):  # a gallery that cannot be written is refitted every time
+        gallery.keep_fit(person, revision, fitter.signature, encode(fit))
+    return fit.models
+
+
+def _cached(gallery: Gallery, signature: str, person: int) -> tuple[Arma, ...]:
+    stored = gallery.fit(person, signature)
+    try:
+        return tuple(decode(stored, Fitted).models) if stored else ()
+    except ProtocolError:
+        return ()
+
+
+def _explained(error: Exception) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)

@@ -1,0 +1,153 @@
+"""Where each thing is published, and the messages from which Home Assistant makes its entities."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import quote
+
+from streamrec import __version__
+
+ONLINE, OFFLINE = "online", "offline"
+
+Retained = dict[str, str]  # payloads by topic
+
+Entity = tuple[str, str, dict[str, object]]  # its component, its id, and its options
+
+# Home Assistant refuses a state of more than 255 characters.
+_PEOPLE = "{{ (value_json.people | join(', '))[:255] or 'nobody' }}"
+
+
+@dataclass(frozen=True, slots=True)
+class Topics:
+    prefix: str
+    discovery_prefix: str
+
+    @property
+    def node(self) -> str:
+        """Tells this daemon from others in Home Assistant."""
+        return f"streamrec-{digest(self.prefix)[:12]}"
+
+    @property
+    def status(self) -> str:
+        return f"{self.prefix}/status"
+
+    @property
+    def watching(self) -> str:
+        return f"{self.prefix}/watching"
+
+    @property
+    def people(self) -> str:
+        return f"{self.prefix}/people"
+
+    @property
+    def owner(self) -> str:
+        return f"{self.prefix}/owner"
+
+    @property
+    def birth(self) -> str:
+        """Where Home Assistant says that it has started."""
+        return f"{self.discovery_prefix}/status"
+
+    @property
+    def owned(self) -> list[str]:
+        """Filters that match whatever we may have retained for a person or a camera."""
+        return [self.config("+", "+"), f"{self.prefix}/person/+", f"{self.prefix}/camera/+"]
+
+    def event(self, kind: str) -> str:
+        return f"{self.prefix}/event/{kind}"
+
+    def person(self, name: str) -> str:
+        return f"{self.prefix}/person/{_level(name)}"
+
+    def camera(self, name: str) -> str:
+        return f"{self.prefix}/camera/{_level(name)}"
+
+    def of_person(self, name: str) -> tuple[str, str]:
+        """Their discovery, and their state."""
+        return self.config("binary_sensor", person_entity(name)), self.person(name)
+
+    def config(self, component: str, entity: str) -> str:
+        return f"{self.discovery_prefix}/{component}/{self.node}/{entity}/config"
+
+
+def digest(name: str) -> str:
+    """Stands for a name where Home Assistant allows only ASCII letters and digits."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def person_entity(name: str) -> str:
+    return f"person-{digest(name)}"
+
+
+def payload(**fields: object) -> str:
+    return json.dumps(fields, ensure_ascii=False)
+
+
+def _level(name: str) -> str:
+    """The name as typed, but for what a broker would read as syntax or refuse."""
+    return "".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name)
+
+
+@lru_cache(maxsize=1)
+def announcements(topics: Topics, people: frozenset[str], cameras: frozenset[str]) -> Retained:
+    entities = [_person(topics, name) for name in sorted(people)]
+    entities += [entity for name in sorted(cameras) for entity in _camera(topics, name)]
+    return {
+        topics.config(component, entity): payload(
+            unique_id=f"{topics.node}-{entity}",
+            origin={"name": "streamrec", "sw_version": __version__},
+            **options,
+        )
+        for component, entity, options in entities
+    }
+
+
+def _person(topics: Topics, name: str) -> Entity:
+    options: dict[str, object] = {
+        "name": name,
+        "device": _device(topics.node, topics.prefix),
+        "availability": [{"topic": topics.status}, {"topic": topics.watching}],
+        "availability_mode": "all",
+        "state_topic": topics.person(name),
+        **_flag("present", "occupancy"),
+        **_attribute("cameras", topics.person(name)),
+    }
+    return "binary_sensor", person_entity(name), options
+
+
+def _camera(topics: Topics, name: str) -> Iterator[Entity]:
+    state, entity = topics.camera(name), f"camera-{digest(name)}"
+    own: dict[str, object] = {
+        "device": _device(f"{topics.node}-{entity}", f"{topics.prefix} {name}"),
+        "availability": [{"topic": topics.status}],
+        "state_topic": state,
+    }
+    link = {"name": "Stream", "entity_category": "diagnostic", **_flag("up", "connectivity")}
+    yield "binary_sensor", f"{entity}-up", own | link
+
+    # A camera that is down cannot say that the room is empty.
+    is_up = {"topic": state, "value_template": _choice("up", ONLINE, OFFLINE)}
+    own |= {"availability": [{"topic": topics.status}, is_up], "availability_mode": "all"}
+    for key, label in ("occupied", "Anyone"), ("stranger", "Stranger"):
+        yield "binary_sensor", f"{entity}-{key}", own | {"name": label, **_flag(key, "occupancy")}
+    people = {"name": "People", "value_template": _PEOPLE, **_attribute("people", state)}
+    yield "sensor", f"{entity}-people", own | people
+
+
+def _device(identifier: str, name: str) -> dict[str, object]:
+    return {"identifiers": [identifier], "name": name, "sw_version": __version__}
+
+
+def _flag(key: str, device_class: str) -> dict[str, str]:
+    return {"device_class": device_class, "value_template": _choice(key, "ON", "OFF")}
+
+
+def _choice(key: str, yes: str, no: str) -> str:
+    return f"{{{{ '{yes}' if value_json.{key} else '{no}' }}}}"
+
+
+def _attribute(key: str, topic: str) -> dict[str, str]:
+    template = f"{{{{ {{'{key}': value_json.{key}}} | tojson }}}}"
+    return {"json_attributes_topic": topic, "json_attributes_template": template}

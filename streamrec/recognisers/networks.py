@@ -1,0 +1,117 @@
+"""The two networks. YuNet finds and follows faces, and an embedder observes them."""
+
+import cmath
+import itertools
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamrec.adapters.networks import ANY_SIZE, Convention, Network
+from streamrec.protocol.events import Box
+from streamrec.protocol.messages import Image, View
+from streamrec.recognisers.neural import SFACE_INPUT
+from streamrec.stages.geometry import Rect, align, similarity
+from streamrec.stages.recogniser import Detection, Observation, Picture, strongest
+
+STRIDES = (8, 16, 32)
+MIN_SCORE = 0.5
+SMALLEST, LARGEST = 12, 200  # the widths in pixels at which the network finds faces reliably
+# Each new size of input costs OpenVINO 13 ms, and 2 MB for good. So scans come in only these.
+CANVASES = (160, 160), (352, 224), (224, 352), (448, 448), (576, 352), (352, 576)
+SQUEEZE = 0.85  # a region may shrink by this much more, to fit one
+PATCH = 96  # pixels across the patch on which a face is followed
+NEAR, FAR = 1.7, 3.4  # how many faces fit across it: to place landmarks well, and to catch up
+MARGIN, TIGHT = 1.25, 1.1  # the same for a face that fills the frame: to find it, and to follow it
+# The network's landmarks lean by only a third as much as the head does, which spoils alignment.
+LEAN_GAIN = 3
+LEVEL_DEGREES = 3.0  # landmarks that lean by more are placed again, on a patch that is turned
+
+SFACE_CONVENTION = Convention(*SFACE_INPUT)
+
+
+class YuNet:
+    def __init__(self, path: Path, precision: str) -> None:
+        self._wide = Network(path, Convention(), precision, ANY_SIZE)
+        self._narrow = Network(path, Convention(), precision, (PATCH, PATCH))
+
+    def scan(self, picture: Picture, region: Box, smallest: float) -> list[Detection]:
+        x, y, width, height = region
+        across, down = _canvas(width * SMALLEST / smallest, height * SMALLEST / smallest)
+        scale = min(across / width, down / height, 1.25 * SMALLEST / smallest)
+        padded = x, y, round(across / scale), round(down / scale)
+        found = _detect(self._wide, picture.cut(padded, (across, down)), padded)
+        # A face that fills the region is too large for that pass, or lacks a margin in it.
+        shorter = min(width, height)
+        if shorter * scale > LARGEST or (width, height) == picture.size:
+            whole = Rect(*region).square(MARGIN)
+            found += _detect(self._narrow, picture.cut(whole, (PATCH, PATCH)), whole)
+        return strongest(found)
+
+    def follow(self, picture: Picture, last: Detection | None, at: Rect) -> list[Detection]:
+        found = self._look(picture, at, NEAR)
+        if not found and last:
+            found = self._look(picture, at, FAR)
+        if found and abs(found[0].box.centre - at.centre) > 0.3 * at.side:
+            found = strongest(self._look(picture, found[0].box, NEAR) + found[1:]) or found
+        return [self._levelled(picture, face) for face in found]
+
+    def _levelled(self, picture: Picture, face: Detection) -> Detection:
+        """A tilted face, with the landmarks that it has when it is looked at upright."""
+        lean = -cmath.phase(similarity(face.landmarks)[0])
+        if abs(math.degrees(lean)) < LEVEL_DEGREES:
+            return face
+        region, middle = face.box.square(NEAR), (PATCH / 2, PATCH / 2)
+        turn = cv2.getRotationMatrix2D(middle, math.degrees(LEAN_GAIN * lean), 1)
+        patch = cv2.warpAffine(picture.cut(region, (PATCH, PATCH)), turn, (PATCH, PATCH))
+        for level in strongest(_detect(self._narrow, np.asarray(patch), region)):
+            if level.score > face.score and level.box.doubles(face.box):
+                centre = Rect(*region).centre
+                points = (level.landmarks @ [1, 1j] - centre) * cmath.rect(1, LEAN_GAIN * lean)
+                landmarks = np.column_stack([points.real + centre.real, points.imag + centre.imag])
+                return Detection(face.box, landmarks.astype(np.float32), level.score)
+        return face
+
+    def _look(self, picture: Picture, at: Rect, span: float) -> list[Detection]:
+        span = min(
+            span, max(max(picture.size) / at.side, TIGHT)
+        )  # black all round lowers the score
+        region = at.square(span)
+        return strongest(_detect(self._narrow, picture.cut(region, (PATCH, PATCH)), region))
+
+
+def _canvas(width: float, height: float) -> tuple[int, int]:
+    """The first size that all but holds these. Past the list, they double and double."""
+    doubled = ((w << n, h << n) for n in itertools.count(1) for w, h in CANVASES[1:])
+    sizes = itertools.chain(CANVASES, doubled)
+    return next((w, h) for w, h in sizes if w >= SQUEEZE * width and h >= SQUEEZE * height)
+
+
+def _detect(network: Network, image: Image, region: Box) -> list[Detection]:
+    """The faces in an image, in the pixels of the picture whose region it shows."""
+    outputs, width_px = network(image), image.shape[1]
+    found = []
+    for stride in STRIDES:
+        squared = (outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
+        step = stride * region[2] / width_px
+        for cell in np.flatnonzero(squared > MIN_SCORE**2).tolist():
+            row, column = divmod(cell, width_px // stride)
+            x, y = region[0] + column * step, region[1] + row * step
+            dx, dy, log_width, log_height = outputs[f"bbox_{stride}"][0, cell].tolist()
+            width, height = math.exp(log_width) * step, math.exp(log_height) * step
+            box = Rect(x + dx * step - width / 2, y + dy * step - height / 2, width, height)
+            landmarks = outputs[f"kps_{stride}"][0, cell].reshape(5, 2) * step
+            landmarks += (x, y)
+            found.append(Detection(box, landmarks, math.sqrt(squared[cell])))
+    return found
+
+
+class Embedder:
+    def __init__(self, path: Path, convention: Convention, precision: str) -> None:
+        self._network = Network(path, convention, precision)
+
+    def observe(self, view: View) -> Observation:
+        outputs = self._network(align(view.crop, view.landmarks, self._network.side))
+        embedding = next(iter(outputs.values())).ravel().astype(np.float64)
+        return embedding / max(float(np.linalg.norm(embedding)), 1e-12)

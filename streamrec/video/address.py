@@ -1,0 +1,96 @@
+"""What a source stands for: a file, a folder, a camera's name, or a URL with a password to hide."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from streamrec.adapters.passwords import passwords
+from streamrec.config import Camera, Config
+from streamrec.config.schema import lacks_scheme
+from streamrec.config.values import without_password
+from streamrec.errors import StreamrecError
+from streamrec.video import photos
+
+_LOGIN = re.compile(r"(?P<scheme>\w*://)(?P<user>[^:/]*)(?::(?P<password>.*))?", re.S)
+_IN_QUERY = re.compile(r"://.*/.*[?&]\w+=", re.S)
+_IN_PATH = re.compile(r"(://|@)(\d+(\.\d+){3}|\[[^/]+\])(:\d+)?/")  # after an IP address
+_NO_HOST = re.compile(r"\d+(/|$)|[^/?]*[=&]")
+_MAYBE_HOST = re.compile(r"@[\w.-]+(:\d+)?/")
+_SURE_HOST = re.compile(r"(\d+(\.\d+){3}|\[[^/]+\]|[\w.-]+:\d+)(:\d+)?(/|$)")
+
+_VIDEOS = {
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+    *(".3gp", ".wmv", ".flv", ".ogv", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".gif"),
+}
+
+
+def shown(source: str) -> str:
+    """The source as messages may name it. Some cameras take the password in the path or query."""
+    if lacks_scheme(source):
+        return shown("://" + re.sub(r"^(rtsp|http)s?[:/]+", "", source)).removeprefix("://")
+    if "://" not in source:
+        return without_password(source)
+    scheme, rest = source.split("://", 1)
+    login = _login(source)
+    host = re.split(r"[/?#]", login["rest"] if login else rest)[0]
+    # What looks like a port and is none is the password of a mistyped URL.
+    return f"{scheme}://{re.sub(r':(?![0-9]+$)[^]]*$', '', host)}"
+
+
+def spellings(camera: Camera) -> list[str]:
+    """The URLs to try, quoted for FFmpeg."""
+    login = _login(camera.source)
+    if not login:
+        if camera.password_file:
+            raise StreamrecError("password_file needs a user in the URL, as in rtsp://user@host/")
+        return [camera.source]
+    if _MAYBE_HOST.search(login["password"]) and not _SURE_HOST.match(login["rest"]):
+        # A wrong guess would send the password to another host.
+        raise StreamrecError(
+            "the URL has two places where its host could start. "
+            "Write each @ in its password or path as %40"
+        )
+    choices = passwords(login["password"], camera.password_file)
+    start = login["scheme"] + quote(unquote(login["user"]), safe="")
+    return [f"{start}:{quote(password, safe='')}@{login['rest']}" for password in choices]
+
+
+def _login(source: str) -> dict[str, str] | None:
+    """A password may hold any character, so it ends at the last @ that a host may follow."""
+    for at in reversed([found.start() for found in re.finditer("@", source)]):
+        before, rest = source[:at], source[at + 1 :]
+        is_later = _IN_QUERY.search(before) or _IN_PATH.search(before) or _NO_HOST.match(rest)
+        if not is_later and (login := _LOGIN.fullmatch(before)):
+            return login.groupdict("") | {"rest": rest}
+    return None
+
+
+def camera_for(source: str, config: Config) -> tuple[str, Camera]:
+    """The config's camera with this name or source, with its zones and masks; else a new one."""
+    camera = Camera(source=str(Path(source).absolute()) if _is_path(source) else source)
+    for name, known in config.cameras.items():
+        if known.source == camera.source or (name == source and not Path(source).is_file()):
+            return name, known
+    name = Path(camera.source).stem if Path(camera.source).exists() else "camera"
+    return name.encode(errors="replace").decode(), camera
+
+
+def cameras_in(source: str, config: Config) -> list[Camera]:
+    if source not in config.cameras and _is_path(source) and Path(source).is_dir():
+        return [Camera(source=str(path.absolute())) for path in footage_in(Path(source))]
+    return [camera_for(source, config)[1]]
+
+
+def footage_in(folder: Path) -> list[Path]:
+    """The videos and photos in a folder and below it, without hidden and stray files."""
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in _VIDEOS | photos.SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+
+
+def _is_path(source: str) -> bool:
+    return "://" not in source and Path(source).exists()

@@ -1,0 +1,140 @@
+"""Reads photos as their tags say, in less than 1 GB."""
+
+import io
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamrec.errors import StreamrecError
+from streamrec.video.pictures import StillPicture
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Photo
+
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".avif", ".webp"),
+    *(".bmp", ".tif", ".tiff", ".pgm", ".ppm"),
+}
+# Only a plain JPEG can be shrunk while it is decoded. The rest take 4 to 16 bytes a pixel.
+MAX_MEGAPIXELS = {
+    "JPEG": 210,
+    "PNG": 130,
+    "progressive JPEG": 110,
+    "HEIF": 110,
+    "TIFF": 110,
+    "BMP": 110,
+    "PPM": 110,
+    "AVIF": 52,
+}
+OTHER_MAX_MEGAPIXELS = 40
+KEPT_PIXELS = 25_000_000  # a larger photo is shrunk
+STRIP_ROWS = 64  # of the shrunk photo, that are converted at a time
+
+_JPEG_END = b"\xff\xd9"
+_ORIENTATION, _ROWS_PER_STRIP = 0x0112, 0x0116
+
+
+def is_photo(source: str) -> bool:
+    return "://" not in source and Path(source).suffix.lower() in SUFFIXES
+
+
+def read_photo(path: Path) -> StillPicture:
+    try:
+        try:
+            return _decode(path, path)
+        except OSError:
+            if whole := _unfinished_jpeg(path):
+                return whole
+            raise
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
+        problem = getattr(error, "strerror", None) or "not a photo, or a damaged one"
+        # Some decoders say so only in words.
+        if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            problem = "there is not enough memory to read it"
+        raise StreamrecError(f"{path}: {problem}") from None
+
+
+def _unfinished_jpeg(path: Path) -> StillPicture | None:
+    """Some cameras omit the end marker. No pixel is missing if more data would change none."""
+    with path.open("rb") as file:
+        if file.read(2) != b"\xff\xd8":
+            return None
+    ended, continued = (
+        _decode(path, io.BytesIO(path.read_bytes() + more + _JPEG_END))
+        for more in (b"", bytes(range(1, 255)))
+    )
+    return ended if np.array_equal(ended.image, continued.image) else None
+
+
+def _decode(path: Path, file: Path | io.BytesIO) -> StillPicture:
+    # Imported here, so that a process that only watches a camera does not carry them.
+    import pillow_heif
+    from PIL import Image, ImageOps
+
+    pillow_heif.register_heif_opener()
+    Image.MAX_IMAGE_PIXELS = None  # our own limit has a clearer message
+    with Image.open(file) as photo:
+        _refuse_if_too_large(path, photo)
+        longest, step = max(photo.size), _step(photo)
+        if step > 1:
+            step = 1 << (step - 1).bit_length()  # a JPEG shrinks only by halves
+            photo.draft(None, (max(photo.width // step, 1), max(photo.height // step, 1)))
+        small = _shrunk(photo, path)
+        small.getexif()[_ORIENTATION] = photo.getexif().get(_ORIENTATION, 1)
+        photo.close()  # this frees its pixels
+    ImageOps.exif_transpose(small, in_place=True)
+    pixels = np.frombuffer(small.tobytes("raw", "BGR"), np.uint8).reshape(small.height, -1, 3)
+    return StillPicture(pixels, longest / max(small.size))
+
+
+def _refuse_if_too_large(path: Path, photo: "Photo") -> None:
+    kind = _kind(photo)
+    limit = MAX_MEGAPIXELS.get(kind, OTHER_MAX_MEGAPIXELS)
+    if photo.width * photo.height > limit * 10**6:
+        raise StreamrecError(
+            f"{path}: larger than {limit} megapixels, the limit for {kind}. Save a smaller copy."
+        )
+
+
+def _kind(photo: "Photo") -> str:
+    """Its format, and whatever makes it need more memory than is usual for that."""
+    if photo.info.get("progressive"):
+        return "progressive CMYK JPEG" if photo.mode == "CMYK" else "progressive JPEG"
+    if photo.format == "TIFF":
+        tags = photo.getexif()
+        if tags.get(_ORIENTATION, 1) != 1:
+            return "TIFF with a rotation tag"
+        if photo.info["compression"] != "raw" and tags.get(_ROWS_PER_STRIP, 0) >= photo.height:
+            return "TIFF compressed in one strip"
+    return "JPEG" if photo.format == "MPO" else str(photo.format)  # MPO has a second picture
+
+
+def _step(photo: "Photo") -> int:
+    """How many pixels across become one."""
+    return math.ceil(math.sqrt(photo.width * photo.height / KEPT_PIXELS))
+
+
+def _shrunk(photo: "Photo", path: Path) -> "Photo":
+    """RGB, on grey where it is transparent. Strip by strip, since each conversion makes a copy."""
+    import pillow_heif
+    from PIL import Image
+
+    # Pillow's copy of what libheif has decoded would double the memory.
+    rows = np.asarray(pillow_heif.open_heif(path)) if photo.format == "HEIF" else None
+    step = _step(photo)
+    small = Image.new(
+        "RGB", (math.ceil(photo.width / step), math.ceil(photo.height / step)), "grey"
+    )
+    for row in range(0, small.height, STRIP_ROWS):
+        top, bottom = row * step, min((row + STRIP_ROWS) * step, photo.height)
+        if rows is None:
+            strip = photo.crop((0, top, photo.width, bottom))
+        else:
+            strip = Image.fromarray(rows[top:bottom])
+        if strip.mode.startswith("I"):  # Pillow would clip 16 bits to 8
+            strip = strip.convert("I").point(lambda grey: grey / 256)
+        strip = strip.convert("RGBA").reduce(step)
+        small.paste(strip, (0, row), strip)
+    return small

@@ -1,0 +1,166 @@
+"""A thread that takes packets as they arrive, so that a busy decoder cannot hide its delay."""
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+
+from streamrec.config import Camera
+from streamrec.errors import StreamrecError
+from streamrec.video import Decoder, Stream
+from streamrec.video.source import LoginRefused
+from streamrec.video.stream import Packet
+
+DRIFT = 0.005  # how much slower than ours a camera's clock may run
+BEHIND, AHEAD = 2.0, 5.0  # seconds; a file's packet that is due beyond these follows a jump
+
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
+LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
+STEADY_S = 10.0  # of video, after which the next failure counts as the first
+MAX_QUEUED_PACKETS = 500
+
+FILE_ENDED = "the file ended"
+
+
+class Clock:
+    """A stream time plus `offset` is when that packet would have arrived with no delay."""
+
+    def __init__(self) -> None:
+        self.offset = math.inf
+        self.lag = 0.0  # of the newest packet
+        self._arrival = 0.0
+
+    def observe(self, stream_time: float, arrival: float) -> None:
+        seen = arrival - stream_time
+        self.offset = min(seen, self.offset + DRIFT * (arrival - self._arrival))
+        self.lag, self._arrival = seen - self.offset, arrival
+
+    def settle(self) -> None:
+        """Accept the lag: the source is that late, or its timestamps have jumped back."""
+        self.offset, self.lag = self.offset + self.lag, 0.0
+
+
+class Pace:
+    """Says when each packet of a recording is due."""
+
+    def __init__(self) -> None:
+        self._offset = math.inf
+
+    def wait(self, stream_time: float, now: float) -> float:
+        if not -BEHIND < stream_time + self._offset - now < AHEAD:
+            self._offset = now - stream_time
+        return max(stream_time + self._offset - now, 0)
+
+
+@dataclass(slots=True)
+class Connection:
+    """One opening of the camera. Set `fault` to have it closed, and opened again."""
+
+    stream: Stream
+    decoder: Decoder
+    clock: Clock = field(default_factory=Clock)
+    fault: str = ""
+    gave_picture: bool = False
+    blind_since: float | None = None  # monotonic; when its packets ceased to give pictures
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    packet: Packet
+    time: float  # monotonic
+    stamp: float  # in the stream's time, and in the order of decoding
+    connection: Connection
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """The stream stays open until `seen` is set, since its decoder may still be at work."""
+
+    decoder: Decoder
+    seen: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    reason: str
+
+
+class Reader(threading.Thread):
+    def __init__(self, camera: Camera) -> None:
+        super().__init__(daemon=True)
+        self.queue: SimpleQueue[Arrival | Ending | Outage | Exception] = SimpleQueue()
+        self.latest_key = -math.inf  # when the newest key frame arrived
+        self.stopping = threading.Event()
+        self._camera = camera
+        self._packets = 0
+
+    def run(self) -> None:
+        try:
+            self._keep_open()
+        except Exception as error:
+            self.queue.put(error)
+
+    def _keep_open(self) -> None:
+        retry = FIRST_RETRY_S
+        while not self.stopping.is_set():
+            started, before = time.monotonic(), self._packets
+            try:
+                self._play()
+                self.queue.put(Outage(FILE_ENDED))
+                return
+            except StreamrecError as error:
+                self.queue.put(Outage(str(error)))
+                if self._packets > before and time.monotonic() - started > STEADY_S:
+                    retry = FIRST_RETRY_S
+                self.stopping.wait(LOGIN_RETRY_S if isinstance(error, LoginRefused) else retry)
+                retry = min(2 * retry, LONGEST_RETRY_S)
+
+    def _play(self) -> None:
+        """Returns only at the end of a file that does not loop."""
+        while True:
+            before = self._packets
+            with Stream(self._camera) as stream:
+                recorded = stream.is_recording
+                # HLS is live, but comes seconds at a time.
+                pace = Pace() if recorded or stream.video.container.format.name == "hls" else None
+                connection = Connection(stream, Decoder(stream))
+                ending = Ending(connection.decoder)
+                try:
+                    self._read(connection, pace)
+                finally:
+                    self.queue.put(ending)
+                    while not (ending.seen.wait(0.1) or self.stopping.is_set()):
+                        pass
+            if self._packets == before:
+                raise StreamrecError(f"{stream.name}: sends no video")
+            if not recorded:
+                raise StreamrecError(f"{stream.name}: the stream ended")
+            if not self._camera.loop:
+                return
+
+    def _read(self, connection: Connection, pace: Pace | None) -> None:
+        stream, period = connection.stream, connection.stream.period
+        stamp = -period
+        for packet in stream.packets():
+            if connection.fault or self.stopping.is_set():
+                raise StreamrecError(connection.fault)
+            stamp = _stamp(stream, packet, following=stamp + period)
+            if pace and (wait := pace.wait(stamp, time.monotonic())):
+                time.sleep(wait)
+            while self.queue.qsize() > MAX_QUEUED_PACKETS and not self.stopping.is_set():
+                time.sleep(period)
+            now = time.monotonic()
+            connection.clock.observe(stamp, now)
+            if packet.is_keyframe:
+                self.latest_key = now
+            self._packets += 1
+            self.queue.put(Arrival(packet, now, stamp, connection))
+        if pace:
+            time.sleep(min(period, 1))  # the last frame lasts as long as any other
+
+
+def _stamp(stream: Stream, packet: Packet, following: float) -> float:
+    if packet.dts is not None:
+        return stream.seconds(packet.dts)
+    return following if packet.pts is None else min(stream.seconds(packet.pts), following)

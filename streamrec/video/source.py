@@ -1,0 +1,246 @@
+"""Opens a camera or a file with FFmpeg, and says why when it cannot.
+
+Each kind of source has a list of ways to open it, the best first. The next is tried when the
+source answers but does not support this one.
+"""
+
+import errno
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from itertools import product
+from pathlib import Path
+from typing import Any, cast
+
+import av
+from av.codec.hwaccel import HWAccel
+from av.container import InputContainer
+
+from streamrec.config import Camera
+from streamrec.config.schema import lacks_scheme
+from streamrec.errors import StreamrecError
+from streamrec.video import tls
+from streamrec.video.address import shown, spellings
+
+OPEN_TIMEOUT_S, READ_TIMEOUT_S = 8.0, 3.0
+SNAPSHOT_FPS = 4.0
+MAX_SNAPSHOT_PICTURES = 2  # a JPEG may carry a preview after its end
+
+_ALWAYS = {"merge_pmt_versions": "1"}  # follow MPEG-TS when its sender renumbers the streams
+_NETWORK = _ALWAYS | {
+    "allowed_media_types": "video",
+    # Probing for the frame rate costs seconds, and we go by timestamps anyway.
+    "fpsprobesize": "0",
+    "analyzeduration": "500000",
+}
+_UDP = {"buffer_size": str(4 << 20)}  # a key frame comes in one burst
+# mpjpeg fails on any flaw in a boundary or a part's header, and image2 goes by the URL's suffix.
+# Without them such a camera is read as plain mjpeg, which looks only for the pictures.
+_HTTP = {
+    "format_whitelist": ",".join(av.formats_available - {"mpjpeg", "image2"}),
+    "formatprobesize": "65536",
+}
+# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+# Which options apply depends on what the source turns out to be, and on where it redirects.
+warnings.filterwarnings("ignore", "The demuxer did not use these options")
+
+
+class LoginRefused(StreamrecError):
+    pass
+
+
+class Unsupported(StreamrecError):
+    """The source is there, and may open in another way."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Way:
+    options: dict[str, str]
+    format: str | None = None
+
+
+class Source:
+    """`open` it once. Its errors never hold the password."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.name = shown(camera.source)
+        if lacks_scheme(camera.source):
+            raise StreamrecError(
+                f"{self.name}: there is no such file. "
+                "Start a camera's address with rtsp:// or http://"
+            )
+        self._camera = camera
+        self._scheme = camera.source.partition("://")[0] if "://" in camera.source else ""
+        self._is_device = not self._scheme and Path(camera.source).is_char_device()
+        self.is_file = not self._scheme and not self._is_device
+        self.sends_pictures = False  # one by one over HTTP, with no times
+        self._chosen = camera.source, _Way({})
+
+    def open(self) -> InputContainer:
+        faults: dict[str, StreamrecError] = {}  # by URL
+        for url, way in product(spellings(self._camera), self._ways()):
+            if isinstance(faults.get(url), LoginRefused):
+                continue
+            self._chosen = url, way
+            try:
+                container = self._open_with_decoder()
+            except LoginRefused as error:
+                faults[url] = error
+            except Unsupported as error:
+                faults.setdefault(url, error)
+            else:
+                name = container.format.name
+                is_picture = name == "mjpeg" or name.endswith("_pipe")
+                self.sends_pictures = is_picture and self._scheme.startswith("http")
+                return container
+        raise min(faults.values(), key=lambda fault: isinstance(fault, LoginRefused))
+
+    def is_recording(self, container: InputContainer) -> bool:
+        """A file may come over HTTP too, and far faster than it should be played."""
+        has_length = bool(container.duration) and not self.sends_pictures
+        return self.is_file or (self._scheme.startswith("http") and has_length)
+
+    def demux(self, video: av.VideoStream) -> Iterator["av.Packet[Any]"]:
+        """The packets of the open source. A snapshot is fetched again and again."""
+        container = cast(InputContainer, video.container)
+        if not self.sends_pictures:
+            yield from container.demux(video)
+            return
+        pictures = 0
+        for packet in _packets(container):
+            pictures += 1
+            yield packet
+        if 0 < pictures <= MAX_SNAPSHOT_PICTURES:
+            yield from self._poll()
+
+    def explain(self, error: Exception) -> StreamrecError:
+        # Only `strerror` is safe to show: the rest of the exception quotes the URL.
+        match error:
+            case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
+                return LoginRefused(f"{self.name}: the camera refused the user name or password")
+            case av.HTTPNotFoundError():
+                return StreamrecError(f"{self.name}: the camera has no stream at this path")
+            case av.ExitError():
+                return StreamrecError(f"{self.name}: the camera does not answer")
+            case av.InvalidDataError() | av.EOFError():
+                return Unsupported(f"{self.name}: not a video, or a damaged one")
+            case av.ArgumentError() if self._is_device:
+                return Unsupported(
+                    f'{self.name}: it offers no such video. Check "format" and "size" '
+                    "against `v4l2-ctl --list-formats-ext`"
+                )
+        cause = f"{self.name}: {getattr(error, 'strerror', 'cannot be opened')}"
+        if not isinstance(error, OSError) or error.errno == errno.EPROTONOSUPPORT:
+            return Unsupported(cause)
+        return (error.errno == errno.EIO and tls.refusal(self._camera)) or StreamrecError(cause)
+
+    def _ways(self) -> list[_Way]:
+        if self._is_device:
+            return _webcam_ways(self._camera)
+        if self.is_file:
+            return [_Way(_ALWAYS)]
+        # FFmpeg would send even a camera on the local network through a proxy.
+        os.environ.pop("http_proxy", None)
+        network = _NETWORK | tls.options(self._camera)
+        match self._scheme:
+            case "rtsp" | "rtsps":
+                tcp = _Way(network | {"rtsp_transport": "tcp"})
+                udp = _Way(network | _UDP | {"rtsp_transport": "udp+udp_multicast"})
+                return [tcp, udp] if self._scheme == "rtsp" else [tcp]
+            case "https" if ".m3u8" in self._camera.source:
+                return [_Way(network | {"http_persistent": "0"}, "hls")]
+            case "http" | "https":
+                return [_Way(network | _HTTP), _Way(network, "mjpeg")]
+            case "udp" | "rtp":
+                return [_Way(network | _UDP)]
+        return [_Way(network)]
+
+    def _open_with_decoder(self) -> InputContainer:
+        hardware = self._camera.hardware_decoder
+        if not hardware:
+            return self._open()
+        offered = _hardware_decoders()
+        cause = f"the decoders in this build of PyAV support {', '.join(offered) or 'no device'}"
+        if hardware in offered:
+            try:
+                return self._open(HWAccel(hardware, allow_software_fallback=False))
+            except StreamrecError as error:
+                cause = str(error).removeprefix(f"{self.name}: ")
+        self._open().close()  # this raises if the source is at fault
+        raise StreamrecError(f"{self.name}: hardware_decoder {hardware} fails here: {cause}")
+
+    def _open(self, hwaccel: HWAccel | None = None) -> InputContainer:
+        (url, way), started = self._chosen, time.monotonic()
+        try:
+            container: InputContainer = av.open(
+                url,
+                "r",
+                way.format,
+                container_options=way.options,
+                timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S) if self._scheme else None,
+                hwaccel=hwaccel,
+                io_open=partial(_download, way.options) if way.format == "hls" else None,
+                **_ANY_METADATA,
+            )
+        except (av.FFmpegError, RuntimeError, ValueError) as error:
+            # FFmpeg reports most waits that were cut short as invalid data.
+            if self._scheme and time.monotonic() - started >= OPEN_TIMEOUT_S:
+                raise StreamrecError(f"{self.name}: the camera does not answer") from None
+            raise self.explain(error) from None
+        if way.format == "mjpeg" and not container.streams.video[0].codec_context.width:
+            container.close()  # FFmpeg takes anything for the format that it is told
+            raise Unsupported(f"{self.name}: not a video, or a damaged one")
+        return container
+
+    def _poll(self) -> Iterator["av.Packet[Any]"]:
+        """A busy camera may miss some requests, so only a run of failures ends this."""
+        period = 1 / (self._camera.fps or SNAPSHOT_FPS)
+        asked = answered = time.monotonic()
+        while True:
+            time.sleep(max(asked + period - time.monotonic(), 0))
+            asked = time.monotonic()
+            try:
+                with self._open() as container:
+                    picture = next(_packets(container), None)
+                if picture is None:
+                    raise StreamrecError(f"{self.name}: sends no picture")
+            except (StreamrecError, av.FFmpegError) as error:
+                if isinstance(error, LoginRefused) or time.monotonic() - answered > READ_TIMEOUT_S:
+                    raise
+            else:
+                answered = time.monotonic()
+                yield picture
+
+
+def _hardware_decoders() -> list[str]:
+    """PyAV lists more kinds of device than its decoders can use."""
+    configs = av.Codec("h264", "r").hardware_configs
+    return sorted({config.device_type.name for config in configs})
+
+
+def _webcam_ways(camera: Camera) -> list[_Way]:
+    """MJPEG comes first, since USB carries raw frames only when they are small or few."""
+    wanted = {"video_size": camera.size, "framerate": camera.fps}
+    options = {key: str(value) for key, value in wanted.items() if value}
+    formatted = _Way(options | {"input_format": camera.format or "mjpeg"}, "v4l2")
+    return [formatted] if camera.format else [formatted, _Way(options, "v4l2")]
+
+
+def _download(options: dict[str, str], url: str, _: int, own: dict[str, str]) -> BytesIO:
+    """A playlist or a segment. FFmpeg's HLS reader would fetch it without our TLS options."""
+    options = own | options | {"protocol_whitelist": "https,http,tls,tcp,crypto"}
+    with av.open(url, "r", "data", container_options=options, timeout=OPEN_TIMEOUT_S) as response:
+        return BytesIO(b"".join(map(bytes, _packets(response))))
+
+
+def _packets(response: InputContainer) -> Iterator["av.Packet[Any]"]:
+    try:
+        yield from (packet for packet in response.demux() if packet.size)
+    except OSError as error:
+        if error.errno != errno.EIO:  # which is how a response of unstated length ends
+            raise

@@ -1,0 +1,169 @@
+"""The packets and frames of a camera or a file."""
+
+import math
+import time
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import av
+
+from streamrec.config import Camera
+from streamrec.errors import StreamrecError
+from streamrec.protocol.messages import Image
+from streamrec.video.damage import FileReader
+from streamrec.video.pictures import VideoPicture
+from streamrec.video.source import Source
+
+MAX_PIXELS = 8192 * 4352
+USUAL_RATE, MAX_RATE = 25, 500  # frames a second; a stream that states none gives its clock's rate
+# Timestamps that step further than these come from a new clock.
+STEP_BACK_S, LEAP_S = 0.5, 10.0
+MAX_FRAMELESS_PACKETS = 30  # more than a decoder keeps back, or is told to skip
+MAX_ERRORS = 8
+
+_UNTIMED = {"mjpeg", "mpjpeg", "h264", "hevc"}  # FFmpeg makes up 25 frames a second for these
+_TEXT = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these files as ANSI art
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+
+class Stream:
+    """An open source of video. Its errors never hold the password."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._source = Source(camera)
+        self.name, self.is_file = self._source.name, self._source.is_file
+        self._container = self._source.open()
+        self.is_recording = self._source.is_recording(self._container)
+        best = self._container.streams.best("video")
+        if not isinstance(best, av.VideoStream) or self._container.format.name in _TEXT:
+            self.close()
+            raise StreamrecError(f"{self.name}: holds no video")
+        self.video = best
+        codec = best.codec_context
+        if not codec or codec.width * codec.height > MAX_PIXELS:
+            self.close()
+            raise StreamrecError(f"{self.name}: unknown codec, or frames larger than 8K")
+        # Threads would add delay and CPU, and each camera has a process of its own.
+        codec.thread_count = 1
+        # Recorders may halve a frame's width. The slight stretch of television does no harm.
+        aspect = float(best.sample_aspect_ratio or 1)
+        self._rotate = camera.rotate
+        self._stretch = 1.0 if 0.85 < aspect < 1.15 else min(max(aspect, 0.25), 4)
+        self._untimed = self._container.format.name in _UNTIMED or self._source.sends_pictures
+        stated = self._untimed and codec.framerate
+        rate = float(stated or best.guessed_rate or USUAL_RATE)
+        self.period = 1 / (rate if rate <= MAX_RATE else USUAL_RATE)
+        self._start, self._tick = best.start_time or 0, float(best.time_base or 1)
+        self._file = FileReader(self._container, Path(camera.source)) if self.is_file else None
+        self._shift = 0  # ticks that join the source's present clock to its first
+        self._last_dts: int | None = None
+        self._last_time: float | None = None  # of a frame
+        self._pts_in_order = True
+        self._frameless = 0  # packets in a row
+        self._errors = 0  # less the frames, since packets of a wrong codec give one now and then
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the latest packets have, by and large, given no frames."""
+        return self._frameless > MAX_FRAMELESS_PACKETS or self._errors > MAX_ERRORS
+
+    @property
+    def duration(self) -> float | None:
+        """In seconds, if known."""
+        length = self._container.duration
+        return length / av.time_base if self.is_file and length else None
+
+    def seconds(self, timestamp: int) -> float:
+        """From the start of the stream."""
+        return (timestamp - self._start) * self._tick
+
+    def packets(self) -> Iterator[Packet]:
+        """Until the source ends, on one clock. A file that was cut short ends at the cut."""
+        try:
+            for packet in self._file.packets() if self._file else self._source.demux(self.video):
+                if packet.size and packet.stream_index == self.video.index:
+                    self._restamp(packet)
+                    yield packet
+        except av.FFmpegError as error:
+            raise self._source.explain(error) from None
+
+    def images(self) -> Iterator[tuple[float, Image]]:
+        """Every frame that can be decoded, whole and upright, with its time."""
+        for packet in chain(self.packets(), [None]):
+            for frame in self.decode(packet):
+                picture = self.picture_of(frame)
+                yield self.time_of(frame), picture.cut((0, 0, *picture.size), picture.size)
+
+    def decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
+        try:
+            frames = self.video.codec_context.decode(packet)
+        except av.FFmpegError:
+            frames = None  # a damaged packet; the next key frame mends the picture
+        if self._file and packet is not None:
+            self._file.count(decoded=frames is not None)
+        self._frameless = 0 if frames else self._frameless + 1
+        if frames is None:
+            self._errors = min(self._errors + 1, 2 * MAX_ERRORS)
+        for frame in frames or ():
+            self._errors = 0 if frame.key_frame else max(self._errors - 1, 0)
+        return frames or []
+
+    def picture_of(self, frame: av.VideoFrame) -> VideoPicture:
+        return VideoPicture(frame, self._stretch, self._rotate)
+
+    def time_of(self, frame: av.VideoFrame) -> float:
+        """Ask once for each frame, in order. Each is later than the one before."""
+        last = self._last_time
+        # AVI has no presentation times, so FFmpeg's come out shuffled along with the B-frames.
+        if frame.pts is not None and last is not None and self.seconds(frame.pts) < last:
+            self._pts_in_order = False
+        stamp = frame.pts if self._pts_in_order else frame.dts
+        if stamp is None:
+            self._last_time = 0.0 if last is None else last + self.period
+        elif last is None or self.seconds(stamp) > last:
+            self._last_time = self.seconds(stamp)
+        else:
+            self._last_time = last + self.period / 2  # so that the stamps catch up
+        return self._last_time
+
+    def report_damage(self) -> None:
+        """At the end of a file: raise if that came early, and warn of lesser loss."""
+        if self._file and self._last_time is not None:
+            self._file.report(self._last_time)
+
+    def _restamp(self, packet: Packet) -> None:
+        if self._untimed and not self.is_file:
+            packet.pts = packet.dts = round(time.monotonic() / self._tick)
+            return
+        if (dts := packet.dts) is not None:
+            if packet.pts is not None and abs(packet.pts - dts) * self._tick > self._leap_s:
+                packet.pts = dts
+            if self._last_dts is not None and self._is_new_clock(dts, self._last_dts):
+                self._shift += self._last_dts - dts + round(self.period / self._tick)
+            self._last_dts, packet.dts = dts, dts + self._shift
+        if packet.pts is not None:
+            packet.pts += self._shift
+
+    @property
+    def _leap_s(self) -> float:
+        return max(LEAP_S, 20 * self.period)  # a time lapse has long steps
+
+    def _is_new_clock(self, dts: int, last: int) -> bool:
+        step = (dts - last) * self._tick
+        if step <= self._leap_s or not self.is_file:  # a camera's gap is time that really passed
+            return step < -max(STEP_BACK_S, 4 * self.period)
+        # MPEG's streams are joined end to end. In other files a gap is a pause in the recording.
+        joinable = av.format.Flags.ts_discont in av.format.Flags(self._container.format.flags)
+        return joinable or self.seconds(dts) > (self.duration or math.inf) + LEAP_S
+
+    def close(self) -> None:
+        self._container.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

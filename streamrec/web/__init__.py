@@ -1,0 +1,5 @@
+"""The web page and its HTTP API. docs/web.md describes both."""
+
+from streamrec.web.access import link
+
+__all__ = ["link"]

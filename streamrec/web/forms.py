@@ -1,0 +1,79 @@
+"""What a request carries: checked fields, and uploads, which never reach a disk."""
+
+import asyncio
+import os
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
+from pydantic import ValidationError
+
+from streamrec.config.values import Section
+from streamrec.web.guard import Refusal
+from streamrec.web.orders import Upload
+
+MAX_UPLOAD = 256 * 2**20  # bytes in one request
+MAX_FILES = 100
+MAX_FIELDS = 16
+SILENCE = 30.0  # seconds for which an upload may stand still
+
+S = TypeVar("S", bound=Section)
+
+
+def checked(kind: type[S], fields: Any) -> S:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        raise Refusal(400, ": ".join([*map(str, first["loc"]), problem])) from None
+
+
+async def read_json(request: web.Request) -> Any:
+    try:
+        return await request.json()
+    except (ValueError, LookupError, RecursionError):
+        raise Refusal(400, "the body is not JSON") from None
+
+
+async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, str], list[Upload]]:
+    """The fields, and the uploads, which last as long as `files`."""
+    _check_size(request.content_length or 0)
+    fields: dict[str, str] = {}
+    uploads: list[Upload] = []
+    try:
+        parts = await request.multipart()
+        while part := await asyncio.wait_for(parts.next(), SILENCE):
+            if (
+                not isinstance(part, BodyPartReader)
+                or len(fields) > MAX_FIELDS
+                or part.name in fields
+            ):
+                raise ValueError
+            if part.filename is None:
+                fields[part.name or ""] = await asyncio.wait_for(part.text(), SILENCE)
+            elif len(uploads) < MAX_FILES:
+                uploads.append(await _receive(request, part, files))
+            else:
+                raise Refusal(413, f"send at most {MAX_FILES} files at a time", "too_large")
+    except (ValueError, LookupError, RuntimeError, AssertionError, HttpProcessingError):
+        raise Refusal(400, "the body is not a well-formed multipart form") from None
+    except TimeoutError:
+        raise Refusal(408, f"the upload stood still for {SILENCE:g} s") from None
+    return fields, uploads
+
+
+async def _receive(request: web.Request, part: BodyPartReader, files: ExitStack) -> Upload:
+    upload = Upload(str(part.filename)[:200], os.memfd_create("upload"))
+    files.callback(os.close, upload.descriptor)
+    while chunk := await asyncio.wait_for(part.read_chunk(2**18), SILENCE):
+        _check_size(request.content.total_bytes)
+        os.write(upload.descriptor, chunk)
+    return upload
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_UPLOAD:
+        advice = "Send fewer files, or a shorter clip."
+        raise Refusal(413, f"the limit is {MAX_UPLOAD >> 20} MiB at a time. {advice}", "too_large")

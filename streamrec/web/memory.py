@@ -1,0 +1,102 @@
+"""All that the page remembers, and how that is kept up to date at little cost."""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from streamrec.client import Scene, Subscriber
+from streamrec.client.local import Tap, events_address
+from streamrec.config import Config
+from streamrec.errors import StreamrecError
+from streamrec.gallery import RevisionCache
+from streamrec.protocol.topics import TOPICS
+from streamrec.web.faces import Faces
+from streamrec.web.visits import Visits
+
+DOZE = 5.0  # seconds for which events are left in their queue: waking costs more than reading
+LINGER = 60.0  # seconds for which crops outlast the last viewer, who may only have switched tabs
+
+_TYPES = "appeared", "identified", "unknown", "left", "score", "heartbeat"
+
+GLANCE = 0.04  # seconds between looks, so that a crowd's messages are handled together
+
+
+class Memory:
+    def __init__(self, config: Config) -> None:
+        self.visits, self.faces = Visits(), Faces()
+        self._config = config
+        self._events = Subscriber(events_address(config), _TYPES)
+        self._revisions = RevisionCache(config.gallery)
+        self._people: object = None
+        self._turn = asyncio.Lock()
+        self._viewers, self._viewed = 0, 0.0
+        self._wanted = asyncio.Event()
+
+    def close(self) -> None:
+        self._events.close()
+
+    async def keep_visits(self) -> None:
+        while True:
+            await self.catch_up()
+            await asyncio.sleep(DOZE)
+
+    async def keep_faces(self) -> None:
+        while await self._wanted.wait():
+            with Sight(self._config, [TOPICS["crops"]]) as sight:
+                while self._viewers:
+                    for message in await sight.take():
+                        self.faces.hear(message, time.monotonic())
+                    self.faces.expire(time.monotonic())
+            self._wanted.clear()
+
+    @contextmanager
+    def looking(self) -> Iterator[None]:
+        """Crops are taken in only inside this."""
+        self._viewers += 1
+        self._wanted.set()
+        try:
+            yield
+        finally:
+            self._viewers, self._viewed = self._viewers - 1, time.monotonic()
+
+    async def catch_up(self) -> None:
+        """Call this before reading `visits` or `faces`."""
+        async with self._turn:
+            with suppress(StreamrecError, OSError):  # the matcher reports an unreadable gallery
+                await self._follow_gallery()
+            while item := self._events.receive(0):
+                self.visits.hear(item)
+        self.faces.expire(time.monotonic())
+        if not self._viewers and time.monotonic() - self._viewed > LINGER:
+            self.faces.clear()
+
+    async def _follow_gallery(self) -> None:
+        inode = self._revisions.inode
+        if (people := await asyncio.to_thread(self._revisions.current)) is not self._people:
+            names = {person: name for person, (name, _) in people.items()}
+            for track in self.visits.follow(names, same_file=inode == self._revisions.inode):
+                self.faces.drop(track)
+            self._people = people
+
+
+class Sight:
+    """Scenes, and the given topics of the tap."""
+
+    def __init__(self, config: Config, topics: Collection[bytes]) -> None:
+        self._scenes, self._tap = Subscriber(events_address(config), ["scene"]), Tap(config, topics)
+
+    async def take(self) -> list[Any]:
+        """What has come since the last call, after a short wait."""
+        await asyncio.sleep(GLANCE)
+        items = iter(lambda: self._scenes.receive(0), None)
+        scenes = [item for item in items if isinstance(item, Scene)]
+        return [*iter(lambda: self._tap.receive(0), None), *scenes]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scenes.close()
+        self._tap.close()

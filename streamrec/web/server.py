@@ -1,0 +1,88 @@
+"""The web extra's process."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from streamrec.config import Config
+from streamrec.config.network import Web
+from streamrec.errors import StreamrecError
+from streamrec.protocol.monitoring import BEAT_S
+from streamrec.web import access, guard
+from streamrec.web.enrol import Enrolling
+from streamrec.web.memory import Memory
+from streamrec.web.people import People
+from streamrec.web.watching import Watching
+
+STATIC = Path(__file__).with_name("static")
+MAX_BODY = 16 * 2**10  # bytes, in all but an upload
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: Config, beat: Callable[[], object]) -> None:
+    # The complaint about a malformed request quotes it, token and all.
+    logging.getLogger("aiohttp.server").addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    )
+    with closing(Memory(config)) as memory:
+        asyncio.run(_serve(config, memory, beat))
+
+
+async def _serve(config: Config, memory: Memory, beat: Callable[[], object]) -> None:
+    assert config.web
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    app = _application(config, config.web, memory)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
+    await runner.setup()
+    await _listen(runner, config.web)
+    async with asyncio.TaskGroup() as tasks:
+        keepers = [tasks.create_task(keep()) for keep in (memory.keep_visits, memory.keep_faces)]
+        keepers.append(tasks.create_task(_keep_beating(beat)))
+        await stop.wait()
+        await runner.cleanup()
+        for keeper in keepers:
+            keeper.cancel()
+
+
+async def _keep_beating(beat: Callable[[], object]) -> None:
+    """On the loop that serves the requests, so that it stops when they do."""
+    while True:
+        beat()
+        await asyncio.sleep(BEAT_S)
+
+
+def _application(config: Config, settings: Web, memory: Memory) -> web.Application:
+    middlewares = guard.explain, guard.guard(access.token(config), settings.origin)
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY)
+    app.on_response_prepare.append(guard.add_headers)
+    app.router.add_get("/", _page, name="page")
+    app.router.add_static("/static", STATIC, name="static")
+    for part in (Watching(config, memory), People(config), Enrolling(config, memory)):
+        app.add_routes(part.routes())
+    return app
+
+
+async def _page(_: web.Request) -> web.FileResponse:
+    return web.FileResponse(STATIC / "index.html")
+
+
+async def _listen(runner: web.AppRunner, settings: Web) -> None:
+    try:
+        await web.TCPSite(runner, str(settings.host), settings.port).start()
+    except OSError as error:
+        raise StreamrecError(
+            f"cannot listen on port {settings.port} of {settings.host}: "
+            f'{os.strerror(error.errno or 0)}. Change "web.port" or "web.host" in the config.'
+        ) from None
+    log.info("the page is on %s. `streamrec web` prints the link that opens it.", settings.origin)
+    if not settings.host.is_loopback:
+        log.warning("web.host: the token and the pictures cross the network unencrypted")

@@ -1,0 +1,154 @@
+"""Enrolling, listing, renaming and forgetting."""
+
+import json
+import shutil
+
+import cv2
+import pytest
+
+from harness.commands import in_process, names, refusal, replay, streamrec
+from harness.studio import clip_of, fitter, man, reports_of, room, story, woman
+from harness.video import film
+from streamrec import recognisers
+from streamrec.adapters.model_files import SFACE
+from streamrec.config import Config
+from streamrec.gallery.fit import load_view
+from streamrec.gallery.watcher import load_people
+from streamrec.stages.decision import Enrolled
+from streamrec.stages.enrolment import UnclearFace, appraise
+
+
+def people(gallery):
+    listed = json.loads(in_process("people", "--gallery", gallery, "--json").stdout)
+    return {person["name"]: person["clips"] for person in listed}
+
+
+def named_by(clip, source):
+    entry = Enrolled(1, "X", fitter().fit([clip]).models)
+    return "identified 1 X" in story(reports_of(source, [entry]))
+
+
+def test_a_person_can_be_enrolled_renamed_and_forgotten(gallery, footage):
+    said = streamrec("enroll", "--gallery", gallery, "Grâce / 葛麗絲", footage.woman).stdout
+    assert "fair" in said and "head turned" in said
+    in_process("rename", "--gallery", gallery, "Grâce / 葛麗絲", "Grace")
+    assert names(replay(gallery, footage.woman)) == ["Grace"]
+    in_process("forget", "--gallery", gallery, "Grace")
+    assert people(gallery) == {"Carl": 1}
+
+
+def test_a_folder_s_stray_files_and_other_people_are_left_out(tmp_path, footage):
+    (folder := tmp_path / "Карл").mkdir()
+    for number in (0, 40, 90):
+        cv2.imwrite(folder / f"{number}.jpg", man()[number])
+    cv2.imwrite(folder / "wall.png", room())
+    shutil.copy(footage.woman, folder / "aunt.jpg")
+    for stray in (".DS_Store", "._0.jpg", "notes.txt", "Thumbs.db"):
+        (folder / stray).write_text("stray")
+    result = in_process("enroll", "--gallery", tmp_path / "g.db", "Carl", folder)
+    wall, aunt = result.stderr.splitlines()
+    assert "wall.png: no face" in wall and "aunt.jpg: its face is unlike" in aunt
+    assert people(tmp_path / "g.db") == {"Carl": 3}
+
+
+def test_two_photos_of_someone_else_do_not_vouch_for_each_other(tmp_path):
+    for number, image in enumerate([woman(), woman()[:, ::-1], *man()[::40]]):
+        cv2.imwrite(tmp_path / f"{number}.png", image)
+    enroll, photos = ("enroll", "-g", tmp_path / "g.db", "Carl"), sorted(tmp_path.iterdir())
+    assert "do not all show the same face" in refusal(*enroll, *photos[:4])
+    assert in_process(*enroll, *photos).stderr.count("unlike the others") == 2
+    assert "do not all show the same face" in refusal(*enroll, *photos[:4])
+    assert people(tmp_path / "g.db") == {"Carl": 3}
+
+
+def test_a_bystander_is_not_learnt(tmp_path, footage):
+    behind = cv2.resize(woman(), None, fx=0.7, fy=0.7)
+    images = [
+        room((cv2.resize(i, None, fx=2, fy=2), 0, 0), (behind, 450, 50)) for i in man()[:30:3]
+    ]
+    clip = clip_of(film(tmp_path / "two.mp4", images))
+    assert named_by(clip, footage.man) and not named_by(clip, footage.woman)
+
+
+def test_of_two_equal_faces_the_user_is_asked_which(tmp_path, footage):
+    cv2.imwrite(photo := tmp_path / "two.png", room((man()[0], 40, 100), (woman(), 420, 100)))
+    with pytest.raises(UnclearFace, match="which of its 2 faces"):
+        clip_of(photo)
+    assert named_by(clip_of(photo, face=2), footage.woman)
+
+
+def test_a_chosen_face_is_taken_though_another_is_larger(tmp_path, footage):
+    large = cv2.resize(man()[0], None, fx=2, fy=2)
+    cv2.imwrite(photo := tmp_path / "two.png", room((large, 0, 0), (woman(), 420, 100)))
+    assert named_by(clip_of(photo), footage.man)
+    assert named_by(clip_of(photo, face=2), footage.woman)
+    with pytest.raises(UnclearFace, match="no face number 3"):
+        clip_of(photo, face=3)
+
+
+def test_a_small_dark_photo_is_called_poor_and_the_causes_are_named(tmp_path):
+    small = cv2.resize(woman(), None, fx=0.45, fy=0.45, interpolation=cv2.INTER_AREA)
+    cv2.imwrite(tmp_path / "dim.png", small // 4)
+    appraisal = appraise([[load_view(view) for view in clip_of(tmp_path / "dim.png").views]])
+    assert appraisal.grade == "poor"
+    assert "closer" in str(appraisal) and "more even light" in str(appraisal)
+
+
+def test_a_face_gets_a_second_name_only_by_force(gallery, footage):
+    again = "enroll", "--gallery", gallery, "Karl", footage.man
+    assert 'already enrolled as "Carl"' in refusal(*again)
+    in_process(*again, "--force")
+    assert set(people(gallery)) == {"Carl", "Karl"}
+
+
+def test_a_name_gets_a_second_face_only_by_force(gallery, footage):
+    other = "enroll", "--gallery", gallery, "Carl", footage.woman
+    assert 'unlike the one that is enrolled as "Carl"' in refusal(*other)
+    in_process(*other, "--force")
+    assert people(gallery) == {"Carl": 2}
+
+
+def test_a_negative_example_is_not_named(gallery, tmp_path):
+    cv2.imwrite(twin := tmp_path / "twin.png", man()[62][:, ::-1])
+    assert "identified 1 Carl" in story(reports_of(twin))
+    disown = "enroll", "--gallery", gallery, "--not", "Carl", twin
+    assert 'looks like "Carl" in person' in refusal(*disown)
+    in_process(*disown, "--force")
+    people = load_people(Config(gallery=gallery))
+    assert "unknown 1" in story(reports_of(twin, people))
+    assert story(reports_of(man()[:15:3], people))[-1] == "identified 1 Carl"
+
+
+def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models, tmp_path):
+    embedder = {"path": str(models / SFACE.file), "channels": "bgr", "mean": 20, "scale": 1.2}
+    other = recognisers.on_trial(Config(gallery=gallery, embedder=embedder))
+    keys = {"embedder": embedder, "matching": other.matching.model_dump()}
+    (config := tmp_path / "config.yaml").write_text(json.dumps(keys))
+    assert names(replay(gallery, footage.man, "--config", config)) == ["Carl"]
+    ours, theirs = (
+        load_people(choice)[0].models[0].observation[:, 0]
+        for choice in (Config(gallery=gallery), other)
+    )
+    assert 0.5 < abs(ours @ theirs) < 0.99
+
+
+@pytest.mark.parametrize(
+    ("source", "config", "message"),
+    [
+        ("nowhere.mp4", "", "nowhere.mp4: No such file"),
+        ("config.yaml", "", "config.yaml: not a video"),
+        ("wall.mp4", "", "wall.mp4: no face"),
+        ("wall.mp4", "galery: x", 'unknown key "galery". Did you mean "gallery"?'),
+        ("wall.mp4", "models: empty", "`streamrec models`"),
+        ("wall.mp4", "embedder: {path: wall.mp4}", "`streamrec calibrate FOLDER`"),
+    ],
+)
+def test_a_fault_is_one_message_and_stores_nothing(
+    gallery, footage, tmp_path, source, config, message
+):
+    film(tmp_path / "wall.mp4", [room()] * 3)
+    (tmp_path / "config.yaml").write_text(f"{config}\ngallery: people.db\n")
+    before = gallery.read_bytes()
+    line = refusal("enroll", "-c", "config.yaml", "Grace", footage.woman, source, cwd=tmp_path)
+    assert message in line
+    assert gallery.read_bytes() == before

@@ -1,0 +1,169 @@
+"""Presence and topics, with no broker and no clock."""
+
+import json
+import random
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from streamrec.client import CameraChanged, Connection
+from streamrec.mqtt.presence import FIRST_LOOK, Attendance
+from streamrec.mqtt.topics import Topics, announcements
+from tests.mqtt.happenings import appeared, heartbeat, left, verdict
+
+TOPICS = Topics("home", "homeassistant")
+HOLD = 30
+
+
+class Home:
+    """Takes new states only when told that they have changed, as the bridge does."""
+
+    def __init__(self):
+        self._attendance = Attendance(TOPICS, HOLD)
+        self.enrol("Ada", "Grace")
+        self.at(0, heartbeat())
+
+    def enrol(self, *names):
+        self._take(self._attendance.enrol(frozenset(names)))
+
+    def at(self, now, *items):
+        for item in items:
+            self._take(self._attendance.hear(item, now))
+        self._take(self._attendance.expire(now))
+        return self
+
+    def where(self, name):
+        state = json.loads(self.states[f"home/person/{name}"])
+        assert state["present"] == bool(state["cameras"])
+        return state["cameras"]
+
+    @property
+    def door(self):
+        return json.loads(self.states["home/camera/door"])
+
+    def _take(self, changed):
+        if changed:
+            self.states = self._attendance.states()
+
+
+@pytest.fixture
+def home():
+    return Home()
+
+
+def test_someone_is_present_from_their_name_until_the_hold_is_over(home):
+    assert home.at(0, appeared("a")).where("Ada") == []
+    assert home.door["occupied"] and not home.door["stranger"]
+    assert home.at(1, verdict("a", "Ada")).where("Ada") == ["door"]
+    assert home.at(500, heartbeat(a="Ada")).door["people"] == ["Ada"]
+    assert home.at(501, left("a", "Ada")).at(500 + HOLD, heartbeat()).where("Ada") == ["door"]
+    assert home.at(501 + HOLD).where("Ada") == []
+    assert not home.door["occupied"] and home.door["people"] == []
+
+
+def test_looking_away_changes_no_state(home):
+    before = home.at(10, verdict("a", "Ada")).states
+    for now, item in enumerate([left("a", "Ada"), heartbeat(), appeared("b"), verdict("b", "Ada")]):
+        assert home.at(10 + 5 * now, item).states == before
+    assert home.at(100).states == before
+
+
+def test_each_camera_holds_a_person_for_itself(home):
+    home.at(0, left("a", "Ada")).at(20, left("b", "Ada", "hall"))
+    assert home.where("Ada") == ["door", "hall"]
+    assert home.at(HOLD).where("Ada") == ["hall"]
+
+
+@pytest.mark.parametrize("instead", [None, "Grace"])
+def test_a_withdrawn_name_is_not_held(home, instead):
+    home.at(0, verdict("a", "Ada")).at(1, verdict("a", instead, previous="Ada"))
+    assert home.where("Ada") == []
+    assert home.at(2, left("a", instead)).where("Ada") == []
+    assert home.door["stranger"] == (instead is None)
+
+
+def test_a_mistake_neither_ends_nor_lengthens_an_earlier_true_visit(home):
+    home.at(0, left("a", "Ada")).at(9, verdict("b", "Ada"), verdict("b", None), left("b", None))
+    assert home.where("Ada") == ["door"]
+    assert home.at(HOLD).where("Ada") == []
+
+
+def test_a_stranger_who_is_named_after_all_is_not_held_as_one(home):
+    assert home.at(0, verdict("a", None)).door["stranger"]
+    assert not home.at(1, verdict("a", "Ada"), left("a", "Ada")).door["stranger"]
+
+
+def test_a_heartbeat_makes_up_for_missed_events(home):
+    assert home.at(0, heartbeat(a="Ada")).where("Ada") == ["door"]
+    assert home.at(1, heartbeat(a="Grace")).door["people"] == ["Grace"]
+    assert not home.at(2, heartbeat()).door["occupied"]
+
+
+def test_nobody_stays_present_when_the_daemon_falls_silent(home):
+    home.at(0, verdict("a", "Ada"), left("b", "Grace")).at(5, Connection(False, "run"))
+    assert home.where("Ada") == home.where("Grace") == []
+    assert next(iter(home.states.items())) == ("home/status", "offline")
+    assert not home.door["up"]
+    home.at(9, Connection(True, "next"), heartbeat())
+    assert [*home.states.items()][-1] == ("home/status", "online")
+
+
+def test_absence_counts_only_once_a_camera_has_had_time_to_name_who_is_there(home):
+    def watching(now, *items):
+        return home.at(now, *items).states["home/watching"] == "online"
+
+    assert not watching(FIRST_LOOK - 1)
+    assert watching(FIRST_LOOK)
+    assert watching(10, heartbeat({"door": False, "hall": True}))
+    assert [*home.states][-2:] == ["home/watching", "home/status"]
+    assert not watching(20, heartbeat({"door": False, "hall": False}))
+    assert next(iter(home.states)) == "home/watching"
+    assert not watching(90, heartbeat())
+    assert watching(90 + FIRST_LOOK)
+    assert not watching(100, Connection(False, "run"))
+
+
+@pytest.mark.parametrize("last", [verdict("a", "Ada"), left("a", "Ada")])
+def test_no_state_keeps_a_forgotten_name(home, last):
+    home.at(0, last).enrol("Grace")
+    assert "Ada" not in str(home.states)
+    assert "Ada" not in str(home.at(1, heartbeat(a="Ada"), left("a", "Ada")).states)
+    assert home.door["occupied"]
+
+
+def test_a_hold_does_not_pass_to_a_new_bearer_of_the_name(home):
+    home.at(0, left("a", "Ada")).enrol("Grace")
+    home.enrol("Ada", "Grace")
+    assert home.where("Ada") == []
+
+
+def test_cameras_are_those_of_the_last_heartbeat(home):
+    home.at(0, heartbeat({"door": True, "added": False}))
+    cameras = {topic.split("/")[-1] for topic in home.states if "/camera/" in topic}
+    assert cameras == {"door", "added"}
+    assert not home.at(1, CameraChanged(time=1, camera="door", up=False, reason="")).door["up"]
+
+
+def test_a_name_is_one_level_of_a_topic_from_which_it_can_be_read_back():
+    chance = random.Random(0)
+    for _ in range(2000):
+        name = "".join(chance.choices("/+#%2Ff3B _-.$é李😀\0\x85\u200b\uffff", k=4))
+        level = TOPICS.person(name).removeprefix("home/person/")
+        assert level.isprintable() and not set(level) & set("/+#")
+        assert unquote(level) == name
+
+
+def test_discovery_has_distinct_legal_ids_and_refers_to_what_is_published():
+    names = frozenset(["Ada", "ada", "A.da", "A da", "A_da", "李", "王", "{{ 1 }}", "a/b"])
+    attendance = Attendance(TOPICS, HOLD)
+    attendance.hear(heartbeat(dict.fromkeys(names, True)), 0)
+    attendance.enrol(names)
+    states, found = attendance.states(), announcements(TOPICS, names, names)
+    entities = [json.loads(payload) for payload in found.values()]
+    assert len({entity["unique_id"] for entity in entities}) == 5 * len(names)
+    for topic, entity in zip(found, entities, strict=True):
+        assert re.fullmatch(r"homeassistant/(binary_)?sensor(/[a-zA-Z0-9_-]+){2}/config", topic)
+        assert all(source["topic"] in states for source in entity["availability"])
+        key = re.search(r"value_json\.(\w+)", entity["value_template"])[1]
+        assert key in json.loads(states[entity["state_topic"]])

@@ -1,0 +1,124 @@
+"""Streams that are joined in the middle, or that change under us."""
+
+import socket
+import threading
+import time
+from contextlib import closing, contextmanager
+from itertools import islice
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from harness.rtsp import Server, free_port
+from harness.video import film
+from streamrec.config import Camera
+from streamrec.protocol.events import CameraChanged
+from streamrec.video import Decoder, Stream, feed
+from streamrec.video.feed import Feed
+
+FAST = {"preset": "ultrafast", "tune": "zerolatency"}
+WALL = cv2.resize(np.random.default_rng(0).integers(0, 255, (9, 16, 3), np.uint8), (256, 144))
+
+
+def encoded(path, codec, frames, **parameters):
+    """A still wall, with a square that moves along it."""
+    images = [WALL.copy() for _ in range(frames)]
+    for number, image in enumerate(images):
+        image[20:40, number : number + 20] = 255
+    text = ":".join(f"{key.replace('_', '-')}={value}" for key, value in parameters.items())
+    own = {f"{codec[3:]}-params": text + ":log-level=none" * (codec == "libx265")}
+    return film(path, images, codec, rate=25, **FAST, **own)
+
+
+def frames_when_joined_late(path):
+    with Stream(Camera(source=str(path))) as stream:
+        decoder, frames = Decoder(stream), []
+        for packet in list(stream.packets())[5:]:
+            packet.is_keyframe = False  # as when nothing marks the start of a refresh
+            frames += decoder.decode(packet, idle=False)
+    return [frame.picture.cut((0, 0, 256, 144), (256, 144)) for frame in frames]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_stream_that_refreshes_bit_by_bit_starts_once_its_picture_is_whole(tmp_path, codec):
+    path = encoded(tmp_path / "refresh.mp4", codec, 200, keyint=50, intra_refresh=1)
+    images = frames_when_joined_late(path)
+    assert len(images) > 10
+    assert min(cv2.PSNR(image[50:], WALL[50:]) for image in images) > 22
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_stream_that_needs_a_key_frame_gives_no_made_up_picture(tmp_path, codec):
+    path = encoded(tmp_path / "long.mp4", codec, 200, keyint=999, scenecut=0)
+    assert frames_when_joined_late(path) == []
+
+
+def test_mpegts_is_followed_when_its_streams_are_renumbered(tmp_path):
+    first, second = encoded(tmp_path / "first.ts", "libx264", 20, keyint=10), tmp_path / "second.ts"
+    with av.open(first) as old, av.open(second, "w", options={"mpegts_start_pid": "512"}) as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in islice(old.demux(), 20):
+            packet.stream = stream
+            new.mux(packet)
+    (joined := tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    with Stream(Camera(source=str(joined))) as stream:
+        assert len(list(stream.images())) == 40
+
+
+def next_change(camera):
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
+        for item in list(camera.take(idle=True, timeout=0.1)):
+            if isinstance(item, CameraChanged):
+                return item
+    raise AssertionError(f"the camera stayed as it was: {camera.state}")
+
+
+def test_a_camera_says_that_it_waits_for_a_key_frame_and_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "KEY_NOTICE_S", 0)
+    path = encoded(tmp_path / "long.mp4", "libx264", 10, keyint=999, scenecut=0)
+    with Server(tmp_path) as server:
+        sender = server.publish("door", path, key_frames=False)
+        source = Camera(source=server.url("door"))
+        with Stream(source) as earlier:
+            next(earlier.packets())  # so the first key frame has passed
+        with closing(Feed("door", source)) as camera:
+            assert "waiting for a key frame" in next_change(camera).reason
+            sender.key_frames = True
+            assert next_change(camera).up
+
+
+@contextmanager
+def sending_mpegts(port, playing):
+    """Loops over the first file in `playing`, which the test may replace."""
+    done = threading.Event()
+
+    def send():
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            while not done.is_set():
+                data = playing[0].read_bytes()
+                for at in range(0, len(data), 7 * 188):
+                    sender.sendto(data[at : at + 7 * 188], ("127.0.0.1", port))
+                    done.wait(0.005)
+
+    thread = threading.Thread(target=send)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_a_camera_that_changes_its_codec_in_an_empty_scene_is_opened_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "BROKEN_S", 0)
+    old, new = (encoded(tmp_path / f"{c}.ts", c, 50, keyint=10) for c in ("libx264", "libx265"))
+    port, playing = free_port(), [old]
+    source = Camera(source=f"udp://127.0.0.1:{port}?localaddr=127.0.0.1")
+    with sending_mpegts(port, playing), closing(Feed("door", source)) as camera:
+        assert (next_change(camera).up, camera.codec) == (True, "h264")
+        playing[0] = new
+        assert "can no longer be decoded" in next_change(camera).reason
+        assert (next_change(camera).up, camera.codec) == (True, "hevc")
