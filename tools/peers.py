@@ -35,14 +35,14 @@ def opencv(yunet: Path, sface: Path) -> Look:
 def openvino(yunet: Path, sface: Path, precision: str) -> Look:
     """The same loop on streamrec's networks, to tell the runtime's gain from the design's."""
     from streamrec.protocol.messages import View
-    from streamrec.recognisers.networks import SFACE_CONVENTION, SMALLEST, Embedder, YuNet
+    from streamrec.recognisers.networks import MIN_FACE_PX, SFACE_CONVENTION, Embedder, YuNet
     from streamrec.video.pictures import StillPicture
 
     finder, embedder = YuNet(yunet, precision), Embedder(sface, SFACE_CONVENTION, precision)
 
     def look(image: Image) -> object:
         picture = StillPicture(image)
-        faces = finder.scan(picture, (0, 0, *picture.size), SMALLEST)
+        faces = finder.scan(picture, (0, 0, *picture.size), MIN_FACE_PX)
         return [embedder.observe(View(image, f.landmarks, 1)) for f in faces if f.score > MIN_SCORE]
 
     return look

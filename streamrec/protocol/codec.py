@@ -36,7 +36,7 @@ def encode(message: Message) -> bytes:
 
 
 def decode(data: bytes, expected: Any) -> Any:
-    """Read a message of the class, or one of the union of classes, that is `expected`.
+    """Read a message of the `expected` class, which may be a union of classes.
 
     Keys that the class lacks are ignored, and fields that the data lacks take their defaults. So
     a message may gain a field with a default, and old recordings and old readers still work.
@@ -65,7 +65,10 @@ def _by_type(expected: Any) -> dict[str, Any]:
 
 @cache
 def reader(hint: Any) -> Reader:
-    """A function that turns unpacked data into a `hint`, or raises. `Annotated` names its own."""
+    """A function that turns unpacked data into the type `hint`, or raises.
+
+    A type with a reader of its own is written `Annotated[type, reader]`.
+    """
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return arguments[1]  # type: ignore[no-any-return]

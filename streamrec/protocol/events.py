@@ -48,7 +48,7 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict(TrackEvent):
-    """How a track compares with the closest enrolled person. With nobody enrolled: no distance."""
+    """How a track compares with the closest person. An empty gallery gives no distance."""
 
     name: str | None
     previous: str | None
@@ -85,7 +85,7 @@ class Left(TrackEvent):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Score(TrackEvent):
-    """The outcome of one refit. A candidate is who is closest, not who it is."""
+    """The outcome of one refit. The candidates are the closest people, and may all be wrong."""
 
     type = "score"
     candidates: tuple[Candidate, ...]

@@ -1,5 +1,7 @@
-"""What the stages send each other. Each message lists every live track of one camera, so the
-next one makes up for any that was lost."""
+"""What the stages send each other.
+
+Each message lists every live track of one camera, so the next one makes up for any that was lost.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -55,7 +57,7 @@ class View:
 
 @dataclass(frozen=True, slots=True)
 class TrackletCrop:
-    """A track, as capture knows it."""
+    """A tracklet in one frame. A tracklet is capture's chain of boxes for one face."""
 
     id: int
     box: Box  # where it was last seen
@@ -76,7 +78,7 @@ class Crops:
 
 @dataclass(frozen=True, slots=True)
 class Track:
-    """A track, as the estimator knows it: one person."""
+    """One person's part of a tracklet, with the estimator's model of it."""
 
     id: int
     box: Box
@@ -84,7 +86,7 @@ class Track:
     model: Model | None
     observations: int  # made so far; the model changes only when this does
     evidence: float  # the summed quality of the views in the window
-    clarity: float  # the quality of the best of them, pose aside
+    clarity: float  # the quality of the best of those views, ignoring its pose
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,4 +97,4 @@ class Models:
     camera: str
     time: float
     tracks: tuple[Track, ...]
-    embedder: str = ""  # the fingerprint of the one that made them
+    embedder: str = ""  # the fingerprint of the embedder that made the models

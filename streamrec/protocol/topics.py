@@ -18,5 +18,5 @@ TOPICS = {
 
 
 def preview(camera: str) -> bytes:
-    """Private too. No name holds the closing NUL, so one camera's topic never begins another's."""
+    """The private topic of a camera's previews. The NUL keeps `door` from matching `door2`."""
     return b"preview/" + camera.encode() + b"\0"

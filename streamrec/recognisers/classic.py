@@ -23,15 +23,15 @@ METHOD = Method(
     gallery_order=6,
     same_face=0.6,  # two strangers in the same light can reach this
     knows_turned_heads=False,
-    patience=0.15,  # observing pixels costs next to nothing
+    interval_s=0.15,  # observing pixels costs next to nothing
 )
 
-SIDE = 42  # pixels across the aligned crop,
-FACE = slice(9, 42), slice(8, 34)  # of which these run from brow to chin and show no background
-SHADING = 2.0  # pixels; whatever changes more slowly than this blur is taken for light
-DARK = 8.0  # grey levels added before the logarithm, or noise would rule the shadows
+CROP_PX = 42  # across the aligned crop
+FACE = slice(9, 42), slice(8, 34)  # the part from brow to chin, which shows no background
+SHADING_PX = 2.0  # whatever changes more slowly than this blur is taken for light
+DARK_LEVELS = 8.0  # added before the logarithm, or noise would rule the shadows
 SATURATION = 0.3  # of the mean contrast; a harder edge, such as hair, counts for little more
-BANDS = 0.6  # the share of each row's mean that is dropped: dark eyes and mouth are everyone's
+ROW_MEAN_SHARE = 0.6  # of each row's mean is subtracted, since everyone has dark eyes and mouth
 
 
 def require(config: Config) -> None:
@@ -54,9 +54,11 @@ def observer(config: Config) -> Observer:
 class PixelObserver:
     def observe(self, view: View) -> Observation:
         grey = cv2.cvtColor(align(view.crop, view.landmarks), cv2.COLOR_BGR2GRAY)
-        light = np.log(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA) + DARK)
-        detail = (light - cv2.GaussianBlur(light, (0, 0), SHADING))[FACE]
+        light = np.log(
+            cv2.resize(grey, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA) + DARK_LEVELS
+        )
+        detail = (light - cv2.GaussianBlur(light, (0, 0), SHADING_PX))[FACE]
         pixels: Observation = np.tanh(detail / (SATURATION * np.abs(detail).mean() + 1e-6))
-        pixels -= BANDS * pixels.mean(axis=1, keepdims=True)
+        pixels -= ROW_MEAN_SHARE * pixels.mean(axis=1, keepdims=True)
         pixels -= pixels.mean()
         return pixels.ravel() / (float(np.linalg.norm(pixels)) + 1e-12)

@@ -8,7 +8,7 @@ import cv2.data
 import numpy as np
 
 from streamrec.protocol.events import Box
-from streamrec.recognisers.patch import MIDDLE, UNIT, Patch, Place, midline, turn
+from streamrec.recognisers.patch import MIDDLE, WINDOW_PX, Patch, Place, midline, turn
 from streamrec.stages.geometry import TEMPLATE, Rect
 from streamrec.stages.recogniser import Detection, Picture, strongest
 
@@ -18,18 +18,18 @@ NOSE = 0.085j
 FEATURES = (TEMPLATE - TEMPLATE[2]) @ [1, 1j] / 104  # from the nose
 SWING = 0.4  # how far the nose moves sideways for each unit of `turn`
 
-TILTS = (0, -0.35, 0.35)  # radians; the cascade alone misses a head that leans by more than 0.25
+TILTS_RAD = (0, -0.35, 0.35)  # the cascade alone misses a head that leans by more than 0.25
 FEW_VOTES, MANY_VOTES = 6, 30
-DOUBTFUL, CERTAIN = 0.7, 0.92  # the scores that those votes earn
-FADE = 0.06  # of the score, for each step that KLT takes with no word from the cascade
-LEAST_SCORE = 0.6
+FEW_VOTES_SCORE, MANY_VOTES_SCORE = 0.7, 0.92
+SCORE_DECAY = 0.06  # for each step of KLT that the cascade does not confirm
+MIN_SCORE = 0.6
 
-FILE = "haarcascade_frontalface_alt2.xml"
-WINDOW = 20  # pixels across the window that it was trained on
-LEAST_WINDOW = 34  # in the frame; a smaller face has too few pixels to tell people apart
+CASCADE_FILE = "haarcascade_frontalface_alt2.xml"
+CASCADE_WINDOW_PX = 20  # across the window that it was trained on
+MIN_WINDOW_PX = 34  # in the frame; a smaller face has too few pixels to tell people apart
 
-AROUND = 0.1 * UNIT * np.array([x + 1j * y for x in (-1, 0, 1) for y in (-1, 0, 1)])
-ROUND_TRIP = 1.5  # pixels by which a point, followed there and back, may miss its start
+KLT_POINTS = 0.1 * WINDOW_PX * np.array([x + 1j * y for x in (-1, 0, 1) for y in (-1, 0, 1)])
+MAX_ROUND_TRIP_PX = 1.5  # by which a point, followed there and back, may miss its start
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,31 +51,33 @@ class HeadFinder:
     def follow(self, picture: Picture, last: Detection | None, at: Rect) -> list[Detection]:
         place = Place(at.centre, at.side / HEIGHT)
         if isinstance(last, Head):
-            head = self._pursue(picture, last, at)
+            head = self._follow_nose(picture, last, at)
         else:
-            tries = (self._confirm(picture, place.rolled(tilt)) for tilt in TILTS)
+            tries = (self._confirm(picture, place.rolled(tilt)) for tilt in TILTS_RAD)
             head = next(filter(None, tries), None)
             # The cascade places a face best when it is looked at upright and centred.
             head = head and (self._confirm(picture, head.patch.place) or head)
         return [head] if head else []
 
-    def _pursue(self, picture: Picture, last: Head, at: Rect) -> Head | None:
+    def _follow_nose(self, picture: Picture, last: Head, at: Rect) -> Head | None:
         centre, across = last.patch.place
         ahead = Place(centre + at.centre - last.box.centre, across)
         nose = track_nose(last.patch, last.nose, Patch.cut(picture, ahead))
         if nose is None:
             return self._confirm(picture, ahead)
         seen = self._confirm(picture, Place(nose - across * NOSE, across))
-        if seen or last.score - FADE < LEAST_SCORE:
+        if seen or last.score - SCORE_DECAY < MIN_SCORE:
             return seen
-        return _head(picture, nose, across, last.score - FADE)
+        return _head(picture, nose, across, last.score - SCORE_DECAY)
 
     def _confirm(self, picture: Picture, near: Place) -> Head | None:
         votes, place = self._cascade.vote(Patch.cut(picture, near))
         if votes < FEW_VOTES:
             return None
         place = midline(Patch.cut(picture, place))
-        score = float(np.interp(votes, (FEW_VOTES, MANY_VOTES), (DOUBTFUL, CERTAIN)))
+        score = float(
+            np.interp(votes, (FEW_VOTES, MANY_VOTES), (FEW_VOTES_SCORE, MANY_VOTES_SCORE))
+        )
         return _head(picture, place.at(NOSE), place.across, score)
 
 
@@ -93,12 +95,12 @@ def _head(picture: Picture, nose: complex, across: complex, score: float) -> Hea
 
 class Cascade:
     def __init__(self) -> None:
-        self._classifier = cv2.CascadeClassifier(str(Path(cv2.data.haarcascades, FILE)))
+        self._classifier = cv2.CascadeClassifier(str(Path(cv2.data.haarcascades, CASCADE_FILE)))
 
     def search(self, picture: Picture, region: Box, smallest: float) -> list[Place]:
         """Whatever may be a face, in windows at least `smallest` pixels wide."""
         x, y, width, height = region
-        step = max(smallest, LEAST_WINDOW) / WINDOW
+        step = max(smallest, MIN_WINDOW_PX) / CASCADE_WINDOW_PX
         size = max(round(width / step), 1), max(round(height / step), 1)
         grey = cv2.cvtColor(picture.cut(region, size), cv2.COLOR_BGR2GRAY)
         found = np.array(self._classifier.detectMultiScale(grey, 1.2, 1)).tolist()
@@ -108,8 +110,8 @@ class Cascade:
         ]
 
     def vote(self, patch: Patch) -> tuple[int, Place]:
-        """How many windows on the patch hold a face, and their mean, which is finer than any."""
-        least, most = round(0.75 * UNIT), round(1.35 * UNIT)
+        """How many windows on the patch hold a face, and their mean place, which is more exact."""
+        least, most = round(0.75 * WINDOW_PX), round(1.35 * WINDOW_PX)
         found = self._classifier.detectMultiScale(
             patch.pixels, 1.1, 0, minSize=(least, least), maxSize=(most, most)
         )
@@ -117,13 +119,13 @@ class Cascade:
             return 0, patch.place
         left, top, side, _ = np.mean(found, axis=0).tolist()
         centre = patch.locate(complex(left + (side - 1) / 2, top + (side - 1) / 2))
-        return len(found), Place(centre, patch.place.across * side / UNIT)
+        return len(found), Place(centre, patch.place.across * side / WINDOW_PX)
 
 
 def track_nose(before: Patch, nose: complex, after: Patch) -> complex | None:
     """Where in the frame the nose has gone, unless most of the points about it are lost."""
-    pixel = MIDDLE + UNIT * (nose - before.place.centre) / before.place.across
-    start = (pixel + AROUND).astype(np.complex64).view(np.float32).reshape(-1, 2)
+    pixel = MIDDLE + WINDOW_PX * (nose - before.place.centre) / before.place.across
+    start = (pixel + KLT_POINTS).astype(np.complex64).view(np.float32).reshape(-1, 2)
     there, found, _ = cv2.calcOpticalFlowPyrLK(
         before.pixels, after.pixels, start, start.copy(), winSize=(15, 15), maxLevel=2
     )
@@ -131,7 +133,7 @@ def track_nose(before: Patch, nose: complex, after: Patch) -> complex | None:
         after.pixels, before.pixels, there, there.copy(), winSize=(15, 15), maxLevel=2
     )
     kept = np.logical_and(found, returned).ravel()
-    kept &= np.linalg.norm(back - start, axis=1) < ROUND_TRIP
+    kept &= np.linalg.norm(back - start, axis=1) < MAX_ROUND_TRIP_PX
     if 2 * kept.sum() < len(start):
         return None
     return after.locate(pixel + complex(*np.median((there - start)[kept], axis=0)))

@@ -15,15 +15,16 @@ from streamrec.recognisers.neural import SFACE_INPUT
 from streamrec.stages.geometry import Rect, align, similarity
 from streamrec.stages.recogniser import Detection, Observation, Picture, strongest
 
-STRIDES = (8, 16, 32)
+STRIDES_PX = (8, 16, 32)
 MIN_SCORE = 0.5
-SMALLEST, LARGEST = 12, 200  # the widths in pixels at which the network finds faces reliably
+MIN_FACE_PX, MAX_FACE_PX = 12, 200  # the widths at which the network finds faces reliably
 # Each new size of input costs OpenVINO 13 ms, and 2 MB for good. So scans come in only these.
-CANVASES = (160, 160), (352, 224), (224, 352), (448, 448), (576, 352), (352, 576)
+CANVASES_PX = (160, 160), (352, 224), (224, 352), (448, 448), (576, 352), (352, 576)
 SQUEEZE = 0.85  # a region may shrink by this much more, to fit one
-PATCH = 96  # pixels across the patch on which a face is followed
-NEAR, FAR = 1.7, 3.4  # how many faces fit across it: to place landmarks well, and to catch up
-MARGIN, TIGHT = 1.25, 1.1  # the same for a face that fills the frame: to find it, and to follow it
+PATCH_PX = 96  # across the patch on which a face is followed
+# A span is the side of a patch, in face lengths.
+NEAR_SPAN, FAR_SPAN = 1.7, 3.4  # to place landmarks well, and to catch up with a fast face
+WHOLE_SPAN, MIN_SPAN = 1.25, 1.1  # to find a face that fills the frame, and to follow it
 # The network's landmarks lean by only a third as much as the head does, which spoils alignment.
 LEAN_GAIN = 3
 LEVEL_DEGREES = 3.0  # landmarks that lean by more are placed again, on a patch that is turned
@@ -34,27 +35,27 @@ SFACE_CONVENTION = Convention(*SFACE_INPUT)
 class YuNet:
     def __init__(self, path: Path, precision: str) -> None:
         self._wide = Network(path, Convention(), precision, ANY_SIZE)
-        self._narrow = Network(path, Convention(), precision, (PATCH, PATCH))
+        self._narrow = Network(path, Convention(), precision, (PATCH_PX, PATCH_PX))
 
     def scan(self, picture: Picture, region: Box, smallest: float) -> list[Detection]:
         x, y, width, height = region
-        across, down = _canvas(width * SMALLEST / smallest, height * SMALLEST / smallest)
-        scale = min(across / width, down / height, 1.25 * SMALLEST / smallest)
+        across, down = _canvas(width * MIN_FACE_PX / smallest, height * MIN_FACE_PX / smallest)
+        scale = min(across / width, down / height, 1.25 * MIN_FACE_PX / smallest)
         padded = x, y, round(across / scale), round(down / scale)
         found = _detect(self._wide, picture.cut(padded, (across, down)), padded)
         # A face that fills the region is too large for that pass, or lacks a margin in it.
         shorter = min(width, height)
-        if shorter * scale > LARGEST or (width, height) == picture.size:
-            whole = Rect(*region).square(MARGIN)
-            found += _detect(self._narrow, picture.cut(whole, (PATCH, PATCH)), whole)
+        if shorter * scale > MAX_FACE_PX or (width, height) == picture.size:
+            whole = Rect(*region).square(WHOLE_SPAN)
+            found += _detect(self._narrow, picture.cut(whole, (PATCH_PX, PATCH_PX)), whole)
         return strongest(found)
 
     def follow(self, picture: Picture, last: Detection | None, at: Rect) -> list[Detection]:
-        found = self._look(picture, at, NEAR)
+        found = self._look(picture, at, NEAR_SPAN)
         if not found and last:
-            found = self._look(picture, at, FAR)
+            found = self._look(picture, at, FAR_SPAN)
         if found and abs(found[0].box.centre - at.centre) > 0.3 * at.side:
-            found = strongest(self._look(picture, found[0].box, NEAR) + found[1:]) or found
+            found = strongest(self._look(picture, found[0].box, NEAR_SPAN) + found[1:]) or found
         return [self._levelled(picture, face) for face in found]
 
     def _levelled(self, picture: Picture, face: Detection) -> Detection:
@@ -62,9 +63,11 @@ class YuNet:
         lean = -cmath.phase(similarity(face.landmarks)[0])
         if abs(math.degrees(lean)) < LEVEL_DEGREES:
             return face
-        region, middle = face.box.square(NEAR), (PATCH / 2, PATCH / 2)
+        region, middle = face.box.square(NEAR_SPAN), (PATCH_PX / 2, PATCH_PX / 2)
         turn = cv2.getRotationMatrix2D(middle, math.degrees(LEAN_GAIN * lean), 1)
-        patch = cv2.warpAffine(picture.cut(region, (PATCH, PATCH)), turn, (PATCH, PATCH))
+        patch = cv2.warpAffine(
+            picture.cut(region, (PATCH_PX, PATCH_PX)), turn, (PATCH_PX, PATCH_PX)
+        )
         for level in strongest(_detect(self._narrow, np.asarray(patch), region)):
             if level.score > face.score and level.box.doubles(face.box):
                 centre = Rect(*region).centre
@@ -74,17 +77,16 @@ class YuNet:
         return face
 
     def _look(self, picture: Picture, at: Rect, span: float) -> list[Detection]:
-        span = min(
-            span, max(max(picture.size) / at.side, TIGHT)
-        )  # black all round lowers the score
+        # Keep near the frame's size, because a black border lowers the score.
+        span = min(span, max(max(picture.size) / at.side, MIN_SPAN))
         region = at.square(span)
-        return strongest(_detect(self._narrow, picture.cut(region, (PATCH, PATCH)), region))
+        return strongest(_detect(self._narrow, picture.cut(region, (PATCH_PX, PATCH_PX)), region))
 
 
 def _canvas(width: float, height: float) -> tuple[int, int]:
-    """The first size that all but holds these. Past the list, they double and double."""
-    doubled = ((w << n, h << n) for n in itertools.count(1) for w, h in CANVASES[1:])
-    sizes = itertools.chain(CANVASES, doubled)
+    """The first canvas that is nearly this large. Beyond the list, the sizes keep doubling."""
+    doubled = ((w << n, h << n) for n in itertools.count(1) for w, h in CANVASES_PX[1:])
+    sizes = itertools.chain(CANVASES_PX, doubled)
     return next((w, h) for w, h in sizes if w >= SQUEEZE * width and h >= SQUEEZE * height)
 
 
@@ -92,7 +94,7 @@ def _detect(network: Network, image: Image, region: Box) -> list[Detection]:
     """The faces in an image, in the pixels of the picture whose region it shows."""
     outputs, width_px = network(image), image.shape[1]
     found = []
-    for stride in STRIDES:
+    for stride in STRIDES_PX:
         squared = (outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
         step = stride * region[2] / width_px
         for cell in np.flatnonzero(squared > MIN_SCORE**2).tolist():

@@ -20,7 +20,7 @@ METHOD = Method(
     gallery_order=6,
     same_face=0.46,
     knows_turned_heads=True,
-    patience=1.0,
+    interval_s=1.0,
 )
 SFACE_INPUT = "rgb", 0.0, 1.0  # channels, mean and scale
 
@@ -40,7 +40,7 @@ def signature(config: Config) -> str:
 
 
 def misfed(own: EmbedderSettings) -> str | None:
-    """What to change, if this is the SFace file with other settings than it was trained on."""
+    """An error message, if this is the SFace file with settings that it was not trained on."""
     if _digest(own) != SFACE.sha256 or (own.channels, own.mean, own.scale) == SFACE_INPUT:
         return None
     return (

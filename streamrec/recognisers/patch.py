@@ -13,18 +13,18 @@ from streamrec.stages.recogniser import Picture
 
 Grey = NDArray[np.uint8]
 
-SIDE = 96  # pixels across a patch,
-UNIT = 56  # and across the cascade's window on it
-MIDDLE = (SIDE - 1) / 2 * (1 + 1j)
+PATCH_PX = 96  # across a patch
+WINDOW_PX = 56  # across the cascade's window on it
+MIDDLE = (PATCH_PX - 1) / 2 * (1 + 1j)
 
-EDGE_MAP_SIDE = 40  # pixels across the edge map, which spans one window
+EDGE_MAP_PX = 40  # across the edge map, which spans one window
 ROWS = slice(8, 36)  # from the brows to the mouth
-REACH = 12  # columns left off each side of the mirror image: they hold hair and background
-ROLLS = np.radians(np.arange(-18, 19, 6))
+MIRROR_MARGIN_PX = 12  # left off each side of the mirror image: they hold hair and background
+ROLLS_RAD = np.radians(np.arange(-18, 19, 6))
 # A mirror image moves twice as far as the mirror.
-SHIFTS = np.arange(-REACH, REACH + 1) / 2 / EDGE_MAP_SIDE
-RELUCTANCE = ROLLS[:, None] ** 2 + 8 * SHIFTS**2  # to stray from where the cascade saw the face
-LOPSIDED = 0.15  # light and hair tip the balance of edges this far with the head straight
+SHIFTS = np.arange(-MIRROR_MARGIN_PX, MIRROR_MARGIN_PX + 1) / 2 / EDGE_MAP_PX
+PENALTY = ROLLS_RAD[:, None] ** 2 + 8 * SHIFTS**2  # for moving from where the cascade saw the face
+BALANCE_NOISE = 0.15  # light and hair tip the balance of edges this far with the head straight
 
 
 class Place(NamedTuple):
@@ -50,16 +50,16 @@ class Patch:
     def cut(cls, picture: Picture, place: Place) -> Self:
         width = abs(place.across)
         window = Rect(place.centre.real - width / 2, place.centre.imag - width / 2, width, width)
-        spare = round(1.3 * SIDE)  # fills the corners of a rolled patch
-        x, y, span, _ = region = window.square(spare / UNIT)
+        spare = round(1.3 * PATCH_PX)  # fills the corners of a rolled patch
+        x, y, span, _ = region = window.square(spare / WINDOW_PX)
         grey = cv2.cvtColor(picture.cut(region, (spare, spare)), cv2.COLOR_BGR2GRAY)
         centre = (place.centre - complex(x, y)) * spare / span - (0.5 + 0.5j)
-        step = place.across / UNIT * spare / span
-        return cls(place, resample(np.asarray(grey), centre, step, SIDE))
+        step = place.across / WINDOW_PX * spare / span
+        return cls(place, resample(np.asarray(grey), centre, step, PATCH_PX))
 
     def locate(self, pixel: complex) -> complex:
         """Where in the frame one of the patch's pixels is."""
-        return self.place.at((pixel - MIDDLE) / UNIT)
+        return self.place.at((pixel - MIDDLE) / WINDOW_PX)
 
 
 def resample(image: Grey, centre: complex, step: complex, side: int) -> Grey:
@@ -73,10 +73,10 @@ def resample(image: Grey, centre: complex, step: complex, side: int) -> Grey:
 
 
 def midline(patch: Patch) -> Place:
-    """The window moved sideways and rolled onto the line in which its edges best mirror."""
-    fits = np.array([_mirror_fits(_edges(patch.pixels, roll)) for roll in ROLLS]) - RELUCTANCE
+    """Shift and roll the window onto the face's axis of symmetry."""
+    fits = np.array([_mirror_fits(_edges(patch.pixels, roll)) for roll in ROLLS_RAD]) - PENALTY
     row, column = np.unravel_index(fits.argmax(), fits.shape)
-    upright = patch.place.rolled(_peak(ROLLS, fits[:, column]))
+    upright = patch.place.rolled(_peak(ROLLS_RAD, fits[:, column]))
     return Place(upright.at(_peak(SHIFTS, fits[row])), upright.across)
 
 
@@ -88,13 +88,13 @@ def turn(patch: Patch) -> float:
     columns = np.linalg.norm(_edges(patch.pixels, 0), axis=2).sum(axis=0)
     left, right = columns.reshape(2, -1).sum(axis=1).tolist()
     balance: float = (left - right) / (left + right + 1e-6)
-    return balance - min(max(balance, -LOPSIDED), LOPSIDED)
+    return balance - min(max(balance, -BALANCE_NOISE), BALANCE_NOISE)
 
 
 def _edges(pixels: Grey, roll: float) -> NDArray[np.float32]:
     """Gradients across and down, levelled so that one hard edge does not outvote the rest."""
     soft = np.asarray(cv2.GaussianBlur(pixels, (0, 0), 1), np.uint8)
-    face = resample(soft, MIDDLE, UNIT / EDGE_MAP_SIDE * np.exp(1j * roll), EDGE_MAP_SIDE)
+    face = resample(soft, MIDDLE, WINDOW_PX / EDGE_MAP_PX * np.exp(1j * roll), EDGE_MAP_PX)
     across, down = cv2.Sobel(face, cv2.CV_32F, 1, 0), cv2.Sobel(face, cv2.CV_32F, 0, 1)
     strength = cv2.magnitude(across, down)
     return np.asarray(np.dstack([across, down]) / (strength + strength.mean() + 1)[..., None])
@@ -103,7 +103,7 @@ def _edges(pixels: Grey, roll: float) -> NDArray[np.float32]:
 def _mirror_fits(edges: NDArray[np.float32]) -> NDArray[np.float32]:
     # Only the level edges: the upright ones are mostly shadows, which fall to one side.
     level = edges[ROWS, :, 1]
-    mirrored = level[:, ::-1][:, REACH:-REACH]
+    mirrored = level[:, ::-1][:, MIRROR_MARGIN_PX:-MIRROR_MARGIN_PX]
     return np.asarray(cv2.matchTemplate(level, mirrored, cv2.TM_CCORR_NORMED)[0])
 
 

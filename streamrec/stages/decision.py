@@ -11,9 +11,9 @@ from streamrec.protocol.messages import Track
 from streamrec.stages.recogniser import Method
 
 MIN_OBSERVATIONS = 2  # one lucky frame names nobody
-SEEN_WELL = 2.0  # the evidence needed to call a face unknown
+UNKNOWN_EVIDENCE = 2.0  # the evidence needed to call a face unknown
 VERDICT_VIEWS = 16  # the views whose evidence counts towards that, even if the window is shorter
-HOUSEHOLD = 20  # people
+HOUSEHOLD_PEOPLE = 20  # a larger gallery gets a stricter threshold
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class People:
             self._index.remove(entry.person)
 
     def comparable(self, probe: Arma) -> bool:
-        """Not if it was made by another recogniser or embedder."""
+        """Whether the probe has as many features as the enrolled models."""
         anyone = next(iter(self._entries.values()), None)
         return not anyone or anyone.models[0].features == probe.features
 
@@ -77,18 +77,18 @@ class People:
 def limit(method: Method, track: Track, enrolled: int, variety: float) -> float:
     """The threshold for this track, in a gallery of this size, to a person of this variety."""
     views = min(track.observations, method.window)
-    # Luck evens out with the number of views, unless they show next to nothing.
+    # More views make a chance match less likely, but very poor ones add little.
     support = track.evidence + min(views / 2, 1.5 * track.evidence)
     rule = method.rule
     caution = rule.caution * math.exp(-support / 1.8)
     clearness = max(2 * track.clarity - 1, 0)
     headroom = float(np.interp(variety, rule.variety, rule.headroom)) * clearness
-    crowding = rule.crowding * math.log10(max(enrolled / HOUSEHOLD, 1))
+    crowding = rule.crowding * math.log10(max(enrolled / HOUSEHOLD_PEOPLE, 1))
     return method.threshold * (1 - caution - headroom - crowding)
 
 
 def earns_name(method: Method, track: Track, matches: Sequence[Match], limit: float) -> bool:
-    """Whether the track is the first of the matches, beyond reasonable doubt."""
+    """Whether the best match is close enough, and well ahead of the runner-up."""
     if track.observations < MIN_OBSERVATIONS or not matches:
         return False
     best, *others = matches
@@ -108,7 +108,7 @@ def is_stranger(method: Method, track: Track, matches: Sequence[Match]) -> bool:
     far = not matches or matches[0].disowned or matches[0].distance > reach
     # The views that have left a short window are taken to have been as good as those in it.
     evidence = track.evidence * max(min(track.observations, VERDICT_VIEWS) / method.window, 1)
-    return evidence >= (SEEN_WELL if far else 3 * SEEN_WELL)
+    return evidence >= (UNKNOWN_EVIDENCE if far else 3 * UNKNOWN_EVIDENCE)
 
 
 def outranks(method: Method, distance: float, other: float, limit: float) -> bool:

@@ -15,15 +15,15 @@ from streamrec.stages.views import assess, features, turn
 
 MAX_VIEWS = 24  # kept of one clip
 DOMINANCE = 2.0  # the main face covers this many times the area of any other, over the clip
-WORTH = 0.4  # a view is kept only if its quality is this share of the best one's
+MIN_QUALITY_SHARE = 0.4  # of the best view's quality; a worse view is not kept
+MIN_TURN_SPREAD_PX = 6.0  # the range of `turn` when a head looks 15° to each side
 
-_REMEDIES = {
+_TIPS = {
     "pose": "look towards the camera",
     "size": "come closer, so that the face is 50 pixels wide or more",
     "sharpness": "hold still, and check the focus",
     "exposure": "put more even light on the face",
 }
-TURNED = 6.0  # the spread of `turn` from looking 15° to each side
 
 
 class UnclearFace(StreamrecError):
@@ -37,7 +37,7 @@ class Sighting:
 
 
 @dataclass(slots=True)
-class _Figure:
+class _Person:
     """Someone in the clip."""
 
     box: Box  # where they came in
@@ -57,53 +57,53 @@ class FaceCollector:
 
     def __init__(self, method: Method) -> None:
         self._method = method
-        self._tracks: dict[int, _Figure] = {}
+        self._tracks: dict[int, _Person] = {}
 
     def handle(self, crops: Crops, models: Models) -> None:
         for face, track in zip(crops.faces, models.tracks, strict=True):
             if face.view and track.seen and track.model:
-                figure = self._tracks.setdefault(track.id, _Figure(face.box, track.model))
-                figure.model = track.model
-                figure.areas[crops.time] = face.box[2] * face.box[3]
-                figure.sightings.append(Sighting(crops.time, face.view))
-                if len(figure.sightings) > 8 * MAX_VIEWS:
-                    figure.sightings = varied(figure.sightings, 2 * MAX_VIEWS)
+                person = self._tracks.setdefault(track.id, _Person(face.box, track.model))
+                person.model = track.model
+                person.areas[crops.time] = face.box[2] * face.box[3]
+                person.sightings.append(Sighting(crops.time, face.view))
+                if len(person.sightings) > 8 * MAX_VIEWS:
+                    person.sightings = varied(person.sightings, 2 * MAX_VIEWS)
 
     def main_face(self, choice: int | None = None) -> list[Sighting]:
         """The best views of the main face, or of face number `choice` from the left."""
-        figures = self._figures()
-        if not figures:
+        people = self._people()
+        if not people:
             raise StreamrecError("no face was found that is clear enough to enrol")
-        main, *others = figures
-        if not choice and all(DOMINANCE * f.prominence <= main.prominence for f in others):
+        main, *others = people
+        if not choice and all(DOMINANCE * p.prominence <= main.prominence for p in others):
             return varied(main.sightings)
-        figures.sort(key=lambda figure: figure.box)
-        if choice and choice <= len(figures):
-            return varied(figures[choice - 1].sightings)
-        places = ", ".join(f"{n} at x={f.box[0]} y={f.box[1]}" for n, f in enumerate(figures, 1))
+        people.sort(key=lambda person: person.box)
+        if choice and choice <= len(people):
+            return varied(people[choice - 1].sightings)
+        places = ", ".join(f"{n} at x={p.box[0]} y={p.box[1]}" for n, p in enumerate(people, 1))
         if choice:
             raise UnclearFace(f"it has no face number {choice}, only {places}.")
-        raise UnclearFace(f"which of its {len(figures)} faces is meant? ({places})")
+        raise UnclearFace(f"which of its {len(people)} faces is meant? ({places})")
 
-    def _figures(self) -> list[_Figure]:
+    def _people(self) -> list[_Person]:
         """The people, most prominent first. One person's tracks never share a frame."""
-        figures: list[_Figure] = []
+        people: list[_Person] = []
         for track in sorted(self._tracks.values(), key=lambda track: -track.prominence):
-            for figure in figures:
-                distance = self._method.metric.compare(track.model, figure.model).distance
-                if distance <= self._method.threshold and not figure.areas.keys() & track.areas:
-                    figure.sightings += track.sightings
-                    figure.areas |= track.areas
+            for person in people:
+                distance = self._method.metric.compare(track.model, person.model).distance
+                if distance <= self._method.threshold and not person.areas.keys() & track.areas:
+                    person.sightings += track.sightings
+                    person.areas |= track.areas
                     break
             else:
-                figures.append(track)
-        return sorted(figures, key=lambda figure: -figure.prominence)
+                people.append(track)
+        return sorted(people, key=lambda person: -person.prominence)
 
 
 def varied(sightings: Sequence[Sighting], count: int = MAX_VIEWS) -> list[Sighting]:
-    """Good views, each as unlike the ones before it as may be in pose, light and time."""
+    """Choose good views that differ as much as possible in pose, light and time."""
     quality = np.array([sighting.view.quality for sighting in sightings])
-    quality[quality < WORTH * quality.max()] = 0
+    quality[quality < MIN_QUALITY_SHARE * quality.max()] = 0
     traits = np.array([_traits(sighting) for sighting in sightings])
     novelty = np.full(len(sightings), 9.0)
     chosen: list[int] = []
@@ -134,11 +134,9 @@ def appraise(clips: Sequence[Sequence[View]]) -> Appraisal:
     views = [view for clip in clips for view in clip]
     best = sorted(views, key=lambda view: -view.quality)[:5]
     qualities = [assess(features(view.crop, view.landmarks), view.landmarks) for view in best]
-    tips = [
-        tip for part, tip in _REMEDIES.items() if fmean(getattr(q, part) for q in qualities) < 0.8
-    ]
+    tips = [tip for part, tip in _TIPS.items() if fmean(getattr(q, part) for q in qualities) < 0.8]
     turns = [turn(view.landmarks).real for view in views]
-    if max(turns) - min(turns) < TURNED:
+    if max(turns) - min(turns) < MIN_TURN_SPREAD_PX:
         tips.append("add views with the head turned a little to each side")
     if len(clips) == 1:
         tips.append("add a clip or photo from another day, in other light")

@@ -1,4 +1,9 @@
-"""Keeps a sliding window per track, refits its model, and splits a track that changes face."""
+"""Turns tracklets into tracks, each with an ARMA model of a sliding window of observations.
+
+An observation that is unlike its track's model is an outlier, and stays out of the window. If two
+outliers in a row plainly show another face, or outliers keep coming, the tracklet has passed to
+someone else, and a new track starts from them.
+"""
 
 import itertools
 from collections import deque
@@ -14,15 +19,15 @@ from streamrec.protocol.messages import Crops, Models, Track, TrackletCrop, View
 from streamrec.stages.recogniser import Method, Observation, Observer
 from streamrec.stages.views import clarity
 
-MAX_STEP = 0.6  # seconds; observations further apart are not one step of the model
+MAX_STEP_S = 0.6  # observations further apart are not one step of the model
 OBSERVATIONS_PER_STATE = 4
 MIN_WEIGHT = 1e-3  # of a view of quality 0: a fit divides by the sum of the weights
 
-EAGER = 2  # observations that are made as soon as there are views
-SETTLED = 5.0  # the evidence from which a track is observed only at the method's patience
-QUEUE = 0.15  # seconds more for each other face in view, so that a crowd shares the effort
-DOUBT = 1.0  # seconds after which any strays split a track; a hand or a shadow passes sooner
-POOR = 0.4  # of a window's mean quality; a worse view is no proof of another face
+FIRST_OBSERVATIONS = 2  # of a track, which are made without waiting
+SETTLED_EVIDENCE = 5.0  # from here on, a track is observed only every `Method.interval_s`
+WAIT_PER_FACE_S = 0.15  # added for each other face in view, so that a crowd shares the effort
+SPLIT_AFTER_S = 1.0  # outliers that last this long split a track; a hand or a shadow passes sooner
+POOR_QUALITY_SHARE = 0.4  # of a window's mean quality; a worse view is no proof of another face
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +44,7 @@ def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
     for clip in clips:
         runs.append(clip[:1])
         for before, sample in pairwise(clip):
-            if not 0 < sample.time - before.time <= MAX_STEP:
+            if not 0 < sample.time - before.time <= MAX_STEP_S:
                 runs.append([])
             runs[-1].append(sample)
     observations = [np.array([sample.observation for sample in run]) for run in runs]
@@ -72,14 +77,14 @@ class Window:
 
 @dataclass(slots=True)
 class _TrackState:
-    """One person on one of capture's tracks."""
+    """One person's part of a tracklet."""
 
     id: int
     window: Window
     box: Box
     breaks: int  # as of the last view that was certainly this person
-    strays: list[Sample] = field(default_factory=list)  # the last observations, if unlike them
-    doubted: float = 0.0  # when the first of those came
+    outliers: list[Sample] = field(default_factory=list)  # the latest, if unlike the model
+    outliers_since: float = 0.0  # when the first of them came
 
 
 class Estimator:
@@ -107,10 +112,10 @@ class Estimator:
         self, state: _TrackState | None, face: TrackletCrop, time: float, crowd: int
     ) -> _TrackState:
         state = state or self._new_track(face)
-        if face.view and self._wants(state, face, face.view, time, crowd):
+        if face.view and self._should_observe(state, face, face.view, time, crowd):
             observation = self._observer.observe(face.view)
             sample = Sample(time, observation, face.view.quality, clarity(face.view))
-            state = self._absorb(state, face, sample)
+            state = self._add_or_split(state, face, sample)
         if _is_certain(state, face):
             state.box = face.box
         return state
@@ -118,46 +123,46 @@ class Estimator:
     def _new_track(self, face: TrackletCrop) -> _TrackState:
         return _TrackState(next(self._ids), Window(self._method), face.box, face.breaks)
 
-    def _wants(
+    def _should_observe(
         self, state: _TrackState, face: TrackletCrop, view: View, time: float, crowd: int
     ) -> bool:
-        """Observing is the dearest step, so a view must promise something new."""
+        """Observing is the costliest step, so a view must promise something new."""
         window = state.window
-        if len(window.samples) < EAGER or not _is_certain(state, face):
+        if len(window.samples) < FIRST_OBSERVATIONS or not _is_certain(state, face):
             return True
         mean = window.evidence / len(window.samples)
         gain = min((view.quality + 1e-9) / (mean + 1e-9), 3)  # either may be 0
-        wait = self._method.patience * min(window.evidence / SETTLED, 1) ** 4
-        wait = (wait + QUEUE * (crowd - 1)) / gain**2
-        return time - window.samples[-1].time >= min(wait, 2 * self._method.patience)
+        wait = self._method.interval_s * min(window.evidence / SETTLED_EVIDENCE, 1) ** 4
+        wait = (wait + WAIT_PER_FACE_S * (crowd - 1)) / gain**2
+        return time - window.samples[-1].time >= min(wait, 2 * self._method.interval_s)
 
-    def _absorb(self, state: _TrackState, face: TrackletCrop, sample: Sample) -> _TrackState:
-        """Add the observation to the track, or start a new one from the strays."""
+    def _add_or_split(self, state: _TrackState, face: TrackletCrop, sample: Sample) -> _TrackState:
+        """Add the observation to the track, or start a new one from the outliers."""
         window = state.window
-        sureness = min(sample.quality, window.evidence / 2, 1)
-        alike = self._method.same_face * (0.75 + 0.25 * sureness)
+        confidence = min(sample.quality, window.evidence / 2, 1)
+        alike = self._method.same_face * (0.75 + 0.25 * confidence)
         if window.likeness(sample) >= alike:
             window.add(sample)
-            state.strays, state.breaks = [], face.breaks
+            state.outliers, state.breaks = [], face.breaks
             return state
-        if sample.quality < POOR * window.evidence / len(window.samples):
-            state.strays, state.doubted = [sample], sample.time
+        if sample.quality < POOR_QUALITY_SHARE * window.evidence / len(window.samples):
+            state.outliers, state.outliers_since = [sample], sample.time
             return state
-        if not state.strays:
-            state.doubted = sample.time
-        agreed = state.strays and state.strays[-1].observation @ sample.observation >= alike
-        strays = state.strays = [*state.strays, sample] if agreed else [sample]
+        if not state.outliers:
+            state.outliers_since = sample.time
+        agreed = state.outliers and state.outliers[-1].observation @ sample.observation >= alike
+        outliers = state.outliers = [*state.outliers, sample] if agreed else [sample]
         plainly_other = self._method.rule.plainly_other * alike
-        plain = all(window.likeness(stray) < plainly_other for stray in strays)
-        if (agreed and plain) or sample.time - state.doubted >= DOUBT:
+        plain = all(window.likeness(outlier) < plainly_other for outlier in outliers)
+        if (agreed and plain) or sample.time - state.outliers_since >= SPLIT_AFTER_S:
             state = self._new_track(face)
-            state.window.add(*strays)
+            state.window.add(*outliers)
         return state
 
 
 def _is_certain(state: _TrackState, face: TrackletCrop) -> bool:
     """Whether the face is still this track's person, as far as anything shows."""
-    return state.window.model is None or (state.breaks == face.breaks and not state.strays)
+    return state.window.model is None or (state.breaks == face.breaks and not state.outliers)
 
 
 def _report(state: _TrackState, face: TrackletCrop) -> Track:

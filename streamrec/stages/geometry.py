@@ -10,7 +10,7 @@ from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Image, Points
 
 # Where ArcFace-style networks expect the five landmarks, in a crop of 112 by 112.
-TEMPLATE_SIDE = 112
+TEMPLATE_PX = 112
 TEMPLATE = np.column_stack(
     [[38.2946, 73.5318, 56.0252, 41.5493, 70.7299], [51.6963, 51.5014, 71.7366, 92.3655, 92.2041]]
 )
@@ -43,7 +43,7 @@ class Rect(NamedTuple):
         half, centre = max(round(self.side * factor / 2), 1), self.centre
         return round(centre.real) - half, round(centre.imag) - half, 2 * half, 2 * half
 
-    def common(self, other: "Rect") -> "Rect":
+    def intersection(self, other: "Rect") -> "Rect":
         """The part that both cover, which may be empty."""
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)
@@ -52,17 +52,17 @@ class Rect(NamedTuple):
 
     def overlap(self, other: "Rect") -> float:
         """Intersection over union."""
-        shared = self.common(other).area
+        shared = self.intersection(other).area
         return shared / (self.area + other.area - shared) if shared else 0.0
 
     def within(self, size: tuple[int, int]) -> Box:
         """Whole pixels, cut to a frame of this size."""
-        x, y, width, height = self.common(Rect(0, 0, *size))
+        x, y, width, height = self.intersection(Rect(0, 0, *size))
         return int(x), int(y), max(int(width), 1), max(int(height), 1)
 
     def doubles(self, other: "Rect") -> bool:
-        """Whether the two are better taken for one face than for two."""
-        return self.common(other).area > 0.55 * min(self.area, other.area)
+        """Whether the two overlap so much that they must show the same face."""
+        return self.intersection(other).area > 0.55 * min(self.area, other.area)
 
 
 def shrink(image: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -81,8 +81,8 @@ def similarity(landmarks: Points) -> tuple[complex, complex]:
     return turn, complex(_TARGET.sum() / 5 - turn * centre)
 
 
-def align(crop: Image, landmarks: Points, side: int = TEMPLATE_SIDE) -> Image:
+def align(crop: Image, landmarks: Points, side: int = TEMPLATE_PX) -> Image:
     """The face turned and scaled onto the template."""
-    turn, shift = (value * side / TEMPLATE_SIDE for value in similarity(landmarks))
+    turn, shift = (value * side / TEMPLATE_PX for value in similarity(landmarks))
     matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
     return np.asarray(cv2.warpAffine(crop, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE))

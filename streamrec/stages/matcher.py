@@ -1,9 +1,11 @@
 """Compares each track's model with the enrolled people, and says who is in view.
 
-On one camera a name belongs to one face at a time. Faces that have been seen together are two
-people, so the name passes between them only to a plainly better match, and a plainly worse one does
-not inherit it when its holder is hidden or gone. A face that was never seen beside the holder may
-be the same person, found again, and takes over the name of a holder that is lost.
+On one camera, only one track holds a name at a time. When a second track earns the same name:
+
+- If the two were seen together, they are two people. The name moves only to a plainly better
+  match. A plainly worse one does not get it, even after the holder has gone.
+- If they never were, and the holder is lost, the second may be the same person found again. It
+  takes the name, and the holder's track ends.
 """
 
 import itertools
@@ -66,29 +68,29 @@ class Matcher:
     def __init__(self, method: Method, prefix: str) -> None:
         self._method, self._prefix = method, prefix
         self._people = People(method.metric)
-        self._changes = 0
+        self._gallery_version = 0
         self._loading = False
         self._numbers = itertools.count(1)
         self._cameras: dict[str, dict[int, _TrackState]] = {}
 
     def set_loading(self, loading: bool) -> None:
         """While part of the gallery is missing, having no match does not make a face unknown."""
-        self._changes += loading != self._loading
+        self._gallery_version += loading != self._loading
         self._loading = loading
 
     def handle(self, message: Models | CameraChanged | Enrolled) -> list[Report]:
         match message:
             case Models():
-                return self._watch(message)
+                return self._match_frame(message)
             case CameraChanged():
                 ended = {} if message.up else self._cameras.pop(message.camera, {})
                 return [*(_left(state, message.time) for state in ended.values()), message]
             case Enrolled():
                 self._people.update(message)
-                self._changes += 1
+                self._gallery_version += 1
                 return []
 
-    def _watch(self, frame: Models) -> list[Report]:
+    def _match_frame(self, frame: Models) -> list[Report]:
         comparable = all(self._people.comparable(t.model) for t in frame.tracks if t.model)
         if not comparable or (frame.tracks and frame.embedder != self._method.embedder):
             raise ProtocolError(OTHER_EMBEDDER)
@@ -111,16 +113,16 @@ class Matcher:
             if state.track.id in states:
                 reports += self._decide(state, states, frame.time)
         seen = [state for state in states.values() if state.track.seen]
-        _note_company(seen, frame.time)
+        _note_seen_together(seen, frame.time)
         faces = tuple(map(_presence, seen))
         return [*reports, Scene(time=frame.time, camera=frame.camera, faces=faces)]
 
     def _compare(self, state: _TrackState) -> bool:
-        """Find who is closest, and say so, unless nothing has changed."""
+        """Find the closest people again if the model or the gallery has changed. True if so."""
         track = state.track
-        if track.model is None or state.compared == (track.observations, self._changes):
+        if track.model is None or state.compared == (track.observations, self._gallery_version):
             return False
-        state.compared = track.observations, self._changes
+        state.compared = track.observations, self._gallery_version
         state.matches = self._people.closest(track.model)
         variety = state.matches[0].variety if state.matches else 0
         state.limit = decision.limit(self._method, track, len(self._people), variety)
@@ -186,7 +188,7 @@ class Matcher:
         )
 
 
-def _note_company(seen: list[_TrackState], time: float) -> None:
+def _note_seen_together(seen: list[_TrackState], time: float) -> None:
     named = {state.named.person: state.matches[0].distance for state in seen if state.named}
     for state in seen:
         state.last_seen = time

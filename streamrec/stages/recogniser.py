@@ -16,7 +16,7 @@ Observation = NDArray[np.float64]  # y(t), of unit length
 
 
 class Picture(Protocol):
-    """An upright frame. Converting all of it is costly, so parts are asked for."""
+    """An upright frame. Converting all of it to BGR is costly, so callers cut out parts."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -69,19 +69,19 @@ class Observer(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """How the threshold is applied. Shares of it hold for any distance."""
+    """How the threshold is applied. The numbers are shares, so they suit any distance."""
 
     # Shares by which the threshold shrinks:
     caution: float = 0.2  # for a track that has hardly been seen
     crowding: float = 0.045  # each time the gallery grows tenfold past a household
-    # Clear views match better, their own person and a look-alike too; and better still when the
-    # person was enrolled from varied views, whose accidents cancel out.
+    # A clear view is closer to everyone, look-alikes included. It is closer still to a person who
+    # was enrolled from varied views, because their pose and light average out.
     headroom: tuple[float, float] = 0.035, 0.11  # for clear views, at the two varieties below
     variety: tuple[float, float] = 0.1, 0.28  # of a head that keeps still, and of one that turns
 
     # Other shares of the threshold:
     margin: float = 0.08  # by which the runner-up must trail
-    slack: float = 0.05  # by which a track may pass it and keep its name
+    slack: float = 0.05  # by which a named track may exceed it and keep its name
     duplicate: float = 0.85  # within which a face being enrolled is someone who is enrolled already
 
     # Shares of `same_face`:
@@ -101,10 +101,10 @@ class Method:
     window: int  # observations in a track's sliding window
     order: int  # of a track's model, at most
     gallery_order: int
-    patience: float  # seconds between observations of a settled track
+    interval_s: float  # between observations of a settled track
     rule: Rule = Rule()
 
     @property
     def same_face_enrolling(self) -> float:
-        """`same_face` in a clip that is meant to show one person, who turns their head."""
+        """`same_face` for enrolment clips, where one person turns their head on purpose."""
         return self.same_face if self.knows_turned_heads else 0.0

@@ -1,4 +1,10 @@
-"""Joins detections into tracks."""
+"""Joins detections into tracklets: chains of boxes, each of which follows one face.
+
+A tracklet predicts its next box from its velocity, and detections are assigned greedily, the best
+fit first. A tracklet can pass to another person when two cross, so it counts its `breaks`: the
+moments at which that may have happened. The estimator then checks who it is, and cuts the tracklet
+into one track for each person.
+"""
 
 import itertools
 import math
@@ -13,34 +19,39 @@ from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
 
 MAX_FACES = 64
-SURE = 0.88  # a detection that is a face beyond doubt
-LIKELY = 0.72  # one that starts a track, to be confirmed by the next ones
-DOUBT = 0.65  # one that keeps a track alive, and no more
-MEMORY = 1.5  # seconds for which a lost face is expected back
-REACH, MAX_REACH = 0.5, 1.5  # how far from where it is expected a face may be, in its lengths
-SWERVE = 4.0  # and how much further for each second unseen
-GROWTH = 0.55  # and by how much its size may differ, as a logarithm
-STEADY, CHANGE = 0.7, 0.18  # the correlation between one view and the next, and a fall in it
+
+SURE = 0.88  # one such detection confirms a tracklet
+START_SCORE = 0.72  # one such starts a tracklet, which later ones must confirm
+WEAK_SCORE = 0.65  # a weaker one keeps a tracklet alive, but does not help to confirm it
+CONFIRM_WITHIN_S = 2.0  # a tracklet that is still not confirmed is dropped
+KEEP_LOST_S = 1.5  # a lost face is expected back for this long
+MAX_PREDICTION_S = 0.4  # a lost face is taken to move on for this long
+
+# How far a face may be from where it is expected, in its own lengths.
+REACH_FACES, MAX_REACH_FACES = 0.5, 1.5
+REACH_FACES_PER_S = 4.0  # the reach grows while the face is unseen
+MAX_LOG_GROWTH = 0.55  # the logarithm of the factor by which its size may differ
+
+# It is a break when views that correlated this well suddenly correlate this much less.
+STEADY_CORRELATION, CORRELATION_DROP = 0.7, 0.18
 
 
 @dataclass(slots=True)
 class Tracklet:
-    """One face's way through the frames."""
-
     id: int
     face: Detection
     started: float
-    seen: float  # when `face` was
+    seen: float  # when `face` was detected
     velocity: complex | None = None  # pixels a second
-    belief: float = 0  # confirmed from 1
+    confidence: float = 0  # confirmed from 1
     lost: bool = False
     breaks: int = 0
     thumbnail: NDArray[np.uint8] | None = None
-    steadiness: float = 0  # how well that one correlated with the one before
+    correlation: float = 0  # of that thumbnail with the one before
 
     @property
     def confirmed(self) -> bool:
-        return self.belief >= 1
+        return self.confidence >= 1
 
     @property
     def speed(self) -> float:
@@ -48,19 +59,23 @@ class Tracklet:
         return abs(self.velocity or 0) / self.face.box.side
 
     def expected(self, time: float) -> Rect:
-        return self.face.box.moved((self.velocity or 0) * min(time - self.seen, 0.4))
+        return self.face.box.moved((self.velocity or 0) * min(time - self.seen, MAX_PREDICTION_S))
 
     def cost(self, face: Detection, time: float) -> float:
-        """How unlike this track's next position the face is. Over 1 is out of the question."""
-        shift, growth = self._surprise(face, time)
+        """How badly the face fits this tracklet's next box. Over 1, it cannot be assigned."""
+        shift, growth = self._deviation(face, time)
         elapsed = time - self.seen
-        reach = MAX_REACH if self.velocity is None else min(REACH + SWERVE * elapsed, MAX_REACH)
-        cost = math.hypot(shift / reach, growth / (GROWTH * (1 + elapsed / MEMORY)))
+        reach = (
+            MAX_REACH_FACES
+            if self.velocity is None
+            else min(REACH_FACES + REACH_FACES_PER_S * elapsed, MAX_REACH_FACES)
+        )
+        cost = math.hypot(shift / reach, growth / (MAX_LOG_GROWTH * (1 + elapsed / KEEP_LOST_S)))
         cost += 0.2 * self.lost
         # A half-hidden face gives a box that upsets both the size and the velocity.
         return min(cost, 0.99) if face.box.doubles(self.face.box) and growth < 1 else cost
 
-    def _surprise(self, face: Detection, time: float) -> tuple[float, float]:
+    def _deviation(self, face: Detection, time: float) -> tuple[float, float]:
         """How far the face is from where it was expected, and how different in size."""
         expected = self.expected(time)
         shift = abs(face.box.centre - expected.centre) / max(expected.side, face.box.side)
@@ -68,21 +83,23 @@ class Tracklet:
 
     def extend(self, face: Detection, time: float) -> None:
         if time > self.seen:
-            self.breaks += self.lost or max(self._surprise(face, time)) > 0.35
+            self.breaks += self.lost or max(self._deviation(face, time)) > 0.35
             step = (face.box.centre - self.face.box.centre) / (time - self.seen)
             self.velocity = step if self.velocity is None else (self.velocity + step) / 2
         # A sure face counts at once. Reflections and glimpses score lower, and must persist.
-        self.belief += (
-            1 if face.score >= SURE else 0.4 * max(face.score - DOUBT, 0) / (SURE - DOUBT)
+        self.confidence += (
+            1 if face.score >= SURE else 0.4 * max(face.score - WEAK_SCORE, 0) / (SURE - WEAK_SCORE)
         )
         self.face, self.seen, self.lost = face, time, False
 
-    def show(self, thumbnail: NDArray[np.uint8]) -> None:
-        """Note a steady face that suddenly looks different, though its box has not moved."""
+    def check_appearance(self, thumbnail: NDArray[np.uint8]) -> None:
+        """Count a break if a steady face suddenly looks different, though its box is in place."""
         if self.thumbnail is not None:
-            likeness = cv2.matchTemplate(thumbnail, self.thumbnail, cv2.TM_CCOEFF_NORMED).item()
-            self.breaks += self.steadiness >= max(STEADY, likeness + CHANGE)
-            self.steadiness = likeness
+            correlation = cv2.matchTemplate(thumbnail, self.thumbnail, cv2.TM_CCOEFF_NORMED).item()
+            self.breaks += self.correlation >= max(
+                STEADY_CORRELATION, correlation + CORRELATION_DROP
+            )
+            self.correlation = correlation
         self.thumbnail = thumbnail
 
 
@@ -92,7 +109,7 @@ class Tracker:
         self._ids = itertools.count(first_id)
 
     def update(self, time: float, faces: Sequence[Detection], sought: Sequence[Tracklet]) -> None:
-        """Take the faces found in a frame, in which the `sought` tracks were looked for."""
+        """Assign a frame's faces. A tracklet that was `sought` and gets none is lost."""
         pairs = sorted(
             (cost, t, f)
             for t, tracklet in enumerate(self.tracklets)
@@ -109,12 +126,12 @@ class Tracker:
             tracklet.lost = tracklet.seen < time
         self.tracklets = [tracklet for tracklet in self.tracklets if _alive(tracklet, time)]
         for face in (faces[f] for f in sorted(free_faces)):
-            if face.score >= LIKELY and len(self.tracklets) < MAX_FACES:
+            if face.score >= START_SCORE and len(self.tracklets) < MAX_FACES:
                 self.tracklets.append(Tracklet(next(self._ids), face, time, time))
                 self.tracklets[-1].extend(face, time)
 
 
 def _alive(tracklet: Tracklet, time: float) -> bool:
     if tracklet.confirmed:
-        return not tracklet.lost or time - tracklet.seen <= MEMORY
-    return not tracklet.lost and time - tracklet.started < 2
+        return not tracklet.lost or time - tracklet.seen <= KEEP_LOST_S
+    return not tracklet.lost and time - tracklet.started < CONFIRM_WITHIN_S

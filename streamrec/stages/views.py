@@ -11,10 +11,10 @@ from streamrec.stages.geometry import TEMPLATE, Rect, align, similarity
 from streamrec.stages.recogniser import Detection, Picture
 
 PADDING = 1.5  # a crop's side, in the face's longer sides
-MAX_SIDE = 160  # pixels; the face is then as large as an embedder takes it
+MAX_CROP_PX = 160  # the face is then as large as an embedder takes it
 
 USEFUL = 0.1  # a view of lower quality is not even sent
-ALIGNED_WIDTH = 86  # of a face on the template, in pixels
+ALIGNED_WIDTH_PX = 86  # of a face on the template
 
 # Second derivatives: across, down, and along the two diagonals.
 _ACROSS, _DIAGONAL = np.outer([0, 1, 0], [1.0, -2, 1]), np.diag([0.5, -1, 0.5])
@@ -24,7 +24,7 @@ _CURVATURES = _ACROSS, _ACROSS.T.copy(), _DIAGONAL, _DIAGONAL[::-1].copy()
 def take_view(picture: Picture, face: Detection) -> tuple[View, NDArray[np.uint8]]:
     """The view, and a thumbnail of the face's features."""
     x, y, span, _ = region = face.box.square(PADDING)
-    side = min(span, MAX_SIDE)
+    side = min(span, MAX_CROP_PX)
     crop = picture.cut(region, (side, side))
     landmarks = ((face.landmarks - (x, y)) * (side / span)).astype(np.float32)
     middle = features(crop, landmarks)
@@ -60,7 +60,7 @@ def assess(middle: NDArray[np.uint8], landmarks: Points) -> Quality:
     clipped = np.count_nonzero((middle < 8) | (middle > 250)) / middle.size
     return Quality(
         pose=_frontality(landmarks),
-        size=_ramp(ALIGNED_WIDTH / max(abs(similarity(landmarks)[0]), 1e-6), 10, 48),
+        size=_ramp(ALIGNED_WIDTH_PX / max(abs(similarity(landmarks)[0]), 1e-6), 10, 48),
         # Motion blurs in one direction, and leaves the edges that run along it as sharp as ever.
         sharpness=_ramp(least / (contrast + 1), 0.04, 0.19)
         * _ramp(least / (most + 1e-6), 0.15, 0.5),
@@ -70,7 +70,7 @@ def assess(middle: NDArray[np.uint8], landmarks: Points) -> Quality:
 
 def wholeness(face: Detection, frame: tuple[int, int]) -> float:
     """From 0 to 1: less if the frame's edge cuts the face, or it is hidden and so scores low."""
-    inside = face.box.common(Rect(0, 0, *frame)).area / face.box.area
+    inside = face.box.intersection(Rect(0, 0, *frame)).area / face.box.area
     return _ramp(inside, 0.55, 0.9) * _ramp(face.score, 0.62, 0.87)
 
 
@@ -81,7 +81,7 @@ def clarity(view: View) -> float:
 
 def turn(landmarks: Points) -> complex:
     """Which way the head is turned: the nose moves by about 3 for each 15°."""
-    return complex(_strays(landmarks)[2])
+    return complex(_residuals(landmarks)[2])
 
 
 def _detail(middle: NDArray[np.uint8], kernel: NDArray[np.float64]) -> float:
@@ -90,10 +90,10 @@ def _detail(middle: NDArray[np.uint8], kernel: NDArray[np.float64]) -> float:
 
 def _frontality(landmarks: Points) -> float:
     # The landmarks stray by 2 pixels head-on, by 6 at 45° and by 10 in profile.
-    return _ramp(float(np.linalg.norm(_strays(landmarks))) / 5**0.5, 10.5, 4)
+    return _ramp(float(np.linalg.norm(_residuals(landmarks))) / 5**0.5, 10.5, 4)
 
 
-def _strays(landmarks: Points) -> NDArray[np.complex128]:
+def _residuals(landmarks: Points) -> NDArray[np.complex128]:
     """How far alignment leaves each landmark from the template's."""
     scale, shift = similarity(landmarks)
     return np.asarray(scale * (landmarks @ [1, 1j]) + shift - TEMPLATE @ [1, 1j])
