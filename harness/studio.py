@@ -7,10 +7,10 @@ import numpy as np
 
 from streamrec.adapters import samples
 from streamrec.config import Camera, Config
-from streamrec.gallery.enrol import main_face_views
 from streamrec.gallery.fit import Fitter
+from streamrec.pipeline import Pipeline
+from streamrec.pipeline.enrolment import Enrolment
 from streamrec.pipeline.footage import watch
-from streamrec.stages.capture import Capture
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.matcher import Matcher
@@ -21,13 +21,17 @@ from streamrec.video.pictures import StillPicture
 
 
 @cache
-def _fitter(recogniser):
-    return Fitter(Config(recogniser=recogniser))
+def _pipeline(recogniser):
+    return Pipeline(config=Config(recogniser=recogniser))
+
+
+def pipeline(recogniser="neural"):
+    """One for all tests, since loading the networks takes a second."""
+    return _pipeline(recogniser)
 
 
 def fitter(recogniser="neural"):
-    """One for all tests, since loading the networks takes a second."""
-    return _fitter(recogniser)
+    return Fitter(pipeline(recogniser).recogniser)
 
 
 def images_of(path):
@@ -58,9 +62,7 @@ def room(*placed, size=(640, 360)):
 
 
 def clip_of(source, face=None, recogniser="neural"):
-    return fitter(recogniser).clip(
-        main_face_views(fitter(recogniser), Camera(source=str(source)), face)
-    )
+    return Enrolment(pipeline(recogniser), face).add_camera(Camera(source=str(source)))
 
 
 def person(number, name, source, recogniser="neural"):
@@ -75,16 +77,17 @@ def carl():
 
 def crops_of(source, recogniser="neural", **settings):
     """What capture makes of a file, or of a list of images at ten a second."""
-    finder = fitter(recogniser).finder
     if not isinstance(source, list):
-        return list(watch("door", Camera(source=str(source), **settings), finder))
-    capture = Capture("door", Camera(source="-", **settings), finder)
+        return list(watch(pipeline(recogniser), "door", Camera(source=str(source), **settings)))
+    capture = pipeline(recogniser).capture("door", Camera(source="-", **settings))
     frames = (Frame(n / 10, StillPicture(image)) for n, image in enumerate(source))
     return [message for frame in frames for message in capture.handle(frame)]
 
 
 def estimated(crops, recogniser="neural", method=None):
-    estimator = Estimator(fitter(recogniser).observer, method or fitter(recogniser).method)
+    estimator = Estimator(
+        pipeline(recogniser).recogniser.observer, method or fitter(recogniser).method
+    )
     return [models for message in crops for models in estimator.handle(message)]
 
 

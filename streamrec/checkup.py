@@ -16,8 +16,8 @@ from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
+from streamrec.pipeline import Pipeline
 from streamrec.pipeline.stills import needed_rotation, snapshot
-from streamrec.stages.capture import Capture
 from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
@@ -88,11 +88,7 @@ def _settings(config: Config) -> Outcome:
 
 
 def _models(config: Config) -> Outcome:
-    recogniser = recognisers.chosen(config)
-    recogniser.require(config)
-    recogniser.finder(config)
-    recogniser.observer(config)
-    recognisers.require(config)
+    Pipeline(config=config).recogniser.load()
     return "ok", f"the {config.recogniser} recogniser loads"
 
 
@@ -128,8 +124,8 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
     keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE})
-    finder = recognisers.chosen(config).finder(config) if find_faces else None
-    capture = Capture(name, keen, finder) if finder else None
+    pipeline = Pipeline(config=config)  # a network serves one thread
+    capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}
     snapshots: dict[int, StillPicture] = {}  # one for each second
     video, frames = "", 0
@@ -144,7 +140,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
         return "fault", "no picture can be decoded"
     if frames == 1 and not camera.loop:
         return "fault", f"{video}; it gives one picture, which is too little to name anyone"
-    if finder and (turn := needed_rotation(snapshots.values(), finder)):
+    if capture and (turn := needed_rotation(snapshots.values(), pipeline.recogniser.finder)):
         lie = "are upside down" if turn == 180 else "lie on their side"
         return (
             "fault",

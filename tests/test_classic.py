@@ -10,7 +10,7 @@ import pytest
 
 from harness.commands import in_process, names, replay, streamrec
 from harness.degrade import read
-from harness.studio import crops_of, estimated, fitter, matched, named, person, reports_of
+from harness.studio import crops_of, estimated, fitter, matched, named, person, pipeline, reports_of
 from harness.video import film
 from streamrec import recognisers
 from streamrec.config import Config
@@ -53,7 +53,7 @@ def moved(image, shift=0j, roll=0.0, about=0j):
 
 
 def test_a_clear_face_is_sure_and_lies_where_yunet_puts_it(portrait, head):
-    theirs = only_face(fitter().finder, portrait)
+    theirs = only_face(pipeline().recogniser.finder, portrait)
     assert head.score >= SURE
     assert head.box.overlap(theirs.box) > 0.7
     assert np.abs(head.landmarks - theirs.landmarks).max() < 0.12 * theirs.box.width

@@ -16,8 +16,11 @@ from streamrec.config import Camera, Config, load
 from streamrec.evaluation.calibration import faultless, loosest
 from streamrec.evaluation.closed_set import DISTANCES, compare_all, ranked_first
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.evaluation.study import Study, fitter_for, pieces, views_of
+from streamrec.evaluation.study import Study, pieces
 from streamrec.evaluation.trials import OpenSet, Share, Trial, run, tally
+from streamrec.gallery.fit import Fitter
+from streamrec.pipeline import shared_pipeline
+from streamrec.pipeline.enrolment import Enrolment
 from streamrec.protocol.events import Appeared, Scene, Unknown
 from streamrec.stages.geometry import Rect
 from streamrec.video import Stream
@@ -125,7 +128,7 @@ def signers(data: Data) -> Table:
     """First clips enrolled. The wait starts at the first frame in which a scan finds a face."""
     yield *OUTCOMES, "median wait (s)", "longest wait (s)", "closest stranger", "margin"
     trials, waits = run(data.study(data.split("signers"))), []
-    finder = fitter_for(data.config).finder
+    finder = shared_pipeline(data.config).recogniser.finder
     for trial in (trial for trial in trials if trial.right):
         whole = pieces(Camera(source=str(trial.visit.clip.path)), WHOLE)
         first = next(f for _, frames in whole for f in frames if baselines.clearest(finder, f))
@@ -148,11 +151,15 @@ def closed_set(data: Data) -> Table:
 def compared(data: Data) -> Table:
     """On `poses`. "At best" is at the method's loosest threshold with no wrong name there."""
     yield "probes", "method", *OUTCOMES, "named at best", "d′"
-    fitter = fitter_for(data.config)
-    gallery = {c.person: fitter.samples(views_of(fitter, c)) for c in data.split("poses").gallery}
+    pipeline = shared_pipeline(data.config)
+    fitter, enrolment = Fitter(pipeline.recogniser), Enrolment(pipeline)
+    gallery = {
+        c.person: fitter.samples(enrolment.add_camera(Camera(source=str(c.path))))
+        for c in data.split("poses").gallery
+    }
     for condition in CONDITIONS:
         plan = data.poses(condition)
-        watched = [each for clip in plan.probes for each in baselines.watch(fitter, clip, PIECE)]
+        watched = [each for clip in plan.probes for each in baselines.watch(pipeline, clip, PIECE)]
         votes = baselines.FrameVotes(gallery, watched)
         for name, count, cosine in (("one frame", 1, 0.363), ("three agreeing frames", 3, 0.4)):
             tried = (votes.tally(count, thousandths / 1000) for thousandths in range(0, 1005, 5))

@@ -13,7 +13,7 @@ from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.plan import Labelled
 from streamrec.evaluation.study import ProbeVisit, Study, captured, pieces
 from streamrec.evaluation.trials import OpenSet, share
-from streamrec.gallery.fit import Fitter
+from streamrec.pipeline import Pipeline
 from streamrec.protocol.messages import Crops, Models, View
 from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips
 from streamrec.stages.recogniser import Detection, Finder, Frame, Observation, Observer
@@ -46,15 +46,15 @@ class Watched:
     faces: NDArray[np.float64]  # one row for every frame with a face, however poor
 
 
-def watch(fitter: Fitter, clip: Labelled, seconds: float) -> Iterator[Watched]:
+def watch(pipeline: Pipeline, clip: Labelled, seconds: float) -> Iterator[Watched]:
     camera = Camera(source=str(clip.path))
     for start, piece in pieces(camera, seconds):
         frames = list(piece)
-        models, windows = _estimate(fitter, captured(frames, camera, fitter.finder))
+        models, windows = _estimate(pipeline, captured(pipeline, frames, camera))
         faces = [
-            fitter.observer.observe(take_view(frame.picture, face)[0])
+            pipeline.recogniser.observer.observe(take_view(frame.picture, face)[0])
             for frame in frames
-            if (face := clearest(fitter.finder, frame))
+            if (face := clearest(pipeline.recogniser.finder, frame))
         ]
         yield Watched(ProbeVisit(clip, start, tuple(models)), windows, np.array(faces))
 
@@ -80,13 +80,13 @@ class _Witness:
 
 
 def _estimate(
-    fitter: Fitter, messages: Iterable[Crops]
+    pipeline: Pipeline, messages: Iterable[Crops]
 ) -> tuple[list[Models], list[list[list[Sample]]]]:
     """The estimator's messages, and the samples behind every model in them."""
-    witness = _Witness(fitter.observer)
-    estimator = Estimator(witness, fitter.method)
+    witness = _Witness(pipeline.recogniser.observer)
+    estimator = Estimator(witness, pipeline.recogniser.method)
     observed: dict[int, list[Sample]] = defaultdict(list)
-    windows: dict[int, Window] = defaultdict(lambda: Window(fitter.method))
+    windows: dict[int, Window] = defaultdict(lambda: Window(pipeline.recogniser.method))
     sent, behind = [], []
     for crops in messages:
         witness.seen.clear()

@@ -5,7 +5,7 @@ from pathlib import Path
 import av
 
 from streamrec.config import Camera, Config
-from streamrec.pipeline import assembly
+from streamrec.pipeline import Pipeline
 from streamrec.video import Stream, frames_of
 from streamrec.video.stream import Packet
 
@@ -21,7 +21,7 @@ class _Counted(Stream):
 def visits(video: Path, period: float, dozing: bool) -> tuple[int, float]:
     """In how many periods a face was found, and the share of packets that were decoded."""
     camera = Camera(source=str(video))
-    capture = assembly.capture(Config(cameras={"door": camera}), "door")
+    capture = Pipeline(config=Config()).capture("door", camera)
     with _Counted(camera) as stream:
         frames = frames_of(stream, lambda: dozing and capture.idle)
         seen = {c.time // period for frame in frames for c in capture.handle(frame) if c.faces}

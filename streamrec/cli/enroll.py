@@ -1,17 +1,12 @@
 """`streamrec enroll`."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streamrec.adapters.terminal import bar, note
 from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
 from streamrec.errors import StreamrecError
-
-if TYPE_CHECKING:
-    from streamrec.gallery.fit import Fitter
-    from streamrec.stages.enrolment import Sighting
 
 
 def enroll(
@@ -42,39 +37,28 @@ def enroll(
     """Enrol a person, or add to what is known of them."""
     from streamrec import recognisers
     from streamrec.config.values import clean_name
-    from streamrec.gallery.enrol import NeedsForce, coherent, enrol
-    from streamrec.gallery.fit import Fitter
+    from streamrec.gallery.enrol import NeedsForce
+    from streamrec.pipeline import Pipeline
+    from streamrec.pipeline.enrolment import Enrolment
 
-    name, fitter = clean_name(name), Fitter(configured(config, gallery, recogniser))
-    recognisers.require(fitter.config)
-    found = [item for source in sources for item in _main_faces(fitter, source, face, seconds)]
-    made = [(source, fitter.clip(sightings, negative)) for source, sightings in found]
-    clips, misfits = coherent(fitter, made, force)
-    for misfit in misfits:
-        note(f"skipped {misfit}")
+    name, settings = clean_name(name), configured(config, gallery, recogniser)
+    recognisers.require(settings)
+    enrolment = Enrolment(Pipeline(config=settings), face, negative, force)
     try:
-        appraisal = enrol(fitter, name, clips, force)
+        for source in sources:
+            enrolment.add_source(source, seconds, bar)
+        appraisal = enrolment.store(name)
     except NeedsForce as error:
         raise StreamrecError(f"{error}. To enrol it all the same, add --force.") from None
+    except StreamrecError as error:
+        raise StreamrecError(_with_advice(error)) from None
+    finally:
+        for reason in enrolment.skipped:
+            note(f"skipped {_with_advice(reason)}")
     print(f"This face is not {name}, from now on." if negative else f"Enrolled {name}: {appraisal}")
 
 
-def _main_faces(
-    fitter: "Fitter", source: str, face: int | None, seconds: float
-) -> Iterator[tuple[str, list["Sighting"]]]:
-    """What is named must be usable. In a folder, it is enough that something is."""
-    from streamrec.gallery.enrol import main_face_views
+def _with_advice(error: StreamrecError) -> str:
     from streamrec.stages.enrolment import UnclearFace
-    from streamrec.video.address import cameras_in, shown
 
-    cameras, failures = cameras_in(source, fitter.config), []
-    for camera in cameras:
-        try:
-            with bar(shown(camera.source)) as progress:
-                yield shown(camera.source), main_face_views(fitter, camera, face, progress, seconds)
-        except StreamrecError as error:
-            failures.append(f"{error}{' Choose with --face N.' * isinstance(error, UnclearFace)}")
-    if len(failures) == len(cameras):
-        raise StreamrecError(failures[0] if failures else f"{source}: holds no video or photo")
-    for failure in failures:
-        note(f"skipped {failure}")
+    return f"{error} Choose with --face N." if isinstance(error, UnclearFace) else str(error)

@@ -10,7 +10,7 @@ import cv2
 
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
-from streamrec.pipeline import assembly
+from streamrec.pipeline import Pipeline
 from streamrec.protocol import topics
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.monitoring import Preview
@@ -46,12 +46,15 @@ class _Watch:
     def __init__(self, worker: Worker) -> None:
         config, self._name = worker.job.config, worker.job.name
         self._worker, self._tap = worker, worker.tap
+        camera = config.cameras[self._name]
         # The estimator must not take our tracks for those of the process before us.
-        self._stage = assembly.capture(config, self._name, first_id=secrets.randbits(48))
+        self._stage = Pipeline(config=config).capture(
+            self._name, camera, first_id=secrets.randbits(48)
+        )
         self._topic, self._previewed = topics.preview(self._name), 0
         self._outlet = Outlet(worker, queue=8)
         worker.beat()
-        self._feed = Feed(self._name, config.cameras[self._name])
+        self._feed = Feed(self._name, camera)
 
     def step(self) -> None:
         worker, feed = self._worker, self._feed

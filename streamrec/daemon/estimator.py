@@ -4,7 +4,7 @@ import secrets
 
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Outlet, Worker
-from streamrec.pipeline import assembly
+from streamrec.pipeline import Pipeline
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops
 from streamrec.protocol.topics import TOPICS
@@ -12,7 +12,7 @@ from streamrec.protocol.topics import TOPICS
 
 def estimate(worker: Worker) -> None:
     # The matcher must not take our tracks for those of the estimator before us.
-    stage = assembly.estimator(worker.job.config, first_id=secrets.randbits(48))
+    stage = Pipeline(config=worker.job.config).estimator(first_id=secrets.randbits(48))
     tap, outlet = worker.tap, Outlet(worker, queue=200)
 
     def handle(message: Crops | CameraChanged) -> None:

@@ -16,7 +16,7 @@ from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
 from streamrec.errors import StreamrecError
 from streamrec.gallery.watcher import GalleryUpdate, GalleryWatcher
-from streamrec.pipeline import assembly
+from streamrec.pipeline import Pipeline
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
 from streamrec.protocol.monitoring import BEAT_S
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def match(worker: Worker) -> None:
     config = worker.job.config
     _require_place(config.gallery)
-    matcher = LiveMatcher(assembly.matcher(config, worker.launch.prefix), config.gallery)
+    matcher = LiveMatcher(Pipeline(config=config).matcher(worker.launch.prefix), config.gallery)
     updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
     # One refit can take so long that the matcher would look frozen.
     threading.Thread(target=_watch_gallery, args=(config, updates.put), daemon=True).start()
@@ -96,8 +96,7 @@ def preflight(config: Config, beat: Callable[[str], object]) -> None:
     """Do what could fail or take long in a new estimator and matcher. The fits are kept."""
     os.nice(10)  # the cameras come first
     _require_place(config.gallery)
-    assembly.estimator(config)
-    assembly.matcher(config, "")
+    Pipeline(config=config).estimator()
     for update in follow(GalleryWatcher(config).poll):
         beat("starting" if update.loading else "running")
 

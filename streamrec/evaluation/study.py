@@ -12,15 +12,12 @@ from streamrec.config import Camera, Config
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.gallery import Clip
-from streamrec.gallery.enrol import coherent, main_face_views
-from streamrec.gallery.fit import Fitter, fitter_for
+from streamrec.pipeline import Pipeline, shared_pipeline
+from streamrec.pipeline.enrolment import Enrolment
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
-from streamrec.stages.capture import Capture
-from streamrec.stages.estimator import Estimator
-from streamrec.stages.recogniser import Finder, Frame, Method
+from streamrec.stages.recogniser import Frame, Method
 from streamrec.video import Stream, frames_of
 from streamrec.video.photos import is_photo
 
@@ -42,13 +39,13 @@ class ProbeVisit:
         return max(reversed(tracks), key=lambda track: track.evidence).model if tracks else None
 
 
-def visits_in(fitter: Fitter, clip: Labelled, seconds: float | None = None) -> list[ProbeVisit]:
+def visits_in(pipeline: Pipeline, clip: Labelled, seconds: float | None = None) -> list[ProbeVisit]:
     """The whole clip as one visit, or each piece of so many seconds as one."""
     camera = Camera(source=str(clip.path))
     if seconds is None or is_photo(camera.source):
-        return [_estimated(fitter, clip, 0.0, watch(CAMERA, camera, fitter.finder))]
+        return [_estimated(pipeline, clip, 0.0, watch(pipeline, CAMERA, camera))]
     return [
-        _estimated(fitter, clip, start, captured(frames, camera, fitter.finder))
+        _estimated(pipeline, clip, start, captured(pipeline, frames, camera))
         for start, frames in pieces(camera, seconds)
     ]
 
@@ -66,16 +63,16 @@ def pieces(camera: Camera, seconds: float) -> Iterator[tuple[float, Iterator[Fra
         raise StreamrecError(f"{camera.source}: no frame of it can be decoded")
 
 
-def captured(frames: Iterable[Frame], camera: Camera, finder: Finder) -> Iterator[Crops]:
+def captured(pipeline: Pipeline, frames: Iterable[Frame], camera: Camera) -> Iterator[Crops]:
     """What a capture that has seen nothing before sends of these frames."""
-    capture = Capture(CAMERA, camera, finder)
+    capture = pipeline.capture(CAMERA, camera)
     return (crops for frame in frames for crops in capture.handle(frame))
 
 
 def _estimated(
-    fitter: Fitter, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
+    pipeline: Pipeline, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
 ) -> ProbeVisit:
-    estimator = Estimator(fitter.observer, fitter.method)
+    estimator = pipeline.estimator()
     sent = (models for message in messages for models in estimator.handle(message))
     return ProbeVisit(clip, start, tuple(models for models in sent if isinstance(models, Models)))
 
@@ -125,26 +122,21 @@ def gather(
 
 def enrol_person(config: Config, clips: Sequence[Labelled]) -> tuple[Arma | None, list[str]]:
     """The model that `enroll` would store for these clips, and what was wrong with any."""
-    fitter, found, problems = fitter_for(config), [], []
+    enrolment = Enrolment(shared_pipeline(config))
     for clip in clips:
         try:
-            found.append((str(clip.path), views_of(fitter, clip)))
+            enrolment.add_camera(Camera(source=str(clip.path)))
         except StreamrecError as error:
-            problems.append(f"not enrolled: {error}")
-    kept, misfits = coherent(fitter, found)
-    problems += [f"not enrolled: {misfit}" for misfit in misfits]
-    return fitter.fit(kept).models[0] if kept else None, problems
+            enrolment.skipped.append(error)
+    model = enrolment.model()
+    return model, [f"not enrolled: {reason}" for reason in enrolment.skipped]
 
 
 def watch_probe(
     config: Config, seconds: float | None, clip: Labelled
 ) -> tuple[list[ProbeVisit], list[str]]:
-    fitter = fitter_for(config)
+    pipeline = shared_pipeline(config)
     try:
-        return visits_in(fitter, clip, seconds), []
+        return visits_in(pipeline, clip, seconds), []
     except StreamrecError as error:
         return [], [f"not probed: {clip.path}: {str(error).removeprefix(f'{clip.path}: ')}"]
-
-
-def views_of(fitter: Fitter, clip: Labelled) -> Clip:
-    return fitter.clip(main_face_views(fitter, Camera(source=str(clip.path))))

@@ -1,55 +1,24 @@
-"""Enrols a person: from sources to clips, and from clips into the gallery."""
+"""Stores a person's clips, unless that would give a face two names or a name two faces."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.adapters.terminal import Progress, unreported
-from streamrec.config import Camera
 from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.fit import Fitter, load_view
 from streamrec.gallery.watcher import everyone_in, fitted
-from streamrec.pipeline.footage import watch
-from streamrec.protocol.messages import Crops, Models
 from streamrec.stages.decision import People
-from streamrec.stages.enrolment import Appraisal, FaceCollector, Sighting, appraise, varied
-from streamrec.stages.estimator import Estimator
+from streamrec.stages.enrolment import Appraisal, appraise
 from streamrec.stages.recogniser import Method
-from streamrec.video.address import shown
-from streamrec.video.photos import is_photo
 
 
 class NeedsForce(StreamrecError):
     """The face and the name do not seem to go together."""
-
-
-def main_face_views(
-    fitter: Fitter,
-    camera: Camera,
-    face: int | None = None,
-    progress: Progress = unreported,
-    live_seconds: float = math.inf,
-) -> list[Sighting]:
-    """The views worth keeping of a source's main face."""
-    source = shown(camera.source)
-    method = replace(fitter.method, same_face=fitter.method.same_face_enrolling)
-    estimator, collector = Estimator(fitter.observer, method), FaceCollector(method)
-    for crops in watch(source, camera, fitter.finder, progress, live_seconds):
-        (models,) = estimator.handle(crops)
-        if isinstance(crops, Crops) and isinstance(models, Models):
-            collector.handle(crops, models)
-    try:
-        sightings = collector.main_face(face)
-    except StreamrecError as error:
-        raise type(error)(f"{source}: {error}") from None
-    return varied(sightings, 1) if is_photo(camera.source) else sightings
 
 
 def coherent(
@@ -69,7 +38,7 @@ def coherent(
 
 def enrol(fitter: Fitter, name: str, clips: Sequence[Clip], force: bool = False) -> Appraisal:
     """Store all of the clips under the name, or nothing, and appraise all that the name has."""
-    name, path = clean_name(name), fitter.config.gallery
+    name, path = clean_name(name), fitter.recogniser.config.gallery
     negative = any(clip.negative for clip in clips)
     # The slow part comes first, before the gallery is locked or made.
     with Gallery(path, missing_ok=not negative) as gallery:

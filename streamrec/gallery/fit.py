@@ -4,21 +4,19 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import cv2
 import numpy as np
 
-from streamrec import __version__, recognisers
-from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, StoredView
 from streamrec.protocol.messages import Model, View
+from streamrec.recognisers import Recogniser
 from streamrec.stages.enrolment import Sighting
 from streamrec.stages.estimator import Sample, fit_clips
 from streamrec.stages.geometry import Rect
-from streamrec.stages.recogniser import Finder, Observation, Observer
+from streamrec.stages.recogniser import Method, Observation
 from streamrec.stages.views import PADDING
 from streamrec.video.pictures import StillPicture
 
@@ -32,26 +30,15 @@ class Fitted:
 
 
 class Fitter:
-    """Loads a network only when it is first needed."""
+    """Remembers what it has observed of each view, so keep one no longer than its task takes."""
 
-    def __init__(self, config: Config) -> None:
-        self.config, self.method = config, recognisers.method(config)
-        self._recogniser = recognisers.chosen(config)
+    def __init__(self, recogniser: Recogniser) -> None:
+        self.recogniser = recogniser
         self._observed: dict[bytes, Observation] = {}
 
-    @cached_property
-    def finder(self) -> Finder:
-        return self._recogniser.finder(self.config)
-
-    @cached_property
-    def observer(self) -> Observer:
-        return self._recogniser.observer(self.config)
-
-    @cached_property
-    def signature(self) -> str:
-        """Of all that a fitted model depends on, other than the views."""
-        parts = __version__, self._recogniser.signature(self.config), self.method.gallery_order
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    @property
+    def method(self) -> Method:
+        return self.recogniser.method
 
     def clip(self, sightings: Sequence[Sighting], negative: bool = False) -> Clip:
         start = min(sighting.time for sighting in sightings)
@@ -64,7 +51,7 @@ class Fitter:
             )
             for sighting in sorted(sightings, key=lambda sighting: sighting.time)
         )
-        return Clip(views, negative, self.config.recogniser, time.time())
+        return Clip(views, negative, self.recogniser.config.recogniser, time.time())
 
     def fit(self, clips: Sequence[Clip]) -> Fitted:
         own = [self.samples(clip) for clip in clips if not clip.negative]
@@ -78,8 +65,10 @@ class Fitter:
         key = hashlib.sha256(stored.png).digest()
         if key not in self._observed:
             view = load_view(stored)
-            placed = view if finder == self.config.recogniser else self._placed_anew(view)
-            self._observed[key] = self.observer.observe(placed)
+            placed = (
+                view if finder == self.recogniser.config.recogniser else self._placed_anew(view)
+            )
+            self._observed[key] = self.recogniser.observer.observe(placed)
         return self._observed[key]
 
     def _placed_anew(self, view: View) -> View:
@@ -87,21 +76,9 @@ class Fitter:
         side = view.crop.shape[0]
         margin = (side - side / PADDING) / 2
         middle = Rect(margin, margin, side / PADDING, side / PADDING)
-        found = self.finder.follow(StillPicture(view.crop), None, middle)
+        found = self.recogniser.finder.follow(StillPicture(view.crop), None, middle)
         same = [face for face in found if face.box.doubles(middle)]
         return replace(view, landmarks=same[0].landmarks) if same else view
-
-
-def fitter_for(config: Config) -> Fitter:
-    """One for each process, since loading the networks takes longer than playing a short clip."""
-    return _loaded(config.model_dump_json())
-
-
-@lru_cache(maxsize=2)
-def _loaded(config: str) -> Fitter:
-    fitter = Fitter(Config.model_validate_json(config))
-    _ = fitter.finder, fitter.observer  # a network that will not load is no fault of a clip
-    return fitter
 
 
 def load_view(stored: StoredView) -> View:

@@ -66,8 +66,9 @@ def _examples_of(
     """
     from streamrec.gallery.fit import Fitter  # slow to import, and seldom needed
     from streamrec.gallery.watcher import fitted
+    from streamrec.recognisers import Recogniser
 
-    fitter, revisions = Fitter(config), gallery.revisions()
+    fitter, revisions = Fitter(Recogniser(config)), gallery.revisions()
     own = {view.png for clip in gallery.clips(person) if not clip.negative for view in clip.views}
 
     def distances(clip: Clip, to: int) -> list[float]:

@@ -76,7 +76,7 @@ def import_(
             if len(chosen) != 1:
                 raise StreamrecError("--as takes one person. Name the one to import.")
             chosen = dict.fromkeys(chosen, clean_name(rename))
-        fitter = Fitter(config)
+        fitter = Fitter(recognisers.Recogniser(config))
         # The slow part comes first, before the gallery is locked or made.
         with Gallery(config.gallery, missing_ok=True) as target:
             checked = target.revisions()
@@ -250,7 +250,7 @@ class _ImportCheck:
     @cached_property
     def _enrolled(self) -> tuple[dict[int | None, Enrolled], People]:
         try:
-            recognisers.require(self._fitter.config)
+            recognisers.require(self._fitter.recogniser.config)
         except StreamrecError as error:
             raise StreamrecError(f"{error} With --force, faces are not compared.") from None
         entries = everyone_in(self._target, self._fitter)

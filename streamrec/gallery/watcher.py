@@ -19,6 +19,7 @@ from streamrec.gallery.database import RESTORE
 from streamrec.gallery.fit import Fitted, Fitter
 from streamrec.gallery.store import Revisions
 from streamrec.protocol.codec import ProtocolError, decode, encode
+from streamrec.recognisers import Recogniser
 from streamrec.stages.decision import Enrolled
 
 REFIT_SLICE_S = 0.2  # of one poll, after which no further refit is begun
@@ -37,7 +38,7 @@ class GalleryWatcher:
     def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._config, self._clock = config, clock
         self._revisions = RevisionCache(config.gallery)
-        self._fitter = Fitter(config)
+        self._fitter = Fitter(Recogniser(config))
         self._signature = ""
         self._seen: Revisions = {}
         self._given: dict[int, str] = {}  # the people whom the matcher has, by name
@@ -50,10 +51,11 @@ class GalleryWatcher:
         """What has changed since the last poll. Only the first one raises."""
         changes: list[Enrolled] = []
         try:
-            self._signature = self._signature or self._fitter.signature
+            self._signature = self._signature or self._fitter.recogniser.signature
             self._take_up(self._revisions.current(), changes)
             if self._queue and not self._started:
-                _ = self._fitter.observer  # a network that will not load should fail the start
+                # A network that will not load should fail the start.
+                _ = self._fitter.recogniser.observer
             self._refit_some(changes)
             self._finish_scrub()
             problem = self._problem()
@@ -107,7 +109,8 @@ class GalleryWatcher:
             if self._clock() - start >= REFIT_SLICE_S:
                 break
         if due and not self._queue:
-            self._fitter = Fitter(self._config)  # frees the network, and what it saw of the faces
+            # This frees the network, and what it saw of the faces.
+            self._fitter = Fitter(Recogniser(self._config))
 
     def _settle(self, entry: Enrolled, changes: list[Enrolled]) -> None:
         """Hand the person over; or withdraw them, if the entry has no models."""
@@ -135,7 +138,7 @@ class GalleryWatcher:
 def load_people(config: Config) -> list[Enrolled]:
     """Everyone in the config's gallery, however long their refit takes."""
     with Gallery(config.gallery) as gallery:
-        return everyone_in(gallery, Fitter(config))
+        return everyone_in(gallery, Fitter(Recogniser(config)))
 
 
 def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
@@ -148,14 +151,14 @@ def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
 
 def fitted(gallery: Gallery, fitter: Fitter, person: int, revision: int) -> tuple[Arma, ...]:
     """The person's models, cached or else refitted. None at all if no view of them is intact."""
-    if models := _cached(gallery, fitter.signature, person):
+    if models := _cached(gallery, fitter.recogniser.signature, person):
         return models
     clips = gallery.clips(person)
     if all(clip.negative for clip in clips):  # or a look-alike's model would be taken for theirs
         return ()
     fit = fitter.fit(clips)
     with suppress(StreamrecError):  # a gallery that cannot be written is refitted every time
-        gallery.keep_fit(person, revision, fitter.signature, encode(fit))
+        gallery.keep_fit(person, revision, fitter.recogniser.signature, encode(fit))
     return fit.models
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
@@ -10,7 +11,6 @@ from streamrec.errors import StreamrecError
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, TrackletCrop
-from streamrec.stages.capture import Capture
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Picture
 from streamrec.stages.tracker import MAX_FACES
@@ -18,21 +18,24 @@ from streamrec.stages.views import USEFUL, take_view
 from streamrec.video import Stream, frames_of
 from streamrec.video.photos import is_photo, read_photo
 
+if TYPE_CHECKING:
+    from streamrec.pipeline import Pipeline
+
 PHOTO_FRAMES = 5  # a photo is shown as half a second of video
 
 
 def watch(
+    pipeline: "Pipeline",
     name: str,
     camera: Camera,
-    finder: Finder,
     progress: Progress = unreported,
     live_seconds: float = math.inf,
 ) -> Iterator[Crops | CameraChanged]:
     """What a capture process would send. A source that is no file is left after `live_seconds`."""
     if is_photo(camera.source):
-        yield from _photo(name, camera, finder)
+        yield from _photo(name, camera, pipeline.recogniser.finder)
         return
-    capture = Capture(name, camera, finder)
+    capture = pipeline.capture(name, camera)
     with Stream(camera) as stream:
         limit = math.inf if stream.is_file else live_seconds
         total = limit if math.isfinite(limit) else stream.duration

@@ -7,15 +7,19 @@ the config holds what `streamrec calibrate` printed for that very file and its s
 
 import hashlib
 from dataclasses import replace
+from functools import cached_property
 from typing import Protocol
 
+from streamrec import __version__
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.recognisers import classic, neural
 from streamrec.stages.recogniser import Finder, Method, Observer
 
 
-class Recogniser(Protocol):
+class Kind(Protocol):
+    """What the modules `neural` and `classic` each provide."""
+
     METHOD: Method  # of its own embedder
     THRESHOLDS: dict[str, float]  # for each distance
 
@@ -30,11 +34,41 @@ class Recogniser(Protocol):
     def observer(self, config: Config) -> Observer: ...
 
 
-_RECOGNISERS: dict[str, Recogniser] = {"neural": neural, "classic": classic}
+_KINDS: dict[str, Kind] = {"neural": neural, "classic": classic}
 
 
-def chosen(config: Config) -> Recogniser:
-    return _RECOGNISERS[config.recogniser]
+class Recogniser:
+    """The one that a config asks for. Each network is loaded when it is first needed."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    @cached_property
+    def finder(self) -> Finder:
+        return chosen(self.config).finder(self.config)
+
+    @cached_property
+    def observer(self) -> Observer:
+        return chosen(self.config).observer(self.config)
+
+    @cached_property
+    def method(self) -> Method:
+        return method(self.config)
+
+    @cached_property
+    def signature(self) -> str:
+        """Of all that a fitted model depends on, other than the views."""
+        parts = __version__, chosen(self.config).signature(self.config), self.method.gallery_order
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def load(self) -> None:
+        """Raise now whatever its first use would raise."""
+        chosen(self.config).require(self.config)
+        _ = self.finder, self.observer, self.method
+
+
+def chosen(config: Config) -> Kind:
+    return _KINDS[config.recogniser]
 
 
 def require(config: Config) -> None:

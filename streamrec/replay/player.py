@@ -14,9 +14,8 @@ from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.errors import StreamrecError, require_opencv
-from streamrec.gallery.fit import fitter_for
 from streamrec.gallery.watcher import load_people
-from streamrec.pipeline import assembly
+from streamrec.pipeline import shared_pipeline
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import CameraChanged, Report, Scene
 from streamrec.protocol.messages import Crops
@@ -71,17 +70,15 @@ def played(job: Job) -> list[Report]:
 
 def _play(job: Job, progress: Progress) -> Iterator[Report]:
     """What a daemon would publish, stamped with a run of its own."""
-    source, config, fitter = job.source, job.config, fitter_for(job.config)
+    source, pipeline = job.source, shared_pipeline(job.config)
     if isinstance(source, Recording):
         ledger, crops = Ledger(run_of(str(source.path))), recorded.inputs(source, progress)
         dropped = recorded.dropped(source.outline)
     else:
         ledger, dropped = Ledger(run_of(source.camera.source)), set()
-        crops = watch(source.name, source.camera, fitter.finder, progress)
-    matcher = assembly.matcher(config, ledger.run)
-    for person in job.people:
-        matcher.handle(person)
-    for report in recognise(crops, Estimator(fitter.observer, fitter.method), matcher, dropped):
+        crops = watch(pipeline, source.name, source.camera, progress)
+    matcher = pipeline.matcher(ledger.run, job.people)
+    for report in recognise(crops, pipeline.estimator(), matcher, dropped):
         yield from cast(list[Report], ledger.publish(report))
 
 

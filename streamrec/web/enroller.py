@@ -1,4 +1,4 @@
-"""The process of one enrolment: an job on standard input, and its answer on standard output."""
+"""The process of one enrolment: a job on standard input, and its answer on standard output."""
 
 import json
 import os
@@ -15,9 +15,9 @@ from PIL import Image
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip
-from streamrec.gallery.enrol import NeedsForce, coherent, enrol, main_face_views
-from streamrec.gallery.fit import Fitter
+from streamrec.gallery.enrol import NeedsForce
+from streamrec.pipeline import Pipeline
+from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import UnclearFace
 from streamrec.web.orders import EnrolJob, Upload
 
@@ -47,36 +47,26 @@ def _end_with_parent() -> None:
 
 
 def _enrol(job: EnrolJob) -> dict[str, Any]:
-    fitter, asked = Fitter(job.config), job.asked
-    found = [("in view", fitter.clip(job.sightings, asked.negative))] if job.sightings else []
-    skipped: list[StreamrecError] = []
+    asked = job.asked
+    enrolment = Enrolment(Pipeline(config=job.config), asked.face, asked.negative, asked.force)
+    if job.sightings:
+        enrolment.add_views("in view", job.sightings)
     for upload in job.uploads:
         try:
-            found.append((upload.name, _clip(fitter, job, upload)))
+            enrolment.add_camera(_as_camera(job, upload), upload.name)
         except StreamrecError as error:
-            skipped.append(error)
-    if not found:
-        raise skipped[0]
-    clips, misfits = coherent(fitter, found, asked.force)
-    appraisal = enrol(fitter, asked.name, clips, asked.force)
-    return {"name": asked.name, **asdict(appraisal), "skipped": [*map(str, skipped), *misfits]}
+            enrolment.skipped.append(error)
+    appraisal = enrolment.store(asked.name)
+    return {"name": asked.name, **asdict(appraisal), "skipped": [*map(str, enrolment.skipped)]}
 
 
-def _clip(fitter: Fitter, job: EnrolJob, upload: Upload) -> Clip:
+def _as_camera(job: EnrolJob, upload: Upload) -> Camera:
     file = Path(f"/proc/self/fd/{upload.descriptor}")
     link = job.links / f"{upload.descriptor}{'.jpg' if is_photo(file) else ''}"
     link.symlink_to(file)  # the pipeline tells a photo by its suffix
     if not link.suffix and not is_video(link):
         raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
-    try:
-        sightings = main_face_views(fitter, Camera(source=str(link)), job.asked.face)
-    except StreamrecError as error:
-        raise type(error)(str(error).replace(str(link), upload.name)) from None
-    return fitter.clip(sightings, job.asked.negative)
-
-
-if __name__ == "__main__":
-    main()
+    return Camera(source=str(link))
 
 
 def is_photo(file: Path) -> bool:
@@ -96,3 +86,7 @@ def is_video(file: Path) -> bool:
     except av.FFmpegError:
         return False
     return True
+
+
+if __name__ == "__main__":
+    main()

@@ -21,13 +21,14 @@ from streamrec.gallery.database import Database
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import forget
 from streamrec.gallery.watcher import GalleryWatcher, load_people
+from streamrec.recognisers import Recogniser
 
 
 @pytest.fixture(autouse=True)
 def _networks_loaded_once(monkeypatch):
-    loaded = studio.fitter()
+    loaded = studio.pipeline().recogniser
     for part in "finder", "observer":
-        monkeypatch.setattr(Fitter, part, getattr(loaded, part))
+        monkeypatch.setattr(Recogniser, part, getattr(loaded, part))
 
 
 @cache
@@ -228,7 +229,7 @@ def test_a_failed_refit_holds_up_nothing_and_is_tried_again(config, monkeypatch)
     now = 0
     (following := GalleryWatcher(config, clock=lambda: now)).poll()
     with monkeypatch.context() as broken, Gallery(config.gallery) as store:
-        broken.setattr(Fitter, "observer", None)
+        broken.setattr(Recogniser, "observer", None)
         store.add("Ann", [woman()])
         assert '"Ann" cannot be fitted' in following.poll().problem
         store.forget("Carl")
@@ -289,12 +290,12 @@ def test_two_writers_at_once_cannot_give_a_face_two_names(tmp_path, monkeypatch,
         """After the other writer has checked the faces, and before it stores them."""
         close(gallery)
         monkeypatch.setattr(Gallery, "close", close)
-        enrol.enrol(Fitter(config), "Carl", [man()])
+        enrol.enrol(Fitter(Recogniser(config)), "Carl", [man()])
 
     monkeypatch.setattr(Gallery, "close", enrol_in_between)
     with pytest.raises(StreamrecError, match='already enrolled as "Carl"'):
         if second == "enrolment":
-            enrol.enrol(Fitter(config), "Karl", [man()])
+            enrol.enrol(Fitter(Recogniser(config)), "Karl", [man()])
         else:
             transfer.import_(config, other)
     assert views(config.gallery) == {"Carl": 4}

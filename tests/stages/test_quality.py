@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from harness.studio import fitter, man, reports_of, room, story
+from harness.studio import man, pipeline, reports_of, room, story
 from streamrec.pipeline.stills import find_faces
 from streamrec.stages.views import take_view
 from streamrec.video.pictures import StillPicture
@@ -30,7 +30,7 @@ def smeared(image, degrees):
 @pytest.mark.parametrize("degrees", [0, 25, 45, 90, 135])
 def test_blur_in_any_one_direction_makes_a_poor_view_and_no_stranger(degrees):
     sharp, blurred = portrait(), smeared(portrait(), degrees)
-    (face,) = find_faces(StillPicture(sharp), fitter().finder).faces
+    (face,) = find_faces(StillPicture(sharp), pipeline().recogniser.finder).faces
     good, poor = (take_view(StillPicture(image), face)[0].quality for image in (sharp, blurred))
     assert poor < good / 3
     assert story(reports_of([sharp] * 6 + [blurred] * 25 + [sharp] * 6)) == VISIT

@@ -4,7 +4,18 @@ import cv2
 import numpy as np
 import pytest
 
-from harness.studio import carl, crops_of, fitter, man, person, reports_of, room, story, woman
+from harness.studio import (
+    carl,
+    crops_of,
+    fitter,
+    man,
+    person,
+    pipeline,
+    reports_of,
+    room,
+    story,
+    woman,
+)
 from streamrec.adapters import samples
 from streamrec.config import Camera
 from streamrec.stages.capture import SWEEP, Capture
@@ -135,7 +146,7 @@ def test_what_spoils_a_view_lowers_its_quality(spoil):
 
 
 def test_a_still_scene_with_sensor_noise_is_scanned_once_and_goes_idle():
-    finder, noise = Counted(fitter().finder), np.random.default_rng(0)
+    finder, noise = Counted(pipeline().recogniser.finder), np.random.default_rng(0)
     capture = Capture("door", Camera(source="-"), finder)
     for number in range(30):
         image = cv2.add(room(), noise.integers(0, 9, (360, 640, 3), np.uint8))
@@ -145,7 +156,7 @@ def test_a_still_scene_with_sensor_noise_is_scanned_once_and_goes_idle():
 
 
 def test_a_still_face_that_was_missed_is_found_by_the_sweep_though_a_corner_keeps_moving():
-    finder = Counted(fitter().finder)
+    finder = Counted(pipeline().recogniser.finder)
     finder.scan = lambda *_: []
     capture, seen = Capture("door", Camera(source="-"), finder), []
     for number in range(round(10 * SWEEP) + 10):
@@ -157,7 +168,7 @@ def test_a_still_face_that_was_missed_is_found_by_the_sweep_though_a_corner_keep
 
 
 def test_a_settled_track_is_observed_rarely():
-    observer = Counted(fitter().observer)
+    observer = Counted(pipeline().recogniser.observer)
     estimator = Estimator(observer, fitter().method)
     for crops in crops_of([room((woman(), 40, 100))] * 100):
         estimator.handle(crops)
@@ -165,7 +176,7 @@ def test_a_settled_track_is_observed_rarely():
 
 
 def test_a_jump_in_time_or_a_new_frame_size_ends_the_tracks():
-    capture = Capture("door", Camera(source="-"), fitter().finder)
+    capture = Capture("door", Camera(source="-"), pipeline().recogniser.finder)
     small, large = (room((woman(), 40, 100), size=size) for size in [(640, 360), (800, 600)])
     frames = [(100, small), (100.1, small), (7, small), (7.1, large), (60, large)]
     messages = [capture.handle(Frame(time, StillPicture(image)))[0] for time, image in frames]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
-from harness.studio import fitter, man, named, reports_of, room, woman
+from harness.studio import man, named, pipeline, reports_of, room, woman
 from streamrec.errors import StreamrecError
 from streamrec.pipeline.stills import find_faces
 from streamrec.video import photos
@@ -34,14 +34,14 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(tmp_path, progressive):
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_a_photo_with_no_tag_is_turned_upright(tmp_path, degrees):
     path = saved(tmp_path / "a.png", np.rot90(man()[30], degrees // 90))
-    assert find_faces(read_photo(path), fitter().finder).rotation == degrees
+    assert find_faces(read_photo(path), pipeline().recogniser.finder).rotation == degrees
     assert named(reports_of(path)) == {"Carl"}
 
 
 def test_small_and_large_faces_are_found_once_each_in_a_large_photo():
     small, large = cv2.resize(man()[0], (88, 72)), cv2.resize(woman(), None, fx=8, fy=8)
     image = room((small, 470, 460), (large, 1500, 300), size=(3000, 2000))
-    faces = find_faces(StillPicture(image), fitter().finder).faces
+    faces = find_faces(StillPicture(image), pipeline().recogniser.finder).faces
     assert sorted(face.box.x > 1500 for face in faces) == [False, True]
 
 
