@@ -14,7 +14,7 @@ from streamrec.config import Config, folders
 from streamrec.config.network import Listener
 from streamrec.errors import StreamrecError
 
-MAX_PATH = 107  # bytes in the address of a Unix socket
+MAX_PATH_BYTES = 107  # in the address of a Unix socket
 _LONGEST_NAME = "estimator-256.status"
 
 Wiring = Mapping[str, Address]  # by name, the private sockets that other machines must reach
@@ -76,7 +76,7 @@ class Endpoints:
         if path := Address(endpoint).path:
             if not _fits(path):
                 raise StreamrecError(
-                    f"{path}: the path of a socket can have at most {MAX_PATH} bytes. "
+                    f"{path}: the path of a socket can have at most {MAX_PATH_BYTES} bytes. "
                     "Name a shorter one in the config."
                 )
         elif self._hosts.secret_key:
@@ -98,7 +98,7 @@ def _private_folder(events: str) -> Path:
 
 
 def _fits(path: Path) -> bool:
-    return len(os.fsencode(path)) <= MAX_PATH
+    return len(os.fsencode(path)) <= MAX_PATH_BYTES
 
 
 def _digest(text: str) -> str:

@@ -17,8 +17,8 @@ from streamrec.protocol.events import Heartbeat, Published, Report
 from streamrec.protocol.topics import EVENTS, TOPICS
 from streamrec.stages.ledger import Ledger
 
-HEARTBEAT = 1.0  # seconds
-QUEUE = 1000  # messages kept for a subscriber that does not read
+HEARTBEAT_S = 1.0
+QUEUE_MESSAGES = 1000  # kept for a subscriber that does not read
 
 
 class Publisher:
@@ -47,7 +47,7 @@ class Publisher:
             self.beat(now)
 
     def beat(self, now: float) -> Heartbeat:
-        self._next_beat = time.monotonic() + 0.9 * HEARTBEAT
+        self._next_beat = time.monotonic() + 0.9 * HEARTBEAT_S
         heartbeat = self.ledger.heartbeat(now)
         self.send([heartbeat])
         return heartbeat
@@ -56,14 +56,14 @@ class Publisher:
         """Until someone has subscribed to an event."""
         topics = [topic for topic in TOPICS.values() if topic.startswith(EVENTS)]
         while not any(map(self._broadcast.wants, topics)):
-            self.socket.poll(int(HEARTBEAT * 1000))
+            self.socket.poll(int(HEARTBEAT_S * 1000))
             self.attend(now)
         while self.socket.poll(50):  # its other subscriptions follow one by one
             self.attend(now)
 
 
 @contextmanager
-def publishing(config: Config, ledger: Ledger, queue: int = QUEUE) -> Iterator[Publisher]:
+def publishing(config: Config, ledger: Ledger, queue: int = QUEUE_MESSAGES) -> Iterator[Publisher]:
     """Take the config's events endpoint, or refuse if it is in use. A queue of 0 has no limit."""
     endpoints = Endpoints(config)
     address = endpoints.events()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from streamrec.config import Config
 
 NAME = "Carl"
-PATIENCE = 90  # seconds
+TIMEOUT_S = 90
 
 
 def demo(
@@ -83,7 +83,7 @@ def _narrate(config: "Config", daemon: "subprocess.Popen[bytes]") -> None:
         from streamrec.web import link
 
         print(f"Open {link(config)} and press Ctrl-C when you have seen enough.", flush=True)
-    verdicts, deadline = set(), time.monotonic() + PATIENCE
+    verdicts, deadline = set(), time.monotonic() + TIMEOUT_S
     with Subscriber(local.events_address(config)) as subscriber:
         while daemon.poll() is None and (config.web or time.monotonic() < deadline):
             item = subscriber.receive(0.5)

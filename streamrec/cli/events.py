@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from streamrec.adapters.bus import Address
     from streamrec.client import Subscriber
 
-PATIENCE = 3.0  # seconds before we say that no daemon answers
+NOTICE_AFTER_S = 3.0  # of silence, before we say that no daemon answers
 
 
 def _filter(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -66,7 +66,7 @@ def _print_present(
 ) -> None:
     from streamrec.client import Heartbeat
 
-    while not isinstance(item := subscriber.receive(PATIENCE), Heartbeat):
+    while not isinstance(item := subscriber.receive(NOTICE_AFTER_S), Heartbeat):
         if item is None:
             raise StreamrecError(f"no daemon answers on {address.endpoint}. {address.hint}")
     for face in filter(wanted, item.present):
@@ -82,7 +82,7 @@ def _print_events(
     from streamrec.client import Connection, Gap
     from streamrec.protocol.codec import as_dict
 
-    item = subscriber.receive(PATIENCE)
+    item = subscriber.receive(NOTICE_AFTER_S)
     while count != 0:
         match item:
             case None:

@@ -26,7 +26,7 @@ from streamrec.errors import StreamrecError
 if TYPE_CHECKING:
     from streamrec.replay.player import Job
 
-SMALLEST = 10_000  # bytes
+MIN_LIMIT_BYTES = 10_000
 
 Sources = Annotated[
     list[str],
@@ -71,7 +71,7 @@ def _bytes(size: str) -> int:
     from pydantic import ByteSize, TypeAdapter
 
     try:
-        if (count := TypeAdapter(ByteSize).validate_python(size)) >= SMALLEST:
+        if (count := TypeAdapter(ByteSize).validate_python(size)) >= MIN_LIMIT_BYTES:
             return count
     except ValueError:
         pass

@@ -1,7 +1,6 @@
 """Subscribe to a daemon's events. Needs only pyzmq and msgpack; see docs/protocol.md."""
 
-from streamrec.client.sequence import Connection, Gap
-from streamrec.client.subscriber import AsyncSubscriber, Subscriber
+from streamrec.client.subscriber import AsyncSubscriber, Connection, Gap, Subscriber
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,

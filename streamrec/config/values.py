@@ -18,7 +18,7 @@ from pydantic import (
 
 from streamrec.errors import StreamrecError
 
-MAX_NAME = 200
+MAX_NAME_CHARS = 200
 
 
 class Section(BaseModel):
@@ -65,8 +65,8 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
 def clean_name(name: str) -> str:
     """A person's or camera's name as typed, with composed accents and no outer spaces."""
     name = unicodedata.normalize("NFC", name).strip()
-    if not 0 < len(name) <= MAX_NAME:
-        raise StreamrecError(f"a name must have 1 to {MAX_NAME} characters, not {len(name)}")
+    if not 0 < len(name) <= MAX_NAME_CHARS:
+        raise StreamrecError(f"a name must have 1 to {MAX_NAME_CHARS} characters, not {len(name)}")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise StreamrecError(f"the name {name!a} holds a control character or is not UTF-8")
     return name

@@ -66,7 +66,7 @@ class Backlog(Generic[F]):
 
 
 @dataclass(frozen=True, slots=True)
-class _Word:
+class _LastMessage:
     heard: float  # by our clock
     time: float  # by the camera's
 
@@ -76,15 +76,15 @@ class Silence(Generic[F]):
 
     def __init__(self, kind: type[F]) -> None:
         self._kind: type[F] = kind
-        self._cameras: dict[str, _Word] = {}
-        self._tracks: dict[str, _Word] = {}
+        self._cameras: dict[str, _LastMessage] = {}
+        self._tracks: dict[str, _LastMessage] = {}
 
     def hear(self, message: F | CameraChanged, now: float) -> list[F | CameraChanged]:
         """The message, after word that its camera is up if only a frame shows that."""
         known = isinstance(message, CameraChanged) or message.camera in self._cameras
         if not known and not _has_faces(message):  # the stage before may have made it up
             return [message]
-        word = self._cameras[message.camera] = _Word(now, message.time)
+        word = self._cameras[message.camera] = _LastMessage(now, message.time)
         match message:
             case CameraChanged(up=False):
                 del self._cameras[message.camera]
@@ -106,7 +106,7 @@ class Silence(Generic[F]):
         ]
 
 
-def _expire(words: dict[str, _Word], now: float) -> list[tuple[str, float]]:
+def _expire(words: dict[str, _LastMessage], now: float) -> list[tuple[str, float]]:
     late = {camera: word for camera, word in words.items() if now - word.heard > SILENCE_S}
     for camera in late:
         del words[camera]

@@ -13,8 +13,8 @@ from streamrec.dynamics.weighted import Probe, Template, relative_energy
 
 Key = TypeVar("Key", bound=Hashable)
 
-SHORTLIST = 32  # rows that are compared in full to set the bar for the rest
-BLOCK = 32  # rows per product: BLAS multiplies small matrices without first copying them
+SHORTLIST_ROWS = 32  # that are compared in full to set the bar for the rest
+BLOCK_ROWS = 32  # per product: BLAS multiplies small matrices without first copying them
 FAINT = 0.02  # the share of a probe that is cheaper to allow for than to multiply out
 ROUNDING = 1e-4  # allowed for in a bound on cos²φ that is worked out in float32
 
@@ -116,7 +116,7 @@ class BoundedSearch:
 
     def candidates(self, model: Arma, size: int, count: int) -> tuple[np.ndarray, Vector]:
         """Rows among the first `size` that include the `count` closest, and their distances."""
-        probe, shortlist = Probe.of(model, self._horizon), max(count, SHORTLIST)
+        probe, shortlist = Probe.of(model, self._horizon), max(count, SHORTLIST_ROWS)
         if size <= shortlist:
             return np.arange(size), np.arccos(self._cosines(probe, slice(size)))
         bounds = self._bounds(probe, size)
@@ -136,9 +136,9 @@ class BoundedSearch:
         shares = np.square(footprint).sum(axis=0)
         faint = int(np.searchsorted(shares[:-1].cumsum(), FAINT))
         strong = footprint[:, faint:].astype(np.float32)
-        blocks, order = -(-size // BLOCK), self._gains.shape[1]
-        overlaps = self._directions[: blocks * BLOCK].reshape(blocks, -1, len(strong)) @ strong
-        squares = np.square(overlaps).reshape(blocks * BLOCK, order, -1)[:size]
+        blocks, order = -(-size // BLOCK_ROWS), self._gains.shape[1]
+        overlaps = self._directions[: blocks * BLOCK_ROWS].reshape(blocks, -1, len(strong)) @ strong
+        squares = np.square(overlaps).reshape(blocks * BLOCK_ROWS, order, -1)[:size]
         seen = sum(
             np.einsum("ij,ij->i", column, self._gains[:size])
             for column in squares.transpose(2, 0, 1)
@@ -150,7 +150,7 @@ class BoundedSearch:
         capacity, width, _ = self._directions.shape
         if row < capacity and order <= width:
             return
-        capacity = capacity if row < capacity else max(BLOCK, 2 * capacity)
+        capacity = capacity if row < capacity else max(BLOCK_ROWS, 2 * capacity)
         width = max(width, order)
         self._directions = _grown(self._directions, capacity, width, features)
         self._transitions = _grown(self._transitions, capacity, width, width)

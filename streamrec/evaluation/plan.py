@@ -14,7 +14,7 @@ from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.video.address import footage_in
 
-MAX_LINE = 1000  # characters
+MAX_LINE_CHARS = 1000
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the last is that of Excel's plain CSV
 FILE_SUFFIX = re.compile(r"\.[A-Za-z]\w{1,3}\b")
 SEPARATORS = "\t,;|"
@@ -87,7 +87,7 @@ def read_list(file: Path, folder: Path | None = None) -> tuple[Labelled, ...]:
     # A list is no prose, so the threshold of how odd its text may look is out of reach.
     text = from_path(file, cp_isolation=ENCODINGS, threshold=99, preemptive_behaviour=False).best()
     lines = [line.strip(" \xa0") for line in str(text).splitlines()]
-    if text is None or any(len(line) > MAX_LINE or "\0" in line for line in lines):
+    if text is None or any(len(line) > MAX_LINE_CHARS or "\0" in line for line in lines):
         raise StreamrecError(f"{file}: expected a text file with one path on each line")
     heading, body = _find_heading(lines, starts)
     clips: list[Labelled] = []

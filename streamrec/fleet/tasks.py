@@ -21,9 +21,9 @@ from streamrec.adapters.processes import Map
 from streamrec.errors import StreamrecError
 from streamrec.fleet.cluster import Port, joined, pinned
 
-AHEAD = 4  # calls for each CPU that may be under way, or done and waiting for their turn
-PATIENCE = 60_000  # milliseconds that a task waits for the desk, before Ray starts it again
-QUEUED = 30.0  # seconds that a task may wait for a core, before we say so
+CALLS_PER_CPU = 4  # that may be under way, or done and waiting for their turn
+SERVER_TIMEOUT_MS = 60_000  # after which Ray starts a task again
+QUEUED_NOTICE_S = 30.0  # that a task may wait for a core, before we say so
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +37,14 @@ def ray_workers(address: str, files: Sequence[Path]) -> Iterator[Map]:
             raise StreamrecError(f"Ray at {address} has no CPU to offer. Add a node.")
         _require(files, nodes)
         port = Port(keys.fresh())
-        desk = Desk(bus.bind(zmq.REP, port.address, maxmsgsize=-1), port.address)
+        server = CallServer(bus.bind(zmq.REP, port.address, maxmsgsize=-1), port.address)
         try:
-            yield desk.map
+            yield server.map
         finally:
-            desk.close()
+            server.close()
 
 
-class Desk:
+class CallServer:
     """Hands out calls and takes in results. They hold faces, and Ray would send them in clear."""
 
     def __init__(self, socket: Socket, address: Address) -> None:
@@ -52,57 +52,57 @@ class Desk:
         self._calls: dict[bytes, object] = {}
         self._results: dict[bytes, bytes] = {}
         self._begun: set[bytes] = set()
-        self._tickets = (b"%d" % number for number in itertools.count())
+        self._call_ids = (b"%d" % number for number in itertools.count())
         self._closed = threading.Event()
-        self._clerk = threading.Thread(target=self._serve)
-        self._clerk.start()
+        self._thread = threading.Thread(target=self._serve)
+        self._thread.start()
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         task = ray.remote(num_cpus=1, retry_exceptions=[zmq.Again])(_call)
-        most = AHEAD * ray.cluster_resources()["CPU"]
+        most = CALLS_PER_CPU * ray.cluster_resources()["CPU"]
         pending: deque[tuple[bytes, Any]] = deque()
-        for item, ticket in zip(items, self._tickets, strict=False):
-            self._calls[ticket] = function, item
-            pending.append((ticket, task.remote(self._address, ticket, Path.cwd())))
+        for item, call_id in zip(items, self._call_ids, strict=False):
+            self._calls[call_id] = function, item
+            pending.append((call_id, task.remote(self._address, call_id, Path.cwd())))
             if len(pending) >= most:
                 yield self._collect(*pending.popleft())
         yield from itertools.starmap(self._collect, pending)
 
     def close(self) -> None:
         self._closed.set()
-        self._clerk.join()
+        self._thread.join()
 
-    def _collect(self, ticket: bytes, task: Any) -> Any:
-        if not ray.wait([task], timeout=QUEUED)[0] and ticket not in self._begun:
+    def _collect(self, call_id: bytes, task: Any) -> Any:
+        if not ray.wait([task], timeout=QUEUED_NOTICE_S)[0] and call_id not in self._begun:
             log.warning("waiting for a Ray node with a whole core free. See `ray status`.")
         _outcome(task)
-        del self._calls[ticket]
-        return pickle.loads(self._results.pop(ticket))
+        del self._calls[call_id]
+        return pickle.loads(self._results.pop(call_id))
 
     def _serve(self) -> None:
         while not self._closed.is_set():
             if self._socket.poll(100):
-                ticket, *result = self._socket.recv_multipart()
-                self._begun.add(ticket)
+                call_id, *result = self._socket.recv_multipart()
+                self._begun.add(call_id)
                 if result:
-                    self._results[ticket] = result[0]
-                self._socket.send(b"" if result else pickle.dumps(self._calls.get(ticket)))
+                    self._results[call_id] = result[0]
+                self._socket.send(b"" if result else pickle.dumps(self._calls.get(call_id)))
 
 
-def _call(desk: Address, ticket: bytes, folder: Path) -> None:
+def _call(server: Address, call_id: bytes, folder: Path) -> None:
     _enter(folder)
     with Bus() as bus:
-        line = bus.connect(zmq.REQ, desk, rcvtimeo=PATIENCE)
-        line.send(ticket)
-        function, item = pickle.loads(line.recv())
-        line.send_multipart([ticket, pickle.dumps(function(item))])
-        line.recv()
+        socket = bus.connect(zmq.REQ, server, rcvtimeo=SERVER_TIMEOUT_MS)
+        socket.send(call_id)
+        function, item = pickle.loads(socket.recv())
+        socket.send_multipart([call_id, pickle.dumps(function(item))])
+        socket.recv()
 
 
 def _require(files: Sequence[Path], nodes: list[dict[str, Any]]) -> None:
     here, task = _sizes(files, Path.cwd()), ray.remote(_sizes)
-    asked = [task.options(**pinned(node["NodeID"])).remote(files, Path.cwd()) for node in nodes]
-    for node, answer in zip(nodes, asked, strict=True):
+    answers = [task.options(**pinned(node["NodeID"])).remote(files, Path.cwd()) for node in nodes]
+    for node, answer in zip(nodes, answers, strict=True):
         for file, ours, theirs in zip(files, here, _outcome(answer), strict=True):
             if ours != theirs:
                 raise StreamrecError(

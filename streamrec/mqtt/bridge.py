@@ -13,19 +13,18 @@ from pathlib import Path
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client import Gap, Heartbeat, Subscriber
 from streamrec.client.local import events_address
-from streamrec.client.sequence import Item, Sequence
-from streamrec.client.subscriber import EVENT_TYPES
+from streamrec.client.subscriber import EVENT_TYPES, Item, Sequence
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import RevisionCache
 from streamrec.mqtt.broker import Broker, Owner
-from streamrec.mqtt.presence import Attendance
+from streamrec.mqtt.presence import Occupancy
 from streamrec.mqtt.topics import Topics, announcements, digest, payload
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import Published
 
-PATIENCE = 0.5  # seconds; with the farewell, well within the time that a worker has to stop
-LAST_WORDS = 0.1  # seconds in which a stopping daemon's final events arrive
+RECEIVE_TIMEOUT_S = 0.5  # short, so that the bridge can still close in the time it has to stop
+DRAIN_S = 0.1  # for a stopping daemon's final events to arrive
 
 
 def serve(config: Config, beat: Callable[[], object]) -> None:
@@ -38,8 +37,8 @@ def serve(config: Config, beat: Callable[[], object]) -> None:
         signal.signal(signal.SIGTERM, lambda *_: stopping.set())
         while not stopping.is_set():
             beat()
-            bridge.step(events.receive(PATIENCE))
-        deadline = time.monotonic() + LAST_WORDS
+            bridge.step(events.receive(RECEIVE_TIMEOUT_S))
+        deadline = time.monotonic() + DRAIN_S
         while item := events.receive(max(deadline - time.monotonic(), 0)):
             bridge.step(item)
 
@@ -69,22 +68,22 @@ class Bridge:
         assert config.mqtt
         self._discovery = config.mqtt.discovery
         self._topics = Topics(config.mqtt.prefix, config.mqtt.discovery_prefix)
-        self._attendance = Attendance(self._topics, config.mqtt.hold)
+        self._occupancy = Occupancy(self._topics, config.mqtt.hold)
         self._names = Names(config.gallery)
-        self._attendance.enrol(self._names.current())
+        self._occupancy.set_people(self._names.current())
         self._receipts = Receipts(Endpoints(config).folder / "mqtt.receipts")
         self._sequence = Sequence(EVENT_TYPES, self._receipts.run, self._receipts.counts)
         owner = Owner(socket.gethostname(), _daemon_id(config), sorted(config.cameras))
-        self._broker = Broker(config.mqtt, self._topics, owner, self._attendance.enrolled)
+        self._broker = Broker(config.mqtt, self._topics, owner, self._occupancy.enrolled)
         self._informed = False
 
     def step(self, item: Item | None) -> None:
         now = time.monotonic()
         if isinstance(item, Published):
             self._forward(item)
-        changed = self._attendance.enrol(self._names.current())
-        changed |= bool(item and self._attendance.hear(item, now))
-        changed |= self._attendance.expire(now)
+        changed = self._occupancy.set_people(self._names.current())
+        changed |= bool(item and self._occupancy.handle(item, now))
+        changed |= self._occupancy.expire(now)
         # Before the first heartbeat, we would call everyone absent only to take it back.
         self._informed |= isinstance(item, Heartbeat)
         if self._informed:
@@ -93,7 +92,7 @@ class Bridge:
             self._broker.poll(now)
 
     def close(self) -> None:
-        self._attendance.lose_sight()
+        self._occupancy.go_offline()
         self._publish_states()
         self._broker.close()
 
@@ -109,9 +108,9 @@ class Bridge:
                 )
 
     def _publish_states(self) -> None:
-        states = self._attendance.states()
+        states = self._occupancy.states()
         if self._discovery:
-            people, cameras = self._attendance.enrolled, frozenset(self._attendance.cameras)
+            people, cameras = self._occupancy.enrolled, frozenset(self._occupancy.cameras)
             states = announcements(self._topics, people, cameras) | states
         self._broker.retain(states)
 

@@ -1,14 +1,14 @@
-"""Who is where, held for a while: events and time in, retained states out."""
+"""Turns events into the retained states of people and cameras. Who has left is held for a while."""
 
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from streamrec.client.sequence import Connection, Item
+from streamrec.client.subscriber import Connection, Item
 from streamrec.mqtt.topics import OFFLINE, ONLINE, Retained, Topics, payload
 from streamrec.protocol.events import Appeared, CameraChanged, Heartbeat, Left, Verdict
 
-FIRST_LOOK = 3.0  # seconds in which a camera that comes up names those who are there already
+FIRST_LOOK_S = 3.0  # for a camera that comes up to name those who are there already
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,20 +18,20 @@ class _Sighting:
     stranger: bool = False
 
 
-class Attendance:
-    """Every method that takes news in says whether `states` may have changed."""
+class Occupancy:
+    """`set_people`, `handle` and `expire` return whether `states` may have changed."""
 
     def __init__(self, topics: Topics, hold: float) -> None:
         self.cameras: dict[str, bool] = {}  # whether each is up
         self._topics, self._hold = topics, hold
         self._online = self._watching = False
-        self._seeing = math.inf  # since when some camera has been up
+        self._up_since = math.inf  # since when some camera has been up
         self.enrolled: frozenset[str] = frozenset()
         self._absent: Retained = {topics.people: payload(people=[])}
         self._tracks: dict[str, _Sighting] = {}
         self._held: dict[_Sighting, float] = {}  # until when
 
-    def enrol(self, names: frozenset[str]) -> bool:
+    def set_people(self, names: frozenset[str]) -> bool:
         """These are all the people now. Any other name is kept out of every state."""
         if names is self.enrolled:
             return False
@@ -44,7 +44,7 @@ class Attendance:
         }
         return True
 
-    def hear(self, item: Item, now: float) -> bool:
+    def handle(self, item: Item, now: float) -> bool:
         match item:
             case Heartbeat():
                 return self._correct(item)
@@ -59,18 +59,18 @@ class Attendance:
             case CameraChanged():
                 self.cameras = self.cameras | {item.camera: item.up}
             case Connection(up=False):
-                self.lose_sight()
+                self.go_offline()
         return True
 
     def expire(self, now: float) -> bool:
         over = [sighting for sighting, until in self._held.items() if until <= now]
         for sighting in over:
             del self._held[sighting]
-        self._seeing = min(self._seeing, now) if any(self.cameras.values()) else math.inf
-        watched, self._watching = self._watching, now - self._seeing >= FIRST_LOOK
+        self._up_since = min(self._up_since, now) if any(self.cameras.values()) else math.inf
+        watched, self._watching = self._watching, now - self._up_since >= FIRST_LOOK_S
         return bool(over) or watched != self._watching
 
-    def lose_sight(self) -> None:
+    def go_offline(self) -> None:
         """The daemon is gone, so nobody is known to be anywhere."""
         self._online = self._watching = False
         self._tracks, self._held = {}, {}

@@ -15,9 +15,9 @@ from av.container import InputContainer
 
 from streamrec.errors import StreamrecError
 
-MOST_RETRIES = 10_000  # in a row; each passes over up to 64 kB of damage
+MAX_RETRIES = 10_000  # in a row; each passes over up to 64 kB of damage
 SLACK_S = 1.0  # by which a whole file may fall short of its stated length
-MOST_LOST_AT_A_CUT = 3  # packets
+MAX_PACKETS_LOST_AT_CUT = 3
 INDEX_SHARE = 0.1  # of a file's bytes, that may follow its last packet
 
 _MP4_FRAGMENT = b"moof\0\0\0\x10mfhd"
@@ -35,7 +35,7 @@ class FileReader:
     def packets(self) -> Iterator["av.Packet[Any]"]:
         """Of all its streams, since the sound may outlast the picture."""
         retries = 0
-        while retries < MOST_RETRIES:
+        while retries < MAX_RETRIES:
             try:
                 for packet in self._container.demux():
                     if packet.size:
@@ -59,7 +59,7 @@ class FileReader:
         stated = (self._container.duration or 0) / av.time_base
         short = 0 < self._reached_s < stated - SLACK_S
         unread = self._reached_byte < (1 - INDEX_SHARE) * (self._container.size or 0)
-        undecodable = self._lost_in_a_row > MOST_LOST_AT_A_CUT
+        undecodable = self._lost_in_a_row > MAX_PACKETS_LOST_AT_CUT
         if self._gave_up or undecodable or (short and unread) or self._has_unread_fragment():
             raise StreamrecError(
                 f"{self._path}: damaged after {seconds:.1f} s, and the rest cannot be read"

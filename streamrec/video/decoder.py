@@ -1,4 +1,11 @@
-"""Turns packets into as few frames as recognition needs."""
+"""Turns packets into as few frames as recognition needs.
+
+A stream that was joined in the middle gives no frames until it shows a whole picture (`Refresh`).
+As a rule that is at its next key frame. But some cameras send none, and refresh a strip of each
+frame instead. So when none comes, the packets are decoded all the same, and by a second decoder
+too, which starts later. Both make up what they have missed, in grey or differently. Once their
+pictures agree and are not grey, nothing in them is made up.
+"""
 
 import math
 import time
@@ -6,20 +13,81 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 import av
+import numpy as np
+from av.codec.context import Flags2
 
 from streamrec.stages.recogniser import Frame
 from streamrec.video.gate import PacketGate
-from streamrec.video.refresh import Refresh
 from streamrec.video.stream import Packet, Stream
 
-RATE = 10  # frames a second, at most
+MAX_FPS = 10  # that are analysed
 # A visitor shows in the packet sizes within this time, so older held frames need no analysis.
 RECENT_S = 1.0
-KEY_WAIT = 10.0  # seconds that a camera may take to send its first key frame
+KEY_WAIT_S = 10.0  # that a camera may take to send its first key frame
+
+FIRST_START_PACKETS, SECOND_START_PACKETS = 50, 75
+COMPARE_EVERY_PACKETS = 5
+GREY_LEVEL, MAX_GREY_SHARE = 128, 0.1
+SAME_LEVELS, MAX_DIFFERENT_SHARE = 16, 0.01  # not every encoder's refresh is exact
 
 
 def _slot(seconds: float) -> int:
-    return math.floor(seconds * RATE + 0.02)  # timestamps are rounded, often to the millisecond
+    return math.floor(seconds * MAX_FPS + 0.02)  # timestamps are rounded, often to the millisecond
+
+
+class Refresh:
+    def __init__(self, stream: Stream) -> None:
+        self.complete = False
+        self._stream, self._codec = stream, stream.video.codec_context
+        self._waited = 0
+        self._second: av.VideoCodecContext | None = None
+
+    def admits(self, packet: Packet) -> bool:
+        """Whether the packet is for the caller to decode."""
+        if self.complete:
+            return True
+        if packet.is_keyframe:
+            if self._waited >= FIRST_START_PACKETS:
+                self._codec.flags2 &= ~Flags2.show_all
+                self._codec.flush_buffers()
+            self.complete = True
+        else:
+            self._waited += 1
+            self.complete = self._waited >= FIRST_START_PACKETS and self._is_whole_after(packet)
+        if self.complete:
+            self._second = None
+        return packet.is_keyframe
+
+    def _is_whole_after(self, packet: Packet) -> bool:
+        self._codec.flags2 |= Flags2.show_all
+        self._codec.skip_frame = "DEFAULT"
+        first = self._stream.decode(packet)
+        if self._waited < SECOND_START_PACKETS:
+            return False
+        self._second = self._second or self._another_decoder()
+        try:
+            second = self._second.decode(packet)
+        except av.FFmpegError:
+            return False
+        due = self._waited % COMPARE_EVERY_PACKETS == 0
+        return bool(due and first and second) and _agree(first[-1], second[-1])
+
+    def _another_decoder(self) -> av.VideoCodecContext:
+        codec = self._codec.codec.create("video")
+        codec.extradata, codec.thread_count = self._codec.extradata, 1
+        codec.flags2 |= Flags2.show_all
+        return codec
+
+
+def _agree(first: av.VideoFrame, second: av.VideoFrame) -> bool:
+    one, other = _luma(first), _luma(second)
+    grey, different = one == GREY_LEVEL, np.abs(one - other) > SAME_LEVELS
+    return bool(grey.mean() < MAX_GREY_SHARE and different.mean() < MAX_DIFFERENT_SHARE)
+
+
+def _luma(frame: av.VideoFrame) -> np.ndarray:
+    small = frame.reformat(160, 120, "yuv420p", interpolation="POINT")
+    return small.to_ndarray()[: small.height].astype(int)
 
 
 class Decoder:
@@ -82,7 +150,7 @@ class Decoder:
         self._waiting.append((packet, spare))
         # Woken for each packet, with cold caches, a decoder takes half as long again. So spare
         # ones wait for the next that matters, unless they may be what lets a frame out.
-        if spare and not self._codec.has_b_frames and len(self._waiting) < RATE:
+        if spare and not self._codec.has_b_frames and len(self._waiting) < MAX_FPS:
             return []
         pictures = []
         while self._waiting:
@@ -114,7 +182,7 @@ def frames_of(
 ) -> Iterator[Frame]:
     """As fast as they are asked for, until the stream ends or so many seconds of it are seen."""
     start = None
-    for frame in _decoded(stream, idle, deadline=time.monotonic() + KEY_WAIT + seconds):
+    for frame in _decoded(stream, idle, deadline=time.monotonic() + KEY_WAIT_S + seconds):
         start = frame.time if start is None else start
         if frame.time - start > seconds:
             return

@@ -16,14 +16,14 @@ STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
 HOPELESS_S = 5.0  # decoding stops until a key frame comes
 SPARSE_S = 0.3
 
-LAGGING_S, PAUSE_S = 0.25, 0.1
+LAGGING_S, PAUSE_S = 0.25, 0.1  # if the reader lags this much, decoding pauses this long
 
 HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 
 # A connection is blind while its packets give no picture, other than by the packet gate's choice.
 BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
 KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
-KEY_WAIT_S = 120.0  # then it is opened again, to no other effect if it was sound
+KEY_WAIT_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
 AWAITS_KEY_FRAME = "waiting for a key frame. Set the camera to send one every few seconds"
 SAMPLE_WAIT_S = 10.0
@@ -40,7 +40,7 @@ class Feed:
         self._clock = Clock()
         self.codec = ""
         self._open = False
-        self._heard = self._given = self._time = 0.0
+        self._last_item = self._last_frame = self._time = 0.0
         self._reader.start()
 
     def take(self, idle: bool, timeout: float) -> Iterator[Frame | CameraChanged]:
@@ -48,10 +48,10 @@ class Feed:
         try:
             item = self._reader.queue.get(timeout=timeout)
         except Empty:
-            if self._open and time.monotonic() - self._heard > HUNG_S:
+            if self._open and time.monotonic() - self._last_item > HUNG_S:
                 raise StreamrecError("the camera stopped sending") from None
             return
-        self._heard = time.monotonic()
+        self._last_item = time.monotonic()
         match item:
             case Arrival():
                 self._open, due = True, self._due(item)
@@ -59,10 +59,10 @@ class Feed:
                 yield from self._watch_for_blindness(item.connection, item.time)
             case Ending():
                 self._open = False
-                yield from self._fresh(item.decoder.flush(), self._heard)
+                yield from self._fresh(item.decoder.flush(), self._last_item)
                 item.seen.set()
             case Outage():
-                yield from self._become(False, item.reason, time.time())
+                yield from self._set_state(False, item.reason, time.time())
             case Exception():
                 raise item
 
@@ -74,7 +74,7 @@ class Feed:
     def _up(self) -> bool:
         return bool(self.state and self.state.up)
 
-    def _become(self, up: bool, reason: str, at: float) -> Iterator[CameraChanged]:
+    def _set_state(self, up: bool, reason: str, at: float) -> Iterator[CameraChanged]:
         if not self.state or (self.state.up, self.state.reason) != (up, reason):
             self.state = CameraChanged(time=at, camera=self._name, up=up, reason=reason)
             yield self.state
@@ -114,19 +114,19 @@ class Feed:
         elif blind > KEY_WAIT_S:
             connection.fault = awaiting
         elif blind > KEY_NOTICE_S:
-            yield from self._become(False, awaiting, time.time())
+            yield from self._set_state(False, awaiting, time.time())
 
     def _fresh(self, frames: Iterator[Frame], due: float) -> Iterator[Frame | CameraChanged]:
         for frame in frames:
             now = time.monotonic()
-            if now - due > (LATE_S if now - self._given < SPARSE_S else STALE_S):
+            if now - due > (LATE_S if now - self._last_frame < SPARSE_S else STALE_S):
                 self.dropped += 1
                 continue
-            self._given = now
-            # Round a jump the offset is not this frame's, so keep between the last frame and now.
+            self._last_frame = now
+            # After a jump the offset may be wrong, so keep between the last frame's time and now.
             self._time = min(max(frame.time + self._clock.offset, self._time + 0.001), now)
             unix = round(self._time + time.time() - now, 4)
-            yield from self._become(True, "connected", unix)
+            yield from self._set_state(True, "connected", unix)
             yield Frame(unix, frame.picture)
 
     def sample(self, seconds: float) -> Iterator[Frame]:
@@ -148,5 +148,5 @@ class Feed:
             self.close()
         if not self._up:
             raise StreamrecError(self.state.reason if self.state else "it sends no picture")
-        if time.monotonic() - self._given > seconds:
+        if time.monotonic() - self._last_frame > seconds:
             raise StreamrecError("the camera stopped sending")

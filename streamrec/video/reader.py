@@ -12,8 +12,8 @@ from streamrec.video import Decoder, Stream
 from streamrec.video.source import LoginRefused
 from streamrec.video.stream import Packet
 
-DRIFT = 0.005  # how much slower than ours a camera's clock may run
-BEHIND, AHEAD = 2.0, 5.0  # seconds; a file's packet that is due beyond these follows a jump
+MAX_CLOCK_DRIFT = 0.005  # how much slower than ours a camera's clock may run
+MAX_BEHIND_S, MAX_AHEAD_S = 2.0, 5.0  # beyond these, a file's timestamps have jumped
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
 LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
@@ -33,7 +33,7 @@ class Clock:
 
     def observe(self, stream_time: float, arrival: float) -> None:
         seen = arrival - stream_time
-        self.offset = min(seen, self.offset + DRIFT * (arrival - self._arrival))
+        self.offset = min(seen, self.offset + MAX_CLOCK_DRIFT * (arrival - self._arrival))
         self.lag, self._arrival = seen - self.offset, arrival
 
     def settle(self) -> None:
@@ -48,7 +48,7 @@ class Pace:
         self._offset = math.inf
 
     def wait(self, stream_time: float, now: float) -> float:
-        if not -BEHIND < stream_time + self._offset - now < AHEAD:
+        if not -MAX_BEHIND_S < stream_time + self._offset - now < MAX_AHEAD_S:
             self._offset = now - stream_time
         return max(stream_time + self._offset - now, 0)
 

@@ -16,7 +16,7 @@ from streamrec.video.stream import Stream
 
 _TICK = Fraction(1, 1000)
 
-NAMED, UNKNOWN, UNSURE = (80, 200, 60), (40, 150, 255), (200, 200, 200)  # BGR
+NAMED_BGR, UNKNOWN_BGR, UNSURE_BGR = (80, 200, 60), (40, 150, 255), (200, 200, 200)
 
 
 def write_video(path: Path, images: Iterable[tuple[float, Image]], period: float) -> None:
@@ -64,7 +64,7 @@ def _drawn(
 
 def _draw(image: Image, face: Presence) -> None:
     x, y, width, height = face.box
-    colour = NAMED if face.name else UNKNOWN if face.unknown else UNSURE
+    colour = NAMED_BGR if face.name else UNKNOWN_BGR if face.unknown else UNSURE_BGR
     size = max(image.shape[0] // 30, 12)
     cv2.rectangle(image, (x, y), (x + width, y + height), colour, max(size // 8, 1))
     if label := face.name or ("unknown" if face.unknown else ""):

@@ -1,6 +1,6 @@
 """The API for enrolment. The work is done by `enroller`, in a process that ends with it.
 
-That returns the networks' memory, and keeps a decoder that crashes on an upload away from the page.
+So the networks' memory is freed afterwards, and a decoder that crashes cannot take the page down.
 """
 
 import asyncio
@@ -24,13 +24,13 @@ from streamrec.web.guard import Refusal
 from streamrec.web.memory import Memory
 from streamrec.web.orders import EnrolJob, EnrolRequest
 
-STUDY = 3.0  # seconds for which a face in view is watched, at least, before it is enrolled
-PATIENCE = 600.0  # seconds that one enrolment may take
+MIN_WATCH_S = 3.0  # for which a face in view is watched, at least, before it is enrolled
+TIMEOUT_S = 600.0  # that one enrolment may take
 
 
 class Enrolling:
-    def __init__(self, config: Config, memory: Memory) -> None:
-        self._config, self._memory = config, memory
+    def __init__(self, config: Config, recent: Memory) -> None:
+        self._config, self._recent = config, recent
         self._turn = asyncio.Lock()  # one at a time, to bound the memory
 
     def routes(self) -> list[web.RouteDef]:
@@ -46,28 +46,28 @@ class Enrolling:
                 asked = checked(EnrolRequest, fields)
                 if bool(asked.track) == bool(uploads):
                     raise Refusal(400, 'give either the "track" of a visit, or files')
-                sightings = await self._study(asked.track) if asked.track else []
+                sightings = await self._collect_views(asked.track) if asked.track else []
                 private = Endpoints(self._config).folder
                 links = Path(files.enter_context(tempfile.TemporaryDirectory(dir=private)))
-                answer = await _carry_out(EnrolJob(self._config, asked, sightings, uploads, links))
+                answer = await _run_enroller(
+                    EnrolJob(self._config, asked, sightings, uploads, links)
+                )
         return web.json_response(answer, status=422 if "error" in answer else 201)
 
-    async def _study(self, track: str) -> list[Sighting]:
-        memory = self._memory
-        await memory.catch_up()
-        since = min([time.monotonic(), *(sighting.time for sighting in memory.faces.of(track))])
-        with memory.looking():
-            while memory.visits.is_open(track) and time.monotonic() - since < STUDY:
+    async def _collect_views(self, track: str) -> list[Sighting]:
+        recent = self._recent
+        await recent.catch_up()
+        since = min([time.monotonic(), *(sighting.time for sighting in recent.faces.of(track))])
+        with recent.looking():
+            while recent.visits.is_open(track) and time.monotonic() - since < MIN_WATCH_S:
                 await asyncio.sleep(0.2)
-                await memory.catch_up()
-        if not (sightings := memory.faces.of(track)):
-            raise Refusal(
-                404, "no clear picture of this face is in memory. TrackletCrop the camera again."
-            )
+                await recent.catch_up()
+        if not (sightings := recent.faces.of(track)):
+            raise Refusal(404, "no clear picture of this face is in memory. Face the camera again.")
         return varied(sightings)
 
 
-async def _carry_out(job: EnrolJob) -> Any:
+async def _run_enroller(job: EnrolJob) -> Any:
     command = sys.executable, "-P", "-m", "streamrec.web.enroller"
     descriptors = [upload.descriptor for upload in job.uploads]
     # In a session of its own, it is spared the terminal's Ctrl-C, and ends when we say so.
@@ -77,10 +77,10 @@ async def _carry_out(job: EnrolJob) -> Any:
     assert child.stdin and child.stdout
     try:
         child.stdin.write(pickle.dumps(job))
-        answer = await asyncio.wait_for(child.stdout.read(), PATIENCE)
+        answer = await asyncio.wait_for(child.stdout.read(), TIMEOUT_S)
     except TimeoutError:
         raise Refusal(
-            422, f"this took over {PATIENCE:g} s. Send a shorter clip.", "refused"
+            422, f"this took over {TIMEOUT_S:g} s. Send a shorter clip.", "refused"
         ) from None
     finally:
         child.stdin.close()

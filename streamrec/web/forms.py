@@ -13,10 +13,10 @@ from streamrec.config.values import Section
 from streamrec.web.guard import Refusal
 from streamrec.web.orders import Upload
 
-MAX_UPLOAD = 256 * 2**20  # bytes in one request
+MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
 MAX_FILES = 100
 MAX_FIELDS = 16
-SILENCE = 30.0  # seconds for which an upload may stand still
+STALL_S = 30.0  # for which an upload may stand still
 
 S = TypeVar("S", bound=Section)
 
@@ -44,7 +44,7 @@ async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, s
     uploads: list[Upload] = []
     try:
         parts = await request.multipart()
-        while part := await asyncio.wait_for(parts.next(), SILENCE):
+        while part := await asyncio.wait_for(parts.next(), STALL_S):
             if (
                 not isinstance(part, BodyPartReader)
                 or len(fields) > MAX_FIELDS
@@ -52,7 +52,7 @@ async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, s
             ):
                 raise ValueError
             if part.filename is None:
-                fields[part.name or ""] = await asyncio.wait_for(part.text(), SILENCE)
+                fields[part.name or ""] = await asyncio.wait_for(part.text(), STALL_S)
             elif len(uploads) < MAX_FILES:
                 uploads.append(await _receive(request, part, files))
             else:
@@ -60,20 +60,22 @@ async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, s
     except (ValueError, LookupError, RuntimeError, AssertionError, HttpProcessingError):
         raise Refusal(400, "the body is not a well-formed multipart form") from None
     except TimeoutError:
-        raise Refusal(408, f"the upload stood still for {SILENCE:g} s") from None
+        raise Refusal(408, f"the upload stood still for {STALL_S:g} s") from None
     return fields, uploads
 
 
 async def _receive(request: web.Request, part: BodyPartReader, files: ExitStack) -> Upload:
     upload = Upload(str(part.filename)[:200], os.memfd_create("upload"))
     files.callback(os.close, upload.descriptor)
-    while chunk := await asyncio.wait_for(part.read_chunk(2**18), SILENCE):
+    while chunk := await asyncio.wait_for(part.read_chunk(2**18), STALL_S):
         _check_size(request.content.total_bytes)
         os.write(upload.descriptor, chunk)
     return upload
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_UPLOAD:
+    if size > MAX_UPLOAD_BYTES:
         advice = "Send fewer files, or a shorter clip."
-        raise Refusal(413, f"the limit is {MAX_UPLOAD >> 20} MiB at a time. {advice}", "too_large")
+        raise Refusal(
+            413, f"the limit is {MAX_UPLOAD_BYTES >> 20} MiB at a time. {advice}", "too_large"
+        )

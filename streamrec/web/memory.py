@@ -1,4 +1,4 @@
-"""All that the page remembers, and how that is kept up to date at little cost."""
+"""The recent visits and faces that the page shows, kept up to date at little cost."""
 
 import asyncio
 import time
@@ -44,9 +44,9 @@ class Memory:
 
     async def keep_faces(self) -> None:
         while await self._wanted.wait():
-            with Sight(self._config, [TOPICS["crops"]]) as sight:
+            with LiveFeed(self._config, [TOPICS["crops"]]) as feed:
                 while self._viewers:
-                    for message in await sight.take():
+                    for message in await feed.take():
                         self.faces.hear(message, time.monotonic())
                     self.faces.expire(time.monotonic())
             self._wanted.clear()
@@ -81,7 +81,7 @@ class Memory:
             self._people = people
 
 
-class Sight:
+class LiveFeed:
     """Scenes, and the given topics of the tap."""
 
     def __init__(self, config: Config, topics: Collection[bytes]) -> None:

@@ -22,7 +22,7 @@ from streamrec.web.people import People
 from streamrec.web.watching import Watching
 
 STATIC = Path(__file__).with_name("static")
-MAX_BODY = 16 * 2**10  # bytes, in all but an upload
+MAX_BODY_BYTES = 16 * 2**10  # in all but an upload
 
 log = logging.getLogger(__name__)
 
@@ -32,20 +32,20 @@ def serve(config: Config, beat: Callable[[], object]) -> None:
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
-    with closing(Memory(config)) as memory:
-        asyncio.run(_serve(config, memory, beat))
+    with closing(Memory(config)) as recent:
+        asyncio.run(_serve(config, recent, beat))
 
 
-async def _serve(config: Config, memory: Memory, beat: Callable[[], object]) -> None:
+async def _serve(config: Config, recent: Memory, beat: Callable[[], object]) -> None:
     assert config.web
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    app = _application(config, config.web, memory)
+    app = _application(config, config.web, recent)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     await _listen(runner, config.web)
     async with asyncio.TaskGroup() as tasks:
-        keepers = [tasks.create_task(keep()) for keep in (memory.keep_visits, memory.keep_faces)]
+        keepers = [tasks.create_task(keep()) for keep in (recent.keep_visits, recent.keep_faces)]
         keepers.append(tasks.create_task(_keep_beating(beat)))
         await stop.wait()
         await runner.cleanup()
@@ -60,13 +60,13 @@ async def _keep_beating(beat: Callable[[], object]) -> None:
         await asyncio.sleep(BEAT_S)
 
 
-def _application(config: Config, settings: Web, memory: Memory) -> web.Application:
+def _application(config: Config, settings: Web, recent: Memory) -> web.Application:
     middlewares = guard.explain, guard.guard(access.token(config), settings.origin)
-    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY)
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
     app.router.add_static("/static", STATIC, name="static")
-    for part in (Watching(config, memory), People(config), Enrolling(config, memory)):
+    for part in (Watching(config, recent), People(config), Enrolling(config, recent)):
         app.add_routes(part.routes())
     return app
 

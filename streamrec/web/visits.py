@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamrec.client.sequence import Item
+from streamrec.client.subscriber import Item
 from streamrec.protocol.events import Appeared, Heartbeat, Left, Presence, Score, Verdict
 
 MAX_ENDED = 200

@@ -18,19 +18,19 @@ from streamrec.protocol import topics
 from streamrec.protocol.codec import Message, as_dict
 from streamrec.web.faces import portrait
 from streamrec.web.guard import Refusal
-from streamrec.web.memory import Memory, Sight
+from streamrec.web.memory import LiveFeed, Memory
 from streamrec.web.visits import MAX_ENDED
 
 MAX_STREAMS = 32
-KEEP_ALIVE = 10.0  # seconds between comments on a quiet stream, which a proxy would else end
-STALL = 10.0  # seconds for which a client may leave its stream unread
+KEEP_ALIVE_S = 10.0  # between comments on a quiet stream, which a proxy would else end
+STALL_S = 10.0  # for which a client may leave its stream unread
 
 Send = Callable[[Iterable[Message]], Awaitable[None]]
 
 
 class Watching:
-    def __init__(self, config: Config, memory: Memory) -> None:
-        self._config, self._memory = config, memory
+    def __init__(self, config: Config, recent: Memory) -> None:
+        self._config, self._recent = config, recent
         self._streams = asyncio.Semaphore(MAX_STREAMS)
 
     def routes(self) -> list[web.RouteDef]:
@@ -49,13 +49,13 @@ class Watching:
         limit = request.query.get("limit", str(MAX_ENDED))
         if not limit.isdecimal() or len(limit) > 9:
             raise Refusal(400, "limit: expected a number of visits")
-        await self._memory.catch_up()
-        visits, faces = self._memory.visits.recent(int(limit)), self._memory.faces
+        await self._recent.catch_up()
+        visits, faces = self._recent.visits.recent(int(limit)), self._recent.faces
         return web.json_response([v | {"crops": len(faces.of(v["track"]))} for v in visits])
 
     async def _face(self, request: web.Request) -> web.Response:
-        await self._memory.catch_up()
-        if not (sightings := self._memory.faces.of(request.query.get("track", ""))):
+        await self._recent.catch_up()
+        if not (sightings := self._recent.faces.of(request.query.get("track", ""))):
             raise Refusal(404, "no picture of this track is in memory")
         return portrait(max(sightings, key=lambda sighting: sighting.view.quality).view)
 
@@ -64,7 +64,7 @@ class Watching:
         with AsyncSubscriber(local.events_address(self._config), types) as events:
             async with self._stream(request, response) as send:
                 while True:
-                    item = await events.receive(KEEP_ALIVE)
+                    item = await events.receive(KEEP_ALIVE_S)
                     await send([item] if item else [])
         return response
 
@@ -74,10 +74,13 @@ class Watching:
             web.StreamResponse(),
             {*map(clean_name, request.query.getall("camera", []))},
         )
-        with Sight(self._config, [*map(topics.preview, cameras)]) as sight, self._memory.looking():
+        with (
+            LiveFeed(self._config, [*map(topics.preview, cameras)]) as feed,
+            self._recent.looking(),
+        ):
             async with self._stream(request, response) as send:
                 while True:
-                    newest = {(m.type, m.camera): m for m in await sight.take()}
+                    newest = {(m.type, m.camera): m for m in await feed.take()}
                     await send(m for m in newest.values() if m.camera in cameras)
         return response
 
@@ -93,8 +96,8 @@ class Watching:
         async def send(messages: Iterable[Message]) -> None:
             nonlocal written
             text = "".join(map(_event, messages))
-            if text or time.monotonic() - written >= KEEP_ALIVE:
-                async with asyncio.timeout(STALL):
+            if text or time.monotonic() - written >= KEEP_ALIVE_S:
+                async with asyncio.timeout(STALL_S):
                     await response.write((text or ":\n\n").encode())
                 written = time.monotonic()
 

@@ -11,7 +11,7 @@ from harness.commands import COMMAND, refusal, streamrec
 from harness.daemon import PATIENCE, Daemon, Listener, looped, until, write_config
 from streamrec.adapters.publisher import publishing
 from streamrec.client import Appeared, AsyncSubscriber, Connection, Gap, Left, Subscriber
-from streamrec.client.sequence import Sequence
+from streamrec.client.subscriber import Sequence
 from streamrec.config import Config
 from streamrec.protocol.events import Heartbeat
 from streamrec.stages.ledger import Ledger

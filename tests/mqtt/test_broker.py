@@ -26,7 +26,7 @@ PASSWORD = "se#c/r@et%50 é"
 @pytest.fixture(autouse=True)
 def watching_at_once(monkeypatch):
     """Or that topic would change by itself in the middle of a test."""
-    monkeypatch.setattr("streamrec.mqtt.presence.FIRST_LOOK", 0)
+    monkeypatch.setattr("streamrec.mqtt.presence.FIRST_LOOK_S", 0)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pytest
 
 from streamrec.client import CameraChanged, Connection
-from streamrec.mqtt.presence import FIRST_LOOK, Attendance
+from streamrec.mqtt.presence import FIRST_LOOK_S, Occupancy
 from streamrec.mqtt.topics import Topics, announcements
 from tests.mqtt.happenings import appeared, heartbeat, left, verdict
 
@@ -20,17 +20,17 @@ class Home:
     """Takes new states only when told that they have changed, as the bridge does."""
 
     def __init__(self):
-        self._attendance = Attendance(TOPICS, HOLD)
+        self._occupancy = Occupancy(TOPICS, HOLD)
         self.enrol("Ada", "Grace")
         self.at(0, heartbeat())
 
-    def enrol(self, *names):
-        self._take(self._attendance.enrol(frozenset(names)))
+    def set_people(self, *names):
+        self._take(self._occupancy.set_people(frozenset(names)))
 
     def at(self, now, *items):
         for item in items:
-            self._take(self._attendance.hear(item, now))
-        self._take(self._attendance.expire(now))
+            self._take(self._occupancy.handle(item, now))
+        self._take(self._occupancy.expire(now))
         return self
 
     def where(self, name):
@@ -44,7 +44,7 @@ class Home:
 
     def _take(self, changed):
         if changed:
-            self.states = self._attendance.states()
+            self.states = self._occupancy.states()
 
 
 @pytest.fixture
@@ -113,14 +113,14 @@ def test_absence_counts_only_once_a_camera_has_had_time_to_name_who_is_there(hom
     def watching(now, *items):
         return home.at(now, *items).states["home/watching"] == "online"
 
-    assert not watching(FIRST_LOOK - 1)
-    assert watching(FIRST_LOOK)
+    assert not watching(FIRST_LOOK_S - 1)
+    assert watching(FIRST_LOOK_S)
     assert watching(10, heartbeat({"door": False, "hall": True}))
     assert [*home.states][-2:] == ["home/watching", "home/status"]
     assert not watching(20, heartbeat({"door": False, "hall": False}))
     assert next(iter(home.states)) == "home/watching"
     assert not watching(90, heartbeat())
-    assert watching(90 + FIRST_LOOK)
+    assert watching(90 + FIRST_LOOK_S)
     assert not watching(100, Connection(False, "run"))
 
 
@@ -156,10 +156,10 @@ def test_a_name_is_one_level_of_a_topic_from_which_it_can_be_read_back():
 
 def test_discovery_has_distinct_legal_ids_and_refers_to_what_is_published():
     names = frozenset(["Ada", "ada", "A.da", "A da", "A_da", "李", "王", "{{ 1 }}", "a/b"])
-    attendance = Attendance(TOPICS, HOLD)
-    attendance.hear(heartbeat(dict.fromkeys(names, True)), 0)
-    attendance.enrol(names)
-    states, found = attendance.states(), announcements(TOPICS, names, names)
+    occupancy = Occupancy(TOPICS, HOLD)
+    occupancy.handle(heartbeat(dict.fromkeys(names, True)), 0)
+    occupancy.set_people(names)
+    states, found = occupancy.states(), announcements(TOPICS, names, names)
     entities = [json.loads(payload) for payload in found.values()]
     assert len({entity["unique_id"] for entity in entities}) == 5 * len(names)
     for topic, entity in zip(found, entities, strict=True):

@@ -15,7 +15,7 @@ from harness.studio import man
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
-from streamrec.web.forms import MAX_FILES, MAX_UPLOAD
+from streamrec.web.forms import MAX_FILES, MAX_UPLOAD_BYTES
 from streamrec.web.server import serve
 from tests.web.site import form, serving
 
@@ -151,13 +151,13 @@ def test_a_photo_of_someone_else_is_left_out_of_an_upload(site, footage):
 
 def test_an_upload_past_the_limits_is_refused(site):
     announced = form({}, name="Bo")
-    announced["headers"]["Content-Length"] = str(MAX_UPLOAD + 1)
+    announced["headers"]["Content-Length"] = str(MAX_UPLOAD_BYTES + 1)
     assert site.ask("POST", "/api/people", **announced).status == 413
     many = form({str(number): b"x" for number in range(MAX_FILES + 1)}, name="Bo")
     assert site.ask("POST", "/api/people", **many).status == 413
     unannounced = form({"long.mp4": b"@"}, name="Bo")
     start, end = unannounced["body"].split(b"@")
-    unannounced["body"] = iter([start, *[bytes(2**20)] * (MAX_UPLOAD // 2**20 + 1), end])
+    unannounced["body"] = iter([start, *[bytes(2**20)] * (MAX_UPLOAD_BYTES // 2**20 + 1), end])
     assert "256 MiB" in site.ask("POST", "/api/people", **unannounced).json["error"]
     until(lambda: held_uploads(site) == [], "the uploads to go")
 
