@@ -25,10 +25,10 @@ from streamrec.video.feed import Feed
 from streamrec.video.pictures import StillPicture
 from streamrec.video.source import Source
 
-NAMEABLE = 24  # pixels; a narrower face is seldom named
-WATCH, WATCH_FILE = 3.0, 10.0  # seconds of video; a file's pass faster
-HUNG = 40.0  # a stream times out before, but a device never does
-AT_ONCE = 32  # cameras
+NAMEABLE_PX = 24  # a narrower face is seldom named
+WATCH_S, WATCH_FILE_S = 3.0, 10.0  # of video; a file's pass faster
+HUNG_S = 40.0  # a stream times out before, but a device never does
+CAMERAS_AT_ONCE = 32
 
 Grade = Literal["ok", "warning", "fault"]
 Outcome = tuple[Grade, str]
@@ -48,13 +48,13 @@ def check_up(config: Config) -> Iterator[Finding]:
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt.address))
     # Unlike an executor's, these threads do not keep the process from ending.
-    with ThreadPool(min(len(config.cameras), AT_ONCE) or 1) as pool:
+    with ThreadPool(min(len(config.cameras), CAMERAS_AT_ONCE) or 1) as pool:
         looks = {
             name: pool.apply_async(_camera, (config, name, models.grade == "ok"))
             for name in config.cameras
         }
         for name, look in looks.items():
-            yield _finding(f"camera {name}", lambda look=look: look.get(HUNG))  # type: ignore[misc]
+            yield _finding(f"camera {name}", lambda look=look: look.get(HUNG_S))  # type: ignore[misc]
 
 
 def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
@@ -69,7 +69,7 @@ def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
 
 
 def _settings(config: Config) -> Outcome:
-    recognisers.method(recognisers.on_trial(config))  # whether it is calibrated is told below
+    recognisers.method(recognisers.provisional(config))  # whether it is calibrated is told below
     if config.events_group:
         group_id(config.events_group)
     for extra in ("web", "mqtt", "metrics", "ray"):
@@ -156,10 +156,10 @@ def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:
         if Source(camera).is_file:
             with Stream(camera) as stream:
                 codec = stream.video.codec_context.name
-                yield from ((frame, codec) for frame in frames_of(stream, seconds=WATCH_FILE))
+                yield from ((frame, codec) for frame in frames_of(stream, seconds=WATCH_FILE_S))
         else:
             feed = Feed(name, camera)
-            yield from ((frame, feed.codec) for frame in feed.sample(WATCH))
+            yield from ((frame, feed.codec) for frame in feed.sample(WATCH_S))
     except StreamrecError as error:
         if ". " in str(error):  # it has advice of its own
             raise
@@ -174,9 +174,9 @@ def _faces(widths: list[int]) -> Outcome:
         return "ok", "nobody in view. Stand where people will, and check again."
     smallest, largest = min(widths), max(widths)
     seen = f"faces {smallest if smallest == largest else f'{smallest} to {largest}'} px wide"
-    if smallest >= NAMEABLE:
+    if smallest >= NAMEABLE_PX:
         return "ok", seen
-    return "fault" if largest < NAMEABLE else "warning", (
-        f"{seen}, and under {NAMEABLE} px is too small to name. "
+    return "fault" if largest < NAMEABLE_PX else "warning", (
+        f"{seen}, and under {NAMEABLE_PX} px is too small to name. "
         "Move the camera closer, zoom in, or use a stream of higher resolution."
     )

@@ -2,10 +2,8 @@
 
 import argparse
 import csv
-import math
 import random
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -14,10 +12,19 @@ from harness.degrade import CONDITIONS
 from streamrec import recognisers
 from streamrec.config import Camera, Config, load
 from streamrec.evaluation.calibration import faultless, loosest
-from streamrec.evaluation.closed_set import DISTANCES, compare_all, ranked_first
 from streamrec.evaluation.plan import Labelled, Plan
 from streamrec.evaluation.study import Study, pieces
-from streamrec.evaluation.trials import OpenSet, Share, Trial, run, tally
+from streamrec.evaluation.trials import (
+    DISTANCES,
+    OpenSet,
+    Share,
+    Trial,
+    compare_all,
+    margin,
+    ranked_first,
+    run,
+    tally,
+)
 from streamrec.gallery.fit import Fitter
 from streamrec.pipeline import shared_pipeline
 from streamrec.pipeline.enrolment import Enrolment
@@ -213,12 +220,6 @@ def _bounded(share: Share) -> str:
 def _nearness(trials: list[Trial]) -> tuple[float | None, float]:
     distances = (s.candidates[0].distance for t in trials if t.stranger for s in t.scores)
     return min(distances, default=None), margin(trials)
-
-
-def margin(trials: Iterable[Trial]) -> float:
-    """The least by which a stranger's distance exceeded the threshold that held at that moment."""
-    scores = (score for trial in trials if trial.stranger for score in trial.scores)
-    return min((s.candidates[0].distance - s.threshold for s in scores), default=math.inf)
 
 
 SECTIONS = {

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from streamrec.config import Camera
 from streamrec.dynamics import Arma, fit
-from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.plan import Labelled
 from streamrec.evaluation.study import ProbeVisit, Study, captured, pieces
-from streamrec.evaluation.trials import OpenSet, share
+from streamrec.evaluation.trials import OpenSet, compare_all, same_person, share
 from streamrec.pipeline import Pipeline
 from streamrec.protocol.messages import Crops, Models, View
 from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips

@@ -24,7 +24,7 @@ import zmq
 from harness.commands import streamrec
 from harness.daemon import Daemon, until
 from harness.rtsp import free_port
-from streamrec.adapters import keys
+from streamrec.adapters import credentials
 from streamrec.adapters.bus import Bus, Socket
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Camera, Config
@@ -206,7 +206,7 @@ def load(data: Path, kinds: list[Traffic], sizes: list[int], counts: list[int]) 
     yield "people", "scene", *Trial.COLUMNS
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        keys.create(folder / "load")
+        credentials.create_keys(folder / "load")
         for name in VISITORS:
             streamrec("enroll", "-g", folder / "people.db", name, data / "clips/speakers" / name)
         for people in sorted(sizes):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamrec.adapters import keys
+from streamrec.adapters import credentials
 from streamrec.adapters.bus import Address
 from streamrec.config import Config, folders
 from streamrec.config.network import Listener
@@ -80,7 +80,7 @@ class Endpoints:
                     "Name a shorter one in the config."
                 )
         elif self._hosts.secret_key:
-            return Address(endpoint, keys.load(self._hosts.secret_key, server, clients))
+            return Address(endpoint, credentials.load_keys(self._hosts.secret_key, server, clients))
         elif not _is_loopback(endpoint):
             raise StreamrecError(
                 f"{endpoint} reaches beyond this machine, so it needs keys. "

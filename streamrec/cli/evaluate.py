@@ -64,7 +64,7 @@ def evaluate(
     Each person's first clip is enrolled, in memory, and the rest are probes.
     """
     from streamrec import recognisers
-    from streamrec.evaluation import closed_set, report
+    from streamrec.evaluation import report, trials
 
     settings = with_ray(configured(config, recogniser=recogniser), ray)
     plan = planned(folder, gallery_list, probe_list)
@@ -77,18 +77,18 @@ def evaluate(
         plots.mkdir(parents=True, exist_ok=True)
     if not recognisers.is_calibrated(settings):
         note("this embedder has no threshold of its own yet, so a stand-in is used")
-        settings = recognisers.on_trial(settings)
+        settings = recognisers.provisional(settings)
     configs = [settings] if recogniser else _each_recogniser(settings)
     studies = studied(configs, plan, pieces)
     with bar("Comparing"):
-        results = [(study, closed_set.compare_all(study)) for study in studies]
+        results = [(study, trials.compare_all(study)) for study in studies]
         summaries = {study.recogniser: report.summarise(study, found) for study, found in results}
     if as_json:
         print(json.dumps({name: dataclasses.asdict(each) for name, each in summaries.items()}))
     else:
         print(report.evaluation_text(summaries))
     if scores:
-        closed_set.export(results, scores)
+        trials.export(results, scores)
     if plots:
         with bar("Drawing"):
             draw_matrix(results, plots / "distances.png")

@@ -74,10 +74,10 @@ def keys(names: Names, config: ConfigFile = None) -> None:
 
     NAME.key_secret stays on its host. NAME.key is public: copy it to the hosts that it talks to.
     """
-    from streamrec.adapters.keys import create
+    from streamrec.adapters.credentials import create_keys
 
     for name in names:
-        print(*create(config.parent / name if config else name), sep="\n")
+        print(*create_keys(config.parent / name if config else name), sep="\n")
 
 
 def service(
@@ -105,7 +105,7 @@ def service(
         raise StreamrecError("this machine is not running systemd. Use `streamrec run`.")
     place_files(Path("/"))
     _run("systemd-sysusers", f"/{PLACES['sysusers.conf']}")
-    _run("systemd-tmpfiles", "--create", f"/{PLACES['tmpfiles.conf']}")
+    _run("systemd-tmpfiles", "--create_keys", f"/{PLACES['tmpfiles.conf']}")
     _run("systemctl", "daemon-reload")
     print("Installed. Next: `streamrecctl models`, then `systemctl enable --now streamrec`.")
 

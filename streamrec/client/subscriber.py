@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 import zmq
 
-from streamrec.adapters import keys
+from streamrec.adapters import credentials
 from streamrec.adapters.bus import REDIAL, Address, Bus, waiting
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import ProtocolError, decode
@@ -96,7 +96,7 @@ class _Subscription:
         if isinstance(endpoint, str):
             server = Path(server_key) if server_key else None
             endpoint = Address(
-                endpoint, keys.load(Path(secret_key), server) if secret_key else None
+                endpoint, credentials.load_keys(Path(secret_key), server) if secret_key else None
             )
         self.malformed = 0  # messages that were dropped as unreadable
         self._bus = Bus()

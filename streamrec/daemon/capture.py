@@ -17,7 +17,7 @@ from streamrec.protocol.monitoring import Preview
 from streamrec.stages.recogniser import Frame
 from streamrec.video.feed import Feed
 
-PREVIEW_RATE, PREVIEW_SIDE = 8, 640
+PREVIEW_FPS, PREVIEW_PX = 8, 640
 
 
 def capture(worker: Worker) -> None:
@@ -75,7 +75,7 @@ class _Watch:
         for crops in self._stage.handle(frame):
             self._outlet.send(crops)
         self._worker.finished(frame.time)
-        slot = int(frame.time * PREVIEW_RATE)
+        slot = int(frame.time * PREVIEW_FPS)
         if self._tap.wants(self._topic) and slot != self._previewed:
             self._previewed = slot
             self._tap.send(self._topic, _preview(self._name, frame))
@@ -97,7 +97,7 @@ class _Watch:
 
 def _preview(camera: str, frame: Frame) -> Preview:
     width, height = size = frame.picture.size
-    scale = min(PREVIEW_SIDE / max(size), 1)
+    scale = min(PREVIEW_PX / max(size), 1)
     small = max(round(width * scale), 1), max(round(height * scale), 1)
     _, jpeg = cv2.imencode(
         ".jpg", frame.picture.cut((0, 0, *size), small), [cv2.IMWRITE_JPEG_QUALITY, 75]

@@ -15,9 +15,8 @@ from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.schema import Matching
 from streamrec.errors import StreamrecError
-from streamrec.evaluation.closed_set import compare_all, same_person
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import OpenSet, needed, run, tally
+from streamrec.evaluation.trials import OpenSet, compare_all, needed, run, same_person, tally
 
 STEPS = 20
 DECIMALS, FINEST = 3, 0.001
@@ -53,7 +52,7 @@ def prepare(
     `watch` takes the clips through the stages, under the config that it is given.
     """
     if new := not (recognisers.is_built_in(config) or recognisers.is_calibrated(config)):
-        config = recognisers.on_trial(config)
+        config = recognisers.provisional(config)
     if new or with_same_face:
         unsplit = watch(config.with_matching(same_face=0.0))
         config = config.with_matching(same_face=same_face(unsplit))

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from streamrec.evaluation.calibration import thresholds
-from streamrec.evaluation.closed_set import Scores, same_person
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import run, tally
+from streamrec.evaluation.trials import Scores, run, same_person, tally
 
 MAX_LABELS = 40
 

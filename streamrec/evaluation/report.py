@@ -8,9 +8,8 @@ import yaml
 
 from streamrec.adapters.terminal import aligned
 from streamrec.evaluation.calibration import Calibration
-from streamrec.evaluation.closed_set import DISTANCES, Scores, ranked_first
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.trials import OpenSet, Share, run, tally
+from streamrec.evaluation.trials import DISTANCES, OpenSet, Scores, Share, ranked_first, run, tally
 
 CAVEAT = (
     "The intervals take visits as independent. Visits of one person are not, least of all pieces"

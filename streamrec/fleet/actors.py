@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayTaskError
 
-from streamrec.adapters import keys
+from streamrec.adapters import credentials
 from streamrec.adapters.bus import Address, Keys
 from streamrec.config import Config
 from streamrec.config.network import Ray
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 def supervise_fleet(load: Callable[[], Config], settings: Ray) -> None:
     """The matcher and the extras stay on this machine, and so does the gallery."""
     with joined(settings.address):
-        run_keys = keys.fresh()
+        run_keys = credentials.fresh_keys()
         ports = {name: Port(run_keys) for name in REACHED_FROM_NODES}
         wiring = {name: port.address for name, port in ports.items()}
         supervise(load, launcher=Fleet(settings, run_keys).launch, wiring=wiring)

@@ -15,7 +15,7 @@ import ray
 import zmq
 from ray.exceptions import RayError, RayTaskError
 
-from streamrec.adapters import keys
+from streamrec.adapters import credentials
 from streamrec.adapters.bus import Address, Bus, Socket
 from streamrec.adapters.processes import Map
 from streamrec.errors import StreamrecError
@@ -36,7 +36,7 @@ def ray_workers(address: str, files: Sequence[Path]) -> Iterator[Map]:
         if not nodes:
             raise StreamrecError(f"Ray at {address} has no CPU to offer. Add a node.")
         _require(files, nodes)
-        port = Port(keys.fresh())
+        port = Port(credentials.fresh_keys())
         server = CallServer(bus.bind(zmq.REP, port.address, maxmsgsize=-1), port.address)
         try:
             yield server.map

@@ -64,7 +64,7 @@ def enrol(fitter: Fitter, name: str, clips: Sequence[Clip], force: bool = False)
 def known_as(people: People, method: Method, model: Arma) -> str | None:
     """The name that this face is enrolled under already."""
     for match in people.closest(model, count=1):
-        if match.distance <= method.rule.duplicate * method.threshold and not match.disowned:
+        if match.distance <= method.rule.duplicate * method.threshold and not match.vetoed:
             return match.name
     return None
 

@@ -7,8 +7,8 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 
-CLOSER = 0.9  # of its distance to its holder, within which an example is someone else's face
-DOUBT = 1.12  # of the threshold: up to here, a poor clip may still show the person
+CLOSER_SHARE = 0.9  # of its distance to its holder, within which an example is someone else's face
+DOUBT_FACTOR = 1.12  # of the threshold: up to here, a poor clip may still show the person
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ def _examples_of(
             return 0
         to_them, *to_their_look_alikes = distances(clip, person)
         to_holder = distances(clip, gallery.person(holder))[0]
-        if to_them > min([CLOSER * to_holder, *to_their_look_alikes]):
+        if to_them > min([CLOSER_SHARE * to_holder, *to_their_look_alikes]):
             return math.inf
         return to_them / fitter.method.threshold
 
@@ -99,7 +99,7 @@ def _examples_of(
                 continue
             if share <= 1:
                 found.setdefault(holder, []).append(clip)
-            elif share <= DOUBT:
+            elif share <= DOUBT_FACTOR:
                 notes[holder] = (
                     f'a look-alike of "{holder}" resembles this face, but too little to be erased. '
                     "The web page shows it, and can remove it."

@@ -19,7 +19,7 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from streamrec.adapters.passwords import passwords
+from streamrec.adapters.credentials import passwords
 from streamrec.config.network import Mqtt
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError

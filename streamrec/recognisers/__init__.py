@@ -122,7 +122,7 @@ def is_calibrated(config: Config) -> bool:
     return complete and matching.calibrated_for == fingerprint(config)
 
 
-def on_trial(config: Config) -> Config:
+def provisional(config: Config) -> Config:
     """The config, with stand-in numbers if it is not calibrated. Only for measuring with."""
     if is_calibrated(config):
         return config
@@ -141,7 +141,7 @@ def _why_uncalibrated(config: Config) -> str:
             "matching.calibrated_for: this section was calibrated for another embedder. Name that"
             ' one under "embedder", or remove calibrated_for, threshold and same_face.'
         )
-    return neural.misfed(config.embedder) or (
+    return neural.wrong_settings(config.embedder) or (
         f"embedder: {config.embedder.path.name}, with these channels, mean and scale, has not"
         " shown that it tells people apart and has no threshold of its own, so it may name nobody."
         " Run `streamrec calibrate FOLDER` on a folder with a sub-folder of clips for each"

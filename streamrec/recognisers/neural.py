@@ -34,12 +34,14 @@ def require(config: Config) -> None:
 
 
 def signature(config: Config) -> str:
-    if (own := config.embedder) is None or (_digest(own) == SFACE.sha256 and not misfed(own)):
+    if (own := config.embedder) is None or (
+        _digest(own) == SFACE.sha256 and not wrong_settings(own)
+    ):
         return SFACE.sha256
     return _digest(own) + own.model_dump_json(exclude={"path"})
 
 
-def misfed(own: EmbedderSettings) -> str | None:
+def wrong_settings(own: EmbedderSettings) -> str | None:
     """An error message, if this is the SFace file with settings that it was not trained on."""
     if _digest(own) != SFACE.sha256 or (own.channels, own.mean, own.scale) == SFACE_INPUT:
         return None

@@ -31,7 +31,7 @@ class Match:
     name: str
     model: Arma
     distance: float
-    disowned: bool  # one of the person's negative examples is closer than they are
+    vetoed: bool  # one of the person's negative examples is closer than they are
 
     @property
     def variety(self) -> float:
@@ -69,8 +69,8 @@ class People:
         for person, distance in self._index.nearest(probe, count):
             entry = self._entries[person]
             own, *negatives = entry.models
-            disowned = any(self._metric.compare(probe, n).distance < distance for n in negatives)
-            matches.append(Match(person, entry.name, own, distance, disowned))
+            vetoed = any(self._metric.compare(probe, n).distance < distance for n in negatives)
+            matches.append(Match(person, entry.name, own, distance, vetoed))
         return matches
 
 
@@ -93,19 +93,19 @@ def earns_name(method: Method, track: Track, matches: Sequence[Match], limit: fl
         return False
     best, *others = matches
     clear = not others or others[0].distance - best.distance >= method.rule.margin * limit
-    return best.distance <= limit and clear and not best.disowned
+    return best.distance <= limit and clear and not best.vetoed
 
 
 def keeps_name(method: Method, person: int, matches: Sequence[Match], limit: float) -> bool:
     if not matches or matches[0].person != person:
         return False
-    return matches[0].distance <= limit * (1 + method.rule.slack) and not matches[0].disowned
+    return matches[0].distance <= limit * (1 + method.rule.slack) and not matches[0].vetoed
 
 
 def is_stranger(method: Method, track: Track, matches: Sequence[Match]) -> bool:
     """Whether a track with no name has been seen well enough to say that it will get none."""
     reach = method.threshold * (1 + method.rule.slack)
-    far = not matches or matches[0].disowned or matches[0].distance > reach
+    far = not matches or matches[0].vetoed or matches[0].distance > reach
     # The views that have left a short window are taken to have been as good as those in it.
     evidence = track.evidence * max(min(track.observations, VERDICT_VIEWS) / method.window, 1)
     return evidence >= (UNKNOWN_EVIDENCE if far else 3 * UNKNOWN_EVIDENCE)

@@ -20,7 +20,7 @@ from streamrec.stages.recogniser import Detection
 
 MAX_FACES = 64
 
-SURE = 0.88  # one such detection confirms a tracklet
+CONFIRM_SCORE = 0.88  # one such detection confirms a tracklet
 START_SCORE = 0.72  # one such starts a tracklet, which later ones must confirm
 WEAK_SCORE = 0.65  # a weaker one keeps a tracklet alive, but does not help to confirm it
 CONFIRM_WITHIN_S = 2.0  # a tracklet that is still not confirmed is dropped
@@ -88,7 +88,9 @@ class Tracklet:
             self.velocity = step if self.velocity is None else (self.velocity + step) / 2
         # A sure face counts at once. Reflections and glimpses score lower, and must persist.
         self.confidence += (
-            1 if face.score >= SURE else 0.4 * max(face.score - WEAK_SCORE, 0) / (SURE - WEAK_SCORE)
+            1
+            if face.score >= CONFIRM_SCORE
+            else 0.4 * max(face.score - WEAK_SCORE, 0) / (CONFIRM_SCORE - WEAK_SCORE)
         )
         self.face, self.seen, self.lost = face, time, False
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from streamrec.adapters.passwords import passwords
+from streamrec.adapters.credentials import passwords
 from streamrec.config import Camera, Config
 from streamrec.config.schema import lacks_scheme
 from streamrec.config.values import without_password

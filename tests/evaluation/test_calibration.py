@@ -5,8 +5,7 @@ import pytest
 
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.calibration import calibrate, same_face
-from streamrec.evaluation.closed_set import compare_all, export
-from streamrec.evaluation.trials import run, tally
+from streamrec.evaluation.trials import compare_all, export, run, tally
 from tests.evaluation.made_up import AXES, household, model, study, towards, visit
 
 

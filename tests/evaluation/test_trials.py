@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from streamrec.evaluation.closed_set import compare_all, ranked_first
-from streamrec.evaluation.trials import needed, run, share, tally
+from streamrec.evaluation.trials import compare_all, margin, needed, ranked_first, run, share, tally
 from tests.evaluation.made_up import AXES, study, towards, visit
-from tools.accuracy import margin
 
 
 def counts(result):

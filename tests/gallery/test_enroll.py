@@ -121,7 +121,7 @@ def test_a_negative_example_is_not_named(gallery, tmp_path):
 
 def test_the_gallery_refits_itself_for_another_embedder(gallery, footage, models, tmp_path):
     embedder = {"path": str(models / SFACE.file), "channels": "bgr", "mean": 20, "scale": 1.2}
-    other = recognisers.on_trial(Config(gallery=gallery, embedder=embedder))
+    other = recognisers.provisional(Config(gallery=gallery, embedder=embedder))
     keys = {"embedder": embedder, "matching": other.matching.model_dump()}
     (config := tmp_path / "config.yaml").write_text(json.dumps(keys))
     assert names(replay(gallery, footage.man, "--config", config)) == ["Carl"]

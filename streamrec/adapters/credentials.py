@@ -1,9 +1,10 @@
-"""CURVE key files, in ZeroMQ's own certificate format."""
+"""Reads and writes secrets: CURVE keys, in ZeroMQ's certificate format, and passwords."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 import zmq
 
@@ -13,7 +14,7 @@ from streamrec.errors import StreamrecError
 _Z85 = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
-def create(stem: Path) -> tuple[Path, Path]:
+def create_keys(stem: Path) -> tuple[Path, Path]:
     """Write a new pair, and return the public and the secret file."""
     from zmq.auth import create_certificates
 
@@ -27,13 +28,13 @@ def create(stem: Path) -> tuple[Path, Path]:
     return public, secret
 
 
-def fresh() -> Keys:
+def fresh_keys() -> Keys:
     """A pair that is never written down, and admits only those who share it."""
     public, secret = zmq.curve_keypair()
     return Keys(public, secret, public, frozenset([public]))
 
 
-def load(own: Path, server: Path | None = None, clients: Iterable[Path] = ()) -> Keys:
+def load_keys(own: Path, server: Path | None = None, clients: Iterable[Path] = ()) -> Keys:
     """A host always admits itself, and is its own server unless another is named."""
     public, secret = _read(own)
     if not secret:
@@ -54,3 +55,15 @@ def _read(file: Path) -> tuple[bytes, bytes | None]:
     if not all(key is None or _Z85.fullmatch(key) for key in pair):
         raise StreamrecError(f"{file}: not a key file. Make one with `streamrec keys`.")
     return pair
+
+
+def passwords(typed: str, file: Path | None) -> list[str]:
+    """The passwords to try, from a file or else a URL. In a URL, `%50` may mean `P`, or itself."""
+    if not file:
+        return list(dict.fromkeys([unquote(typed), typed]))
+    try:
+        return [file.read_text("utf-8-sig").rstrip("\r\n")]
+    except OSError as error:
+        raise StreamrecError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise StreamrecError(f"{file}: this is not text. Save it as UTF-8.") from None
