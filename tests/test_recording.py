@@ -115,8 +115,7 @@ def test_a_replay_gives_the_live_events_of_every_camera(run, enrolled):
             for side in (events, run.live)
         )
         assert again == live
-    # The door's `left` has the box of the last frame, which a stopping daemon may keep to itself.
-    assert len(run.live) - compared(run.whole, enrolled, run.lines) in (0, 1)
+    assert compared(run.whole, enrolled, run.lines) == len(run.live)
 
 
 def test_the_same_replay_gives_the_same_bytes(run, enrolled):
@@ -153,14 +152,14 @@ def test_a_recording_that_was_cut_off_plays_up_to_the_cut(run, enrolled, way):
 
 def test_frames_that_an_overloaded_matcher_dropped_are_dropped_again(tmp_path, run, enrolled):
     whole = Recording(run.whole)
-    times = [m.time for m in whole.tapped() if m.type == "crops" and m.camera == "door"]
+    frames = [m for m in whole.tapped() if m.type == "crops" and m.camera == "door"]
     with Recorder(path := tmp_path / "overload.mcap", "neural", 10**9) as copy:
         for message in whole.tapped():
             copy.add(TAPPED, message)
-        for seq, time in enumerate([times[0], *times[5:]], 1):
-            copy.add(PUBLISHED, Scene(time=time, camera="door", faces=(), run="live", seq=seq))
+        for seq, m in enumerate([frames[0], *frames[5:]], 1):
+            copy.add(PUBLISHED, Scene(time=m.time, camera="door", faces=(), seq=seq, frame=m.frame))
     named = [e for e in events_of(path, enrolled) if e["type"] == "identified"]
-    assert [e["time"] for e in named if e["camera"] == "door"] == [times[5]]
+    assert [e["time"] for e in named if e["camera"] == "door"] == [frames[5].time]
 
 
 def test_live_events_whose_frames_the_tap_never_gave_are_left_out(tmp_path, run, enrolled):

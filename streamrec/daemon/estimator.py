@@ -17,10 +17,10 @@ def estimate(worker: Worker) -> None:
 
     def handle(message: Crops | CameraChanged) -> None:
         results = stage.handle(message)
-        for result in results:
-            outlet.send(result)
-        tap.listen()
+        tap.listen()  # the tap comes first, so that a stop leaves no event without its frame
         for seen in [message, *results] if isinstance(message, Crops) else results:
             tap.send(TOPICS[seen.type], seen)
+        for result in results:
+            outlet.send(result)
 
     serve(worker, Crops, handle)

@@ -28,6 +28,7 @@ from streamrec.protocol.monitoring import Health, Status
 from streamrec.stages.ledger import Ledger
 
 TICK_S = 0.5  # between looks at the workers
+LAST_FRAMES_MS = 50  # for what a stage that has ended put on the tap to arrive
 
 _FROM_WORKERS = Report | Health
 
@@ -115,7 +116,8 @@ class Supervisor:
         queries = bus.bind(zmq.REP, ends.private(f"{name}.status"))
         # Subscriptions pass up to the workers, which send only what someone wants.
         feed = bus.bind(zmq.XSUB, ends.private(f"{name}.feed"))
-        tap = bus.bind(zmq.XPUB, ends.private(f"{name}.tap"), sndhwm=500)
+        tap = bus.bind(zmq.XPUB, ends.private(f"{name}.tap"), sndhwm=500, linger=500)
+        self._feed, self._tap = feed, tap
         return {
             self._inbox: self._read_inbox,
             queries: lambda: self._answer(queries),
@@ -168,6 +170,8 @@ class Supervisor:
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")
         self._supervision.stop_stages()
+        while self._feed.poll(LAST_FRAMES_MS):  # or a recording would lack them
+            _relay(self._feed, self._tap)
         self._send([self._ledger.heartbeat(time.time())])
         self._pool.stop(list(self._pool.slots))  # the rest, which pass those last events on
 

@@ -63,7 +63,7 @@ class Worker:
 
     @cached_property
     def tap(self) -> Broadcast:
-        return Broadcast(self.bus.connect(zmq.XPUB, self.job.tap, sndhwm=200))
+        return Broadcast(self.bus.connect(zmq.XPUB, self.job.tap, sndhwm=200, linger=200))
 
     def tell(self, message: Message) -> None:
         """Waits rather than lose anything."""

@@ -14,6 +14,8 @@ from streamrec.errors import StreamrecError
 VERSION = 1
 MAX_BYTES = 16 * 2**20
 
+HISTORY_KEYS = "cursor", "visit", "stranger"  # left out where they have no value
+
 Reader = Callable[[Any], Any]
 
 
@@ -27,11 +29,11 @@ class ProtocolError(StreamrecError):
 
 def as_dict(message: Message) -> dict[str, Any]:
     """An event as `json.dumps` takes it."""
-    return {"type": message.type, **dataclasses.asdict(message)}  # type: ignore[call-overload]
+    return _trimmed({"type": message.type, **dataclasses.asdict(message)})  # type: ignore[call-overload]
 
 
 def encode(message: Message) -> bytes:
-    body = {"v": VERSION, "type": message.type, **_plain(message)}
+    body = _trimmed({"v": VERSION, "type": message.type, **_plain(message)})
     return bytes(msgpack.packb(body, default=_plain))
 
 
@@ -50,6 +52,10 @@ def decode(data: bytes, expected: Any) -> Any:
         return reader(_by_type(expected)[body["type"]])(body)
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise ProtocolError(f"malformed message: {error!r:.200}") from None
+
+
+def _trimmed(body: dict[str, Any]) -> dict[str, Any]:
+    return {key: v for key, v in body.items() if v is not None or key not in HISTORY_KEYS}
 
 
 def _plain(value: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ class Published:
     type: ClassVar[str]
     run: str = ""
     seq: int = 0
+    cursor: int | None = None  # of an event, with the history on
     time: float
 
 
@@ -31,6 +32,7 @@ class TrackEvent(Published):
     camera: str
     track: str
     box: Box
+    visit: int | None = None  # with the history on
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +40,7 @@ class Appeared(TrackEvent):
     """A face came into view."""
 
     type = "appeared"
+    tracklet: int | None = None  # the id that its crops have
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,7 @@ class Identified(Verdict):
     type = "identified"
     name: str
     distance: float
+    person: int | None = None  # survives a rename
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,6 +77,7 @@ class Unknown(Verdict):
     """A track that was seen well is nobody enrolled, or its name was withdrawn."""
 
     type = "unknown"
+    stranger: int | None = None  # with the history on
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,6 +86,10 @@ class Left(TrackEvent):
 
     type = "left"
     name: str | None
+    person: int | None = None
+    first_seen: float | None = None
+    last_seen: float | None = None
+    stranger: int | None = None  # with the history on
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,6 +120,8 @@ class Scene(Published):
     type = "scene"
     camera: str
     faces: tuple[Presence, ...]
+    frame: int = 0  # the number that its crops have
+    tracklets: tuple[int, ...] = ()  # the id of each face in those crops
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -74,6 +74,7 @@ class Crops:
     camera: str
     time: float
     faces: tuple[TrackletCrop, ...]
+    frame: int = 0  # its number, which the models and the scene that are made of it repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,7 @@ class Track:
     observations: int  # made so far; the model changes only when this does
     evidence: float  # the summed quality of the views in the window
     clarity: float  # the quality of the best of those views, ignoring its pose
+    tracklet: int = 0  # the one that it is on; a tracklet whose face changes gets a new track
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,3 +100,4 @@ class Models:
     time: float
     tracks: tuple[Track, ...]
     embedder: str = ""  # the fingerprint of the embedder that made the models
+    frame: int = 0

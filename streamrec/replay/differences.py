@@ -16,7 +16,8 @@ SECONDS = 0.25
 PIXELS, OF_THE_SIDE = 3, 0.1  # a box may be off by the larger of these
 ABSOLUTE, RELATIVE = 0.03, 0.03  # and so may any other number
 
-_IGNORED = {"run", "seq", "track", "reason"}
+_IDS = "run", "seq", "track", "tracklet", "person", "cursor", "visit", "stranger"
+_IGNORED = {*_IDS, "reason", "first_seen", "last_seen"}
 
 
 def stories(events: Iterable[Line]) -> list[Story]:

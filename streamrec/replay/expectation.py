@@ -72,7 +72,7 @@ class _Scope:
         return (
             first["time"] <= span.start
             or first["type"] not in ("appeared", "camera")
-            or (first["time"], tuple(first.get("box", ()))) in span.inherited
+            or first.get("tracklet") in (span.inherited or ())
         )
 
     def compared(self, wanted: list[Story], got: list[Story]) -> Iterator[Pair]:

@@ -108,12 +108,12 @@ def recognise(
     messages: Iterable[Crops | CameraChanged],
     estimator: Estimator,
     matcher: Matcher,
-    dropped: Container[tuple[str, float]] = (),
+    dropped: Container[tuple[str, int]] = (),
 ) -> Iterator[Report]:
-    """The matcher does not get the frames whose camera and time are in `dropped`."""
+    """The matcher does not get the frames whose camera and number are in `dropped`."""
     for message in messages:
         for models in estimator.handle(message):
-            if isinstance(models, CameraChanged) or (models.camera, models.time) not in dropped:
+            if isinstance(models, CameraChanged) or (models.camera, models.frame) not in dropped:
                 yield from matcher.handle(models)
 
 

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 
 from streamrec.adapters.terminal import Progress
-from streamrec.protocol.events import Appeared, Box, CameraChanged, Scene
+from streamrec.protocol.events import Appeared, CameraChanged, Scene
 from streamrec.protocol.messages import Crops
 from streamrec.replay.recording import Outline, Recording
 
@@ -47,22 +48,16 @@ def _with_outages(
     yield from sorted((o for rest in outages.values() for o in rest), key=lambda o: o.time)
 
 
-def dropped(outline: Outline) -> set[tuple[str, float]]:
-    """The camera and time of each frame that an overloaded matcher left out: it has no scene."""
-    answered: set[tuple[str, float]] = set()
-    first: dict[str, float] = {}
-    last: dict[str, float] = {}
-    counts: dict[str, int] = {}
-    for event in outline.published:
-        first.setdefault(event.camera, event.time)
-        last[event.camera] = event.time
-        if isinstance(event, Scene):
-            if event.seq > counts.get(event.run, event.seq) + 1:
-                return set()  # the recorder missed some, so a missing scene proves nothing
-            counts[event.run] = event.seq
-            answered.add((event.camera, event.time))
-    frames = {(m.camera, m.time) for m in outline.tapped if isinstance(m, Crops)}
-    return {(c, time) for c, time in frames - answered if c in first and first[c] <= time < last[c]}
+def dropped(outline: Outline) -> set[tuple[str, int]]:
+    """The camera and number of each frame that the matcher left out, and so gave no scene."""
+    scenes = [event for event in outline.published if isinstance(event, Scene)]
+    if any(a.run == b.run and a.seq + 1 != b.seq for a, b in pairwise(scenes)):
+        return set()  # the recorder missed some, so a missing scene proves nothing
+    first = {event.camera: event.time for event in reversed(outline.published)}
+    last = {event.camera: event.time for event in outline.published}
+    frames = (m for m in outline.tapped if isinstance(m, Crops) and m.camera in first)
+    heard = {(m.camera, m.frame) for m in frames if first[m.camera] <= m.time < last[m.camera]}
+    return heard - {(scene.camera, scene.frame) for scene in scenes}
 
 
 @dataclass(slots=True)
@@ -72,31 +67,23 @@ class Span:
     start: float
     end: float
     joined: bool  # the camera was being watched before `start`
-    # When and where the faces were seen that were in view by then.
-    inherited: set[tuple[float, Box]] = field(default_factory=set)
+    inherited: set[int] | None = None  # the tracklets that were in view by then
 
 
 def spans(outline: Outline) -> dict[str, Span]:
-    beginnings: set[tuple[str, float, Box | None]] = set()
-    last_frames = {m.camera: m.time for m in outline.tapped if isinstance(m, Crops)}
-    answered: dict[str, float] = {}
-    outrun: dict[str, float] = {}  # a daemon that stops may not pass its last frames to the tap
-    for event in outline.published:
-        if isinstance(event, Appeared | CameraChanged):
-            beginnings.add((event.camera, event.time, getattr(event, "box", None)))
-        if isinstance(event, Scene | CameraChanged):  # each follows the other events of its time
-            answered[event.camera] = event.time
-        if isinstance(event, Scene) and event.time > last_frames.get(event.camera, math.inf):
-            outrun[event.camera] = last_frames[event.camera]
-    answered |= outrun
+    published = outline.published
+    changes = {(e.camera, e.time) for e in published if isinstance(e, CameraChanged)}
+    appeared = {(e.camera, e.time, e.tracklet) for e in published if isinstance(e, Appeared)}
+    # A scene or a camera's change follows the other events of its time.
+    answered = {e.camera: e.time for e in published if isinstance(e, Scene | CameraChanged)}
+    scenes = {e.camera: e.time for e in published if isinstance(e, Scene)}
+    frames = {m.camera: m.time for m in outline.tapped if isinstance(m, Crops)}
+    answered |= {camera: t for camera, t in frames.items() if t < scenes.get(camera, t)}
     found: dict[str, Span] = {}
-    earlier: dict[str, set[int]] = {}
     for message in _with_outages(outline.tapped, outline):
         camera, time = message.camera, message.time
-        span = found.setdefault(camera, Span(time, time, (camera, time, None) not in beginnings))
+        span = found.setdefault(camera, Span(time, time, (camera, time) not in changes))
         span.end = min(max(span.end, time), answered.get(camera, span.start))
-        if isinstance(message, Crops) and span.joined:
-            old = {face.id for face in message.faces if (camera, time, face.box) not in beginnings}
-            old = earlier.setdefault(camera, old)
-            span.inherited |= {(time, face.box) for face in message.faces if face.id in old}
+        if isinstance(message, Crops) and span.inherited is None:
+            span.inherited = {f.id for f in message.faces if (camera, time, f.id) not in appeared}
     return found

@@ -118,6 +118,23 @@ def _without_views(message: Crops | CameraChanged) -> Crops | CameraChanged:
     return replace(message, faces=tuple(replace(face, view=None) for face in message.faces))
 
 
+def _numbered(message: Crops | Told) -> Crops | Told:
+    """The first recordings have no frame numbers, so there a frame's time serves as one."""
+    if isinstance(message, Crops | Scene) and not message.frame:
+        return replace(message, frame=round(message.time * 1e6))
+    return message
+
+
+def _with_tracklets(outline: Outline) -> Outline:
+    """Nor do they say which tracklet appeared: it is the one that had the event's box."""
+    frames = (message for message in outline.tapped if isinstance(message, Crops))
+    ids = {(m.camera, m.time, face.box): face.id for m in frames for face in m.faces}
+    for n, e in enumerate(outline.published):
+        if isinstance(e, Appeared) and e.tracklet is None:
+            outline.published[n] = replace(e, tracklet=ids.get((e.camera, e.time, e.box)))
+    return outline
+
+
 class Recording:
     """Reads a file up to its end, or up to where a crash cut it off."""
 
@@ -150,7 +167,7 @@ class Recording:
                 outline.published.append(message)
             else:
                 outline.tapped.append(_without_views(message))
-        return outline
+        return _with_tracklets(outline)
 
     def _messages(self, *origins: str) -> Iterator[tuple[str, Any]]:
         topics = {o + kind.type: o for o in origins for kind in get_args(_READ[o])}
@@ -161,7 +178,7 @@ class Recording:
             elif isinstance(record, records.Message) and record.channel_id in channels:
                 origin = channels[record.channel_id]
                 try:
-                    yield origin, decode(record.data, _READ[origin])
+                    yield origin, _numbered(decode(record.data, _READ[origin]))
                 except ProtocolError as error:
                     raise StreamrecError(f"{self.path}: {error}") from None
 

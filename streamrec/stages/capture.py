@@ -4,6 +4,7 @@ A known face is *followed*: the finder looks only where the tracker expects it. 
 by a *scan* of the regions where something has moved, and by a rare scan of the whole frame.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class Capture:
     def __init__(self, name: str, camera: Camera, finder: Finder, first_id: int = 0) -> None:
         self._name, self._camera, self._finder = name, camera, finder
         self._tracker = Tracker(first_id)
+        self._frames = itertools.count(first_id + 1)
         self._watched = WatchedArea(camera, (0, 0))
         self._time = self._last_analysis = self._last_motion = 0.0
         self._last_follow = self._last_full_scan = 0.0
@@ -68,7 +70,7 @@ class Capture:
         self._last_analysis = time
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets if t.confirmed)
         had_faces, self._listed = self._listed, bool(faces)
-        return [Crops(self._name, time, faces)] if faces or had_faces else []
+        return [Crops(self._name, time, faces, next(self._frames))] if faces or had_faces else []
 
     def _reset(self, frame: Frame) -> None:
         self._watched = WatchedArea(self._camera, frame.picture.size)

@@ -102,7 +102,7 @@ class Estimator:
                 if now:
                     self._cameras[camera] = now
                 tracks = tuple(_report(now[face.id], face) for face in faces)
-                return [Models(camera, time, tracks, self._method.embedder)]
+                return [Models(camera, time, tracks, self._method.embedder, message.frame)]
             case CameraChanged():
                 if not message.up:
                     self._cameras.pop(message.camera, None)
@@ -175,4 +175,5 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         window.observations,
         window.evidence,
         window.clarity,
+        face.id,
     )

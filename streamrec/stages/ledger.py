@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
     Heartbeat,
+    Identified,
     Left,
     Presence,
     Published,
@@ -20,11 +21,19 @@ from streamrec.protocol.events import (
 P = TypeVar("P", bound=Published)
 
 
+@dataclass(slots=True)
+class _OpenTrack:
+    presence: Presence
+    first_seen: float
+    last_seen: float
+    person: int | None = None
+
+
 class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
         self._latest: Counter[str] = Counter()
-        self._present: dict[str, Presence] = {}
+        self._open: dict[str, _OpenTrack] = {}
         self._cameras: dict[str, bool] = {}
         self._configured: dict[str, bool] = {}  # heartbeats list these, even if never heard of
         self._removed: set[str] = set()
@@ -39,16 +48,24 @@ class Ledger:
                 if self._cameras.get(report.camera) == report.up:
                     return []
                 self._cameras[report.camera] = report.up
-            case Appeared(camera=camera, track=track, box=box):
-                self._present[track] = Presence(camera, track, box, None, False)
-            case Verdict() | Left() if report.track not in self._present:
+            case Appeared(camera=camera, track=track, box=box, time=time):
+                self._open[track] = _OpenTrack(
+                    Presence(camera, track, box, None, False), time, time
+                )
+            case Verdict() | Left() if report.track not in self._open:
                 return []  # from a matcher whose tracks have been ended for it
             case Verdict(camera=camera, track=track, box=box, name=name):
-                self._present[track] = Presence(camera, track, box, name, name is None)
+                self._open[track].presence = Presence(camera, track, box, name, name is None)
+                self._open[track].person = report.person if isinstance(report, Identified) else None
             case Left():
-                del self._present[report.track]
+                was = self._open.pop(report.track)
+                report = replace(
+                    report, person=was.person, first_seen=was.first_seen, last_seen=was.last_seen
+                )
             case Scene():
-                self._present |= {f.track: f for f in report.faces if f.track in self._present}
+                for face in report.faces:
+                    if seen := self._open.get(face.track):
+                        seen.presence, seen.last_seen = face, report.time
         return [self._stamp(report)]
 
     def outage(self, cameras: Collection[str] | None, reason: str, time: float) -> list[Published]:
@@ -64,16 +81,19 @@ class Ledger:
         """A `left` for every open track, or for those of some cameras."""
         ends = [
             Left(time=time, camera=face.camera, track=face.track, box=face.box, name=face.name)
-            for face in self._present.values()
+            for face in self._present()
             if cameras is None or face.camera in cameras
         ]
         return [stamped for end in ends for stamped in self.publish(end)]
 
     def heartbeat(self, time: float) -> Heartbeat:
-        latest, present = dict(self._latest), tuple(self._present.values())
+        latest, present = dict(self._latest), self._present()
         heard = {name: up for name, up in self._cameras.items() if up or name not in self._removed}
         cameras = self._configured | heard
         return self._stamp(Heartbeat(time=time, latest=latest, present=present, cameras=cameras))
+
+    def _present(self) -> tuple[Presence, ...]:
+        return tuple(track.presence for track in self._open.values())
 
     def _stamp(self, message: P) -> P:
         self._latest[message.type] += 1

@@ -105,7 +105,9 @@ class Matcher:
             elif track.seen:
                 public = f"{self._prefix}-{frame.camera}-{next(self._numbers)}"
                 states[track.id] = _TrackState(public, frame.camera, track)
-                reports.append(Appeared(**states[track.id].about(frame.time)))
+                reports.append(
+                    Appeared(**states[track.id].about(frame.time), tracklet=track.tracklet)
+                )
         scored = [state for state in states.values() if self._compare(state)]
         reports += [_score(state, frame.time) for state in scored if state.matches]
         undecided = [state for state in states.values() if state.waiting or state in scored]
@@ -114,8 +116,7 @@ class Matcher:
                 reports += self._decide(state, states, frame.time)
         seen = [state for state in states.values() if state.track.seen]
         _note_seen_together(seen, frame.time)
-        faces = tuple(map(_presence, seen))
-        return [*reports, Scene(time=frame.time, camera=frame.camera, faces=faces)]
+        return [*reports, _scene(frame, seen)]
 
     def _compare(self, state: _TrackState) -> bool:
         """Find the closest people again if the model or the gallery has changed. True if so."""
@@ -176,8 +177,10 @@ class Matcher:
         closest = (
             self._method.metric.compare(model, matches[0].model) if model and matches else None
         )
+        person: dict[str, Any] = {"person": named.person} if named else {}
         return kind(
             **state.about(time),
+            **person,
             name=state.name,
             previous=previous,
             distance=matches[0].distance if matches else None,
@@ -211,6 +214,16 @@ def _score(state: _TrackState, time: float) -> Score:
         candidates=tuple(map(_candidate, state.matches)),
         threshold=state.limit,
         evidence=state.track.evidence,
+    )
+
+
+def _scene(frame: Models, seen: list[_TrackState]) -> Scene:
+    return Scene(
+        time=frame.time,
+        camera=frame.camera,
+        faces=tuple(map(_presence, seen)),
+        frame=frame.frame,
+        tracklets=tuple(state.track.tracklet for state in seen),
     )
 
 

@@ -88,13 +88,14 @@ def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(visits):
     assert np.diff(times).max() < 3 * 1000 / MAX_POINTS
 
 
-def frame(time, shades, sure=None):
+def frame(number, shades, sure=None):
     """The crops and the scene of one frame. A track's crop is all of its shade."""
-    boxes = {shade: (shade, 0, 50, 50) for shade in shades}
     views = {s: View(np.full((32, 32, 3), s, np.uint8), LANDMARKS, 0.9) for s in shades}
-    crops = Crops("door", time, tuple(TrackletCrop(s, boxes[s], True, 0, views[s]) for s in shades))
-    seen = tuple(Presence("door", str(s), boxes[s], None, True) for s in sure or shades[::-1])
-    return crops, Scene(time=time, camera="door", faces=seen)
+    faces = tuple(TrackletCrop(s, BOX, True, 0, views[s]) for s in shades)
+    tracklets = tuple(sure or shades[::-1])
+    seen = tuple(Presence("door", str(s), BOX, None, True) for s in tracklets)
+    scene = Scene(time=0, camera="door", faces=seen, frame=number, tracklets=tracklets)
+    return Crops("door", 0, faces, frame=number), scene
 
 
 def shades(kept, track):
