@@ -54,6 +54,14 @@ class Rig:
         return [("down", "up")[r.up] if r.type == "camera" else r.type for r in said]
 
 
+def test_a_capture_that_stops_has_the_last_word_on_its_camera():
+    rig, stopped = Rig(), replace(_state(1, up=False), reason="stopped")
+    assert rig.feed(FRAME, stopped) == ["up", "appeared", "identified", "left", "down"]
+    assert rig.reports[-1] == stopped
+    rig.intake.check_silence(now=10 * SILENCE_S)
+    assert rig.feed() == []
+
+
 def test_each_bad_message_is_counted_once_and_ends_no_track():
     rig = Rig()
     assert rig.feed(FRAME) == ["up", "appeared", "identified"]

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from harness.studio import carl, estimated, fitter, matched, pipeline, story
 from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Decoder, Stream
@@ -42,24 +43,40 @@ class ScriptedReader:
         return self._arrivals.popleft()
 
 
-@pytest.mark.parametrize(("analysis_s", "analysed", "dropped"), [(0.03, 20, 0), (0.35, 7, 20)])
-def test_a_slow_analysis_gets_only_fresh_frames_and_the_rest_are_counted(
-    clip, monkeypatch, analysis_s, analysed, dropped
-):
-    camera, ages = Camera(source=str(clip)), []
+@pytest.fixture
+def scripted(clip, monkeypatch):
+    """A feed of the clip, and the reader that keeps its clock."""
+    camera = Camera(source=str(clip))
     with Stream(camera) as stream:
         reader = ScriptedReader(stream)
         clock = SimpleNamespace(monotonic=lambda: reader.now, time=lambda: reader.now)
         monkeypatch.setattr("streamrec.video.feed.time", clock)
         monkeypatch.setattr("streamrec.video.feed.Reader", lambda _: reader)
-        feed = Feed("door", camera)
-        while reader:
-            for item in feed.take(idle=False, timeout=1):
-                if isinstance(item, Frame):
-                    ages.append(reader.now - item.time)
-                    reader.now += analysis_s
+        yield Feed("door", camera), reader
+
+
+def frames(feed, reader):
+    while reader:
+        yield from (item for item in feed.take(idle=False, timeout=1) if isinstance(item, Frame))
+
+
+@pytest.mark.parametrize(("analysis_s", "analysed", "dropped"), [(0.03, 20, 0), (0.35, 7, 20)])
+def test_a_slow_analysis_gets_only_fresh_frames_and_the_rest_are_counted(
+    scripted, analysis_s, analysed, dropped
+):
+    (feed, reader), ages = scripted, []
+    for frame in frames(feed, reader):
+        ages.append(reader.now - frame.time)
+        reader.now += analysis_s
     assert max(ages) <= 0.4
     assert (feed.received, len(ages), feed.dropped) == (50, analysed, dropped)
+
+
+def test_a_short_file_played_at_its_own_pace_gets_its_name(scripted):
+    capture = pipeline().capture("door", Camera(source="-"))
+    crops = [message for frame in frames(*scripted) for message in capture.handle(frame)]
+    reports = matched(estimated(crops), [carl()], fitter().method)
+    assert story(reports) == ["appeared 1", "identified 1 Carl"]
 
 
 @pytest.mark.parametrize("jump", [0, 3600, -3600])
