@@ -14,10 +14,10 @@ from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.config import load
 from streamrec.errors import StreamrecError
 
-PATIENCE = 40
+TIMEOUT_S = 40
 
 
-def until(condition, what="the condition", timeout=PATIENCE):
+def until(condition, what="the condition", timeout=TIMEOUT_S):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -62,7 +62,7 @@ class Listener:
         return appeared - left
 
     def _find(self, index, kind, fields):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_S
         while True:
             if index == len(self.heard):
                 item = self.subscriber.receive(max(deadline - time.monotonic(), 0))
@@ -118,7 +118,7 @@ class Daemon:
         return self
 
     def status(self):
-        return local.status(self.config, timeout=PATIENCE)
+        return local.status(self.config, timeout=TIMEOUT_S)
 
     def worker(self, label):
         """The status of "matcher", "estimator 1" or "capture door"."""
@@ -131,7 +131,7 @@ class Daemon:
 
     def stop(self):
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT_S)
 
     def __enter__(self):
         return self

@@ -13,7 +13,7 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from harness.daemon import PATIENCE, until
+from harness.daemon import TIMEOUT_S, until
 from harness.rtsp import free_port
 
 USER = "streamrec"
@@ -135,10 +135,10 @@ class Watcher:
         self._client.subscribe("#", qos=int(lasting))
         self._client.publish(self._mark, qos=1)
         self._client.loop_start()
-        assert self._marked.wait(PATIENCE)
+        assert self._marked.wait(TIMEOUT_S)
 
     def publish(self, topic, payload, retain=False):
-        self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(PATIENCE)
+        self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(TIMEOUT_S)
 
     def payloads(self, topic):
         return [_read(message.payload) for message in self.messages if message.topic == topic]

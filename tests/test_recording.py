@@ -14,7 +14,7 @@ import pytest
 from mcap.reader import make_reader
 
 from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
-from harness.daemon import PATIENCE, Daemon, looped, until, write_config
+from harness.daemon import TIMEOUT_S, Daemon, looped, until, write_config
 from harness.rtsp import free_port
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
@@ -89,8 +89,8 @@ def run(tmp_path_factory, enrolled, clip):
         with recorder(config, paths["late"]) as late:
             until(lambda: len(recorded(paths["late"], "scene", camera="door")) > 8)
             late.terminate()
-            assert late.wait(PATIENCE) == 0
-        endings = [(p.wait(PATIENCE), p.stderr.read()) for p in (full, limited)]
+            assert late.wait(TIMEOUT_S) == 0
+        endings = [(p.wait(TIMEOUT_S), p.stderr.read()) for p in (full, limited)]
         daemon.events.ever("identified", camera="hall")
         daemon.reload(cameras={"door": looped(clip), "gate": dead})
         daemon.events.ever("camera", camera="hall", up=False)
@@ -98,7 +98,7 @@ def run(tmp_path_factory, enrolled, clip):
         daemon.events.ever("camera", camera="door", up=False)
         until(lambda: recorded(paths["whole"], "camera", camera="door", up=False))
         whole.send_signal(signal.SIGINT)
-        assert whole.wait(PATIENCE) == 0
+        assert whole.wait(TIMEOUT_S) == 0
         live = [as_dict(item) for item in daemon.events.heard if isinstance(item, Event)]
     (folder / "live.jsonl").write_text("".join(json.dumps(event) + "\n" for event in live))
     return SimpleNamespace(

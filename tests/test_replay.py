@@ -10,7 +10,7 @@ import av
 import pytest
 
 from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
-from harness.daemon import PATIENCE, Listener, write_config
+from harness.daemon import TIMEOUT_S, Listener, write_config
 from streamrec.client.local import events_address
 from streamrec.config import load
 from streamrec.errors import StreamrecError
@@ -133,7 +133,7 @@ def test_a_late_subscriber_gets_every_event_of_every_file(tmp_path, enrolled, fo
         listener = Listener(events_address(load(file)))
         with listener.subscriber:
             printed = [
-                json.loads(line) for line in process.communicate(timeout=PATIENCE)[0].splitlines()
+                json.loads(line) for line in process.communicate(timeout=TIMEOUT_S)[0].splitlines()
             ]
             listener.ever("camera", camera=footage.woman.stem, up=False)
     heard = [as_dict(item) for item in listener.heard if item.type != "connection"]

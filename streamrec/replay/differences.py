@@ -12,9 +12,9 @@ Line = dict[str, Any]  # an event, as JSON gives it
 Story = list[Line]  # the events of one track, or one event of a camera
 Pair = tuple[Line | None, Line | None]  # what was expected, and what came
 
-SECONDS = 0.25
-PIXELS, OF_THE_SIDE = 3, 0.1  # a box may be off by the larger of these
-ABSOLUTE, RELATIVE = 0.03, 0.03  # and so may any other number
+TOLERANCE_S = 0.25
+TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of these
+ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
 _IDS = "run", "seq", "track", "tracklet", "person", "cursor", "visit", "stranger"
 _IGNORED = {*_IDS, "reason", "first_seen", "last_seen"}
@@ -86,9 +86,9 @@ def _aligned(expected: Story, actual: Story) -> Iterator[Pair]:
 
 def _agrees(key: str, expected: Any, actual: Any) -> bool:
     if key == "time":
-        return bool(abs(expected - actual) <= SECONDS)
+        return bool(abs(expected - actual) <= TOLERANCE_S)
     if key == "box" and actual:
-        leeway = max(PIXELS, OF_THE_SIDE * max(actual[2:]))
+        leeway = max(TOLERANCE_PX, TOLERANCE_SIDES * max(actual[2:]))
         return all(abs(a - b) <= leeway for a, b in zip(expected, actual, strict=True))
     match expected, actual:
         case dict(), dict():
@@ -96,7 +96,9 @@ def _agrees(key: str, expected: Any, actual: Any) -> bool:
         case list() | tuple(), list() | tuple():
             return all(_agrees("", *pair) for pair in zip_longest(expected, actual))
         case int() | float(), float():
-            return math.isclose(expected, actual, rel_tol=RELATIVE, abs_tol=ABSOLUTE)
+            return math.isclose(
+                expected, actual, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE
+            )
     return bool(expected == actual)
 
 

@@ -10,12 +10,12 @@ from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import as_dict, reader
 from streamrec.protocol.events import Box, Scene
 from streamrec.replay.archive import Source
-from streamrec.replay.differences import SECONDS, Line, Pair, Story, faults, pairs, stories
+from streamrec.replay.differences import TOLERANCE_S, Line, Pair, Story, faults, pairs, stories
 from streamrec.replay.recorded import Span, spans
 from streamrec.replay.recording import Recording, is_recording
 
-SHOWN = 20  # differences
-UNIX = 1e9  # a later time is by the calendar, not into a video
+MAX_DIFFERENCES_SHOWN = 20
+MIN_UNIX_TIME_S = 1e9  # a later time is by the calendar, not into a video
 
 
 class Expectation:
@@ -35,9 +35,13 @@ class Expectation:
             *scope.compared(wanted, got),
         ]
         if found := _worded(compared):
-            more = [f"and {len(found) - SHOWN} more"] if found[SHOWN:] else []
+            more = (
+                [f"and {len(found) - MAX_DIFFERENCES_SHOWN} more"]
+                if found[MAX_DIFFERENCES_SHOWN:]
+                else []
+            )
             heading = f"the replay differs from {self._path}:"
-            raise StreamrecError("\n  ".join([heading, *found[:SHOWN], *more]))
+            raise StreamrecError("\n  ".join([heading, *found[:MAX_DIFFERENCES_SHOWN], *more]))
         if not compared and any("track" in event for event in [*actual, *self._events]):
             raise StreamrecError(f"{self._path}: none of the replay's events could be compared")
         summary = f"as expected; events compared: {len(compared)}"
@@ -68,7 +72,7 @@ class _Scope:
         if not (span := self._spans.get(first["camera"])):
             return False
         if not span.joined:
-            return bool(first["time"] < span.start - SECONDS)
+            return bool(first["time"] < span.start - TOLERANCE_S)
         return (
             first["time"] <= span.start
             or first["type"] not in ("appeared", "camera")
@@ -120,7 +124,9 @@ def _worded(compared: list[Pair]) -> list[str]:
 
 def _on_clock_of(actual: list[Line], expected: list[Line]) -> list[Line]:
     """A live run of a video has Unix times, and its replay has seconds into the file."""
-    if not (actual and expected) or (actual[0]["time"] > UNIX) == (expected[0]["time"] > UNIX):
+    if not (actual and expected) or (actual[0]["time"] > MIN_UNIX_TIME_S) == (
+        expected[0]["time"] > MIN_UNIX_TIME_S
+    ):
         return expected
     first = next((event for event in actual if event["type"] == expected[0]["type"]), actual[0])
     shift = first["time"] - expected[0]["time"]

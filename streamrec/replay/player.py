@@ -28,8 +28,8 @@ from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
 from streamrec.video.writer import write_annotated
 
-NAP = 0.25  # seconds between looks at the endpoint
-LINGER = 30.0  # seconds that a slow subscriber has, at the end, to take the rest
+POLL_S = 0.25  # between looks at the endpoint
+LINGER_S = 30.0  # that a slow subscriber has, at the end, to take the rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +134,7 @@ class Playout:
             while self._paced and (wait := report.time + offset - time.monotonic()) > 0:
                 self._now = report.time - wait
                 self.attend()
-                time.sleep(min(wait, NAP))
+                time.sleep(min(wait, POLL_S))
             if self._publisher:
                 self._publisher.publish(report)
             yield report
@@ -175,4 +175,4 @@ def playing_out(
         except BaseException:
             playout.finish()
             raise
-        publisher.socket.linger = round(1000 * LINGER)
+        publisher.socket.linger = round(1000 * LINGER_S)

@@ -11,8 +11,8 @@ from streamrec.protocol.events import Appeared, CameraChanged, Scene
 from streamrec.protocol.messages import Crops
 from streamrec.replay.recording import Outline, Recording
 
-STOPPING = 3.0  # seconds for which a daemon may still be stopping after capture has said so
-AFTER = 0.001  # seconds from a camera's last message to the end of the recording
+STOPPING_S = 3.0  # for which a daemon may still be stopping after capture has said so
+END_AFTER_S = 0.001  # from a camera's last message to the end of the recording
 
 
 def inputs(recording: Recording, progress: Progress) -> Iterator[Crops | CameraChanged]:
@@ -27,7 +27,7 @@ def inputs(recording: Recording, progress: Progress) -> Iterator[Crops | CameraC
         last[message.camera] = max(message.time, last.get(message.camera, -math.inf))
         yield message
     for camera, time in last.items():
-        end = round(time + AFTER, 6)
+        end = round(time + END_AFTER_S, 6)
         yield CameraChanged(time=end, camera=camera, up=False, reason="end of the recording")
 
 
@@ -42,7 +42,7 @@ def _with_outages(
     for message in tapped:
         down = isinstance(message, CameraChanged) and not message.up
         waiting = outages[message.camera]
-        while waiting and waiting[0].time < message.time + STOPPING * down:
+        while waiting and waiting[0].time < message.time + STOPPING_S * down:
             yield waiting.popleft()
         yield message
     yield from sorted((o for rest in outages.values() for o in rest), key=lambda o: o.time)

@@ -33,10 +33,10 @@ Told = Appeared | Identified | Unknown | Left | CameraChanged | Scene
 
 _READ = {TAPPED: Crops | CameraChanged, PUBLISHED: Told}
 _LABEL = "streamrec"  # of the metadata record
-_ENDING = 4096  # bytes kept free for the summary that closes a file
+_SUMMARY_BYTES = 4096  # kept free for the summary that closes a file
 
-FLUSH = 0.1  # seconds between writes, and so the most that a crash loses
-BATCH = 1000  # messages from one socket before the other has its turn
+FLUSH_S = 0.1  # between writes, and so the most that a crash loses
+BATCH_MESSAGES = 1000  # from one socket before the other has its turn
 
 
 class LimitReached(Exception):
@@ -94,7 +94,7 @@ class Recorder:
                 self._file.close()
 
     def _room(self) -> int:
-        return self._limit - _ENDING - self._file.tell() - self._unflushed
+        return self._limit - _SUMMARY_BYTES - self._file.tell() - self._unflushed
 
 
 def is_recording(path: Path) -> bool:
@@ -215,7 +215,7 @@ class Listener:
             recorder.flush()
             if last:
                 return
-            time.sleep(FLUSH)
+            time.sleep(FLUSH_S)
 
     def close(self) -> None:
         self._tap.close()
@@ -246,4 +246,4 @@ class Listener:
 
 
 def _arrived(source: Tap | Subscriber) -> Iterator[Any]:
-    return islice(iter(lambda: source.receive(0), None), BATCH)
+    return islice(iter(lambda: source.receive(0), None), BATCH_MESSAGES)

@@ -22,7 +22,7 @@ YOUNG_S = 1.0  # a new tracklet is followed in every frame for this long
 FOLLOW_MOVING_S = 0.17  # after that, this often while something moves near it
 FOLLOW_STILL_S = 0.47  # or this often while nothing does
 SCAN_SMALL_S, SCAN_LARGE_S = 0.17, 0.47  # between scans of a small and of a large moving region
-SWEEP = 10.0  # between scans of everything, for a still face that was missed or lost
+FULL_SCAN_S = 10.0  # between scans of everything, for a still face that was missed or lost
 IDLE_AFTER_S = 1.0  # with no face and no motion for this long, the camera is idle
 MAX_GAP_S = 5.0  # a longer gap between frames ends all tracklets
 
@@ -97,7 +97,7 @@ class Capture:
     def _scan(self, frame: Frame, changes: list[Rect], known: list[Detection]) -> list[Detection]:
         """Search what has changed, if it is time to, for faces other than the known ones."""
         time, picture = frame.time, frame.picture
-        if full_scan := time - self._last_full_scan >= SWEEP:
+        if full_scan := time - self._last_full_scan >= FULL_SCAN_S:
             changes = self._motion.everywhere()
         if not changes:
             return []

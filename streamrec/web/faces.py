@@ -7,8 +7,8 @@ from streamrec.protocol.events import Scene
 from streamrec.protocol.messages import Crops, View
 from streamrec.stages.enrolment import MAX_VIEWS, Sighting, varied
 
-KEEP = 180.0  # seconds
-PAIRING = 3.0  # seconds for which a crop waits for its scene, or a scene for its crop
+KEEP_S = 180.0
+PAIRING_S = 3.0  # for which a crop waits for its scene, or a scene for its crop
 MAX_TRACKS = 24
 
 
@@ -42,11 +42,11 @@ class Faces:
         self._tracks.pop(track, None)
 
     def expire(self, now: float) -> None:
-        self._unpaired = {at: one for at, one in self._unpaired.items() if now - one[0] < PAIRING}
+        self._unpaired = {at: one for at, one in self._unpaired.items() if now - one[0] < PAIRING_S}
         self._tracks = {
             track: fresh
             for track, sightings in self._tracks.items()
-            if (fresh := [sighting for sighting in sightings if now - sighting.time < KEEP])
+            if (fresh := [sighting for sighting in sightings if now - sighting.time < KEEP_S])
         }
 
     def clear(self) -> None:

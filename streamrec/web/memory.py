@@ -15,12 +15,12 @@ from streamrec.protocol.topics import TOPICS
 from streamrec.web.faces import Faces
 from streamrec.web.visits import Visits
 
-DOZE = 5.0  # seconds for which events are left in their queue: waking costs more than reading
-LINGER = 60.0  # seconds for which crops outlast the last viewer, who may only have switched tabs
+CATCH_UP_S = 5.0  # for which events are left in their queue: waking costs more than reading
+LINGER_S = 60.0  # for which crops outlast the last viewer, who may only have switched tabs
 
 _TYPES = "appeared", "identified", "unknown", "left", "score", "heartbeat"
 
-GLANCE = 0.04  # seconds between looks, so that a crowd's messages are handled together
+POLL_S = 0.04  # between looks, so that a crowd's messages are handled together
 
 
 class Memory:
@@ -40,7 +40,7 @@ class Memory:
     async def keep_visits(self) -> None:
         while True:
             await self.catch_up()
-            await asyncio.sleep(DOZE)
+            await asyncio.sleep(CATCH_UP_S)
 
     async def keep_faces(self) -> None:
         while await self._wanted.wait():
@@ -69,7 +69,7 @@ class Memory:
             while item := self._events.receive(0):
                 self.visits.hear(item)
         self.faces.expire(time.monotonic())
-        if not self._viewers and time.monotonic() - self._viewed > LINGER:
+        if not self._viewers and time.monotonic() - self._viewed > LINGER_S:
             self.faces.clear()
 
     async def _follow_gallery(self) -> None:
@@ -89,7 +89,7 @@ class LiveFeed:
 
     async def take(self) -> list[Any]:
         """What has come since the last call, after a short wait."""
-        await asyncio.sleep(GLANCE)
+        await asyncio.sleep(POLL_S)
         items = iter(lambda: self._scenes.receive(0), None)
         scenes = [item for item in items if isinstance(item, Scene)]
         return [*iter(lambda: self._tap.receive(0), None), *scenes]

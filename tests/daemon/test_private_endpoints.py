@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 from harness.commands import streamrec
-from harness.daemon import PATIENCE, Daemon, looped, until
+from harness.daemon import TIMEOUT_S, Daemon, looped, until
 from harness.hosts import host
 from streamrec.adapters.bus import Bus
 from streamrec.adapters.endpoints import Endpoints
@@ -23,7 +23,7 @@ from streamrec.protocol.topics import TOPICS, preview
 
 
 def _first(tap, condition):
-    return until(lambda: condition(message := tap.receive(PATIENCE)) and message)
+    return until(lambda: condition(message := tap.receive(TIMEOUT_S)) and message)
 
 
 @pytest.mark.parametrize(("group", "mode"), [(None, 0o600), (os.getgid(), 0o660)])
@@ -73,11 +73,11 @@ def test_status_shows_every_camera_and_stage(shared):
 
 def test_the_owner_can_tap_crops_and_previews_but_no_subscriber_gets_a_face(shared):
     with Bus() as bus, Tap(shared.config, [TOPICS["crops"], TOPICS["models"]]) as tap:
-        greedy = bus.connect(zmq.SUB, Endpoints(shared.config).events(), rcvtimeo=PATIENCE * 1000)
+        greedy = bus.connect(zmq.SUB, Endpoints(shared.config).events(), rcvtimeo=TIMEOUT_S * 1000)
         greedy.subscribe(b"")
         _first(tap, lambda message: message.type == "models")  # subscriptions arrive one by one
         crops = _first(tap, lambda message: message.type == "crops" and message.faces[0].view)
-        models = tap.receive(PATIENCE)
+        models = tap.receive(TIMEOUT_S)
         assert (models.type, models.time) == ("models", crops.time)
 
         tap.socket.subscribe(preview("door"))
@@ -95,7 +95,7 @@ def test_bad_messages_are_dropped_and_counted(shared):
     ends = Endpoints(shared.config)
     with Bus() as bus:
         for address in (ends.crops(1), ends.models()):
-            line = bus.connect(zmq.PUSH, address, linger=PATIENCE * 1000)
+            line = bus.connect(zmq.PUSH, address, linger=TIMEOUT_S * 1000)
             line.send(b"\xc1")
             line.send(bytes(MAX_BYTES + 1))
     until(lambda: [shared.worker(w).malformed for w in ("estimator 1", "matcher")] == [2, 2])

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from harness.commands import COMMAND, refusal, streamrec
-from harness.daemon import PATIENCE, Daemon, Listener, looped, until, write_config
+from harness.daemon import TIMEOUT_S, Daemon, Listener, looped, until, write_config
 from streamrec.adapters.publisher import publishing
 from streamrec.client import Appeared, AsyncSubscriber, Connection, Gap, Left, Subscriber
 from streamrec.client.subscriber import Sequence
@@ -96,7 +96,7 @@ def test_the_asyncio_subscriber_waits_without_blocking_the_loop(publisher, endpo
                     break
             return item, await subscriber.receive(timeout=0.01)
 
-    left, nothing = asyncio.run(asyncio.wait_for(main(), PATIENCE))
+    left, nothing = asyncio.run(asyncio.wait_for(main(), TIMEOUT_S))
     assert (left.box, nothing) == ((1, 2, 3, 4), None)
 
 
@@ -120,7 +120,7 @@ def test_events_started_before_the_daemon_prints_all_and_a_latecomer_can_ask(
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def printed(process):
-        return [json.loads(line) for line in process.communicate(timeout=PATIENCE)[0].splitlines()]
+        return [json.loads(line) for line in process.communicate(timeout=TIMEOUT_S)[0].splitlines()]
 
     plain, named = start("--count", "3"), start("--name", "Carl", "--count", "1")
     assert all("waiting for a daemon" in early.stderr.readline() for early in (plain, named))

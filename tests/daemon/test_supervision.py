@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from harness.commands import in_process, refusal, streamrec
-from harness.daemon import PATIENCE, Daemon, looped, until, write_config
+from harness.daemon import TIMEOUT_S, Daemon, looped, until, write_config
 from harness.rtsp import free_port
 
 WORKERS = "capture door", "estimator 1", "matcher"
@@ -39,7 +39,7 @@ def test_frozen_workers_are_replaced_and_systemd_is_kept_informed(tmp_path, gall
     name = f"streamrec-test-{os.getpid()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{name}")
-        systemd.settimeout(PATIENCE)
+        systemd.settimeout(TIMEOUT_S)
         keys = {"cameras": {"door": looped(clip)}, "web": free_port(), "metrics": free_port()}
         with Daemon(tmp_path, gallery=gallery, env={"NOTIFY_SOCKET": f"@{name}"}, **keys) as daemon:
             _notified(systemd, b"READY=1")
@@ -131,7 +131,7 @@ def test_a_running_daemon_follows_the_gallery(daemon, gallery):
 
 def test_ctrl_c_ends_the_tracks_and_leaves_no_traceback(daemon):
     os.killpg(daemon.process.pid, signal.SIGINT)
-    assert daemon.process.wait(PATIENCE) == 0
+    assert daemon.process.wait(TIMEOUT_S) == 0
     left = daemon.events.expect("left", name="Carl")
     assert daemon.events.expect("camera", reason="stopped").time == left.time  # as in a replay
     assert "Traceback" not in daemon.log

@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 import numpy as np
 from PIL import Image
 
-from harness.daemon import PATIENCE, Daemon, looped, until
+from harness.daemon import TIMEOUT_S, Daemon, looped, until
 from harness.rtsp import free_port
 from harness.video import film
 from streamrec.web import link
@@ -51,7 +51,7 @@ class Site:
         """A header that is None is left out."""
         headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
         body = json.dumps(body) if isinstance(body, dict) else body
-        line = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        line = HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT_S)
         try:
             line.request(method, path, body, {k: v for k, v in headers.items() if v is not None})
             with line.getresponse() as response:

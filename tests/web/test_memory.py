@@ -130,7 +130,7 @@ def test_crops_take_bounded_memory():
 
 
 def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "LINGER", 0)
+    monkeypatch.setattr(memory, "LINGER_S", 0)
     config = Config(gallery=tmp_path / "people.db", events=str(tmp_path / "events"))
     with closing(memory.Memory(config)) as kept:
         with kept.looking():

@@ -11,13 +11,13 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from harness import web
-from harness.daemon import PATIENCE, until
+from harness.daemon import TIMEOUT_S, until
 from tests.web.site import serving, still
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-expect.set_options(timeout=1000 * PATIENCE)
+expect.set_options(timeout=1000 * TIMEOUT_S)
 
 
 @pytest.fixture(scope="module")
