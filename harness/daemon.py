@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 
 from harness.commands import COMMAND
@@ -33,6 +33,23 @@ def looped(clip):
 def write_config(file, **keys):
     file.write_text(json.dumps(keys, default=str, ensure_ascii=False))  # JSON is YAML
     return file
+
+
+class Shared(ExitStack):
+    """Something slow to start, for many tests. After `close`, the next test gets a new one.
+
+    `start` takes what `get` is given, and returns a context manager.
+    """
+
+    def __init__(self, start):
+        super().__init__()
+        self._start, self._started = start, []
+
+    def get(self, *arguments):
+        if not self._started:
+            self._started.append(self.enter_context(self._start(*arguments)))
+            self.callback(self._started.clear)
+        return self._started[0]
 
 
 class Listener:

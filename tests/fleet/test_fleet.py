@@ -1,17 +1,17 @@
-"""The tests share one cluster, and the last of them takes a node from it."""
+"""Replay, evaluation and the daemon, on a real Ray cluster of two nodes."""
 
 import json
 import os
 import shutil
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
 from harness.commands import COMMAND, in_process, refusal, streamrec
-from harness.daemon import Daemon, looped, until
+from harness.daemon import Daemon, Shared, looped, until
 from streamrec.client.local import Tap
 from streamrec.protocol.topics import TOPICS
 from tests.fleet.cluster import kill_tree, running
@@ -20,9 +20,14 @@ PASSWORD = "hunter2hunter2"
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with running() as cluster:
-        yield cluster
+def clusters():
+    with Shared(running) as clusters:
+        yield clusters
+
+
+@pytest.fixture
+def cluster(clusters):
+    return clusters.get()
 
 
 @pytest.fixture
@@ -91,25 +96,35 @@ def test_an_address_where_nothing_listens_is_refused(cluster, gallery):
     assert "cannot reach Ray at 127.0.0.1:9: Connection refused" in result.stderr
 
 
+@contextmanager
+def running_fleet(cluster, enrolled, clip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fleet")
+    cameras = {"door": looped(clip), "hall": looped(clip)}
+    with Daemon(
+        folder,
+        prefix=cluster.prefix,
+        env=cluster.env,
+        ray=cluster.address,
+        gallery=shutil.copy(enrolled, folder),
+        cameras=cameras | {"yard": f"rtsp://viewer:{PASSWORD}@127.0.0.1:9/live"},
+    ) as daemon:
+        daemon.ready()
+        for camera in cameras:
+            daemon.events.ever("identified", camera=camera, name="Carl")
+        yield daemon
+        print(daemon.log)
+
+
 class TestARunningFleet:
     @pytest.fixture(scope="class")
     @staticmethod
-    def fleet(cluster, enrolled, clip, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("fleet")
-        cameras = {"door": looped(clip), "hall": looped(clip)}
-        with Daemon(
-            folder,
-            prefix=cluster.prefix,
-            env=cluster.env,
-            ray=cluster.address,
-            gallery=shutil.copy(enrolled, folder),
-            cameras=cameras | {"yard": f"rtsp://viewer:{PASSWORD}@127.0.0.1:9/live"},
-        ) as daemon:
-            daemon.ready()
-            for camera in cameras:
-                daemon.events.ever("identified", camera=camera, name="Carl")
-            yield daemon
-            print(daemon.log)
+    def fleets(clusters):
+        with Shared(running_fleet) as fleets:
+            yield fleets
+
+    @pytest.fixture
+    def fleet(self, fleets, cluster, enrolled, clip, tmp_path_factory):
+        return fleets.get(cluster, enrolled, clip, tmp_path_factory)
 
     def test_actors_are_spread_and_the_matcher_stays(self, fleet, cluster):
         actors = until(lambda: actor_pids(fleet))
@@ -144,7 +159,11 @@ class TestARunningFleet:
             with suppress(psutil.NoSuchProcess):
                 assert PASSWORD not in repr((process.cmdline(), process.environ()))
 
-    def test_a_lost_nodes_cameras_give_events_again(self, fleet, cluster):
+    def test_it_survives_a_lost_node_and_no_actor_survives_the_driver(
+        self, fleet, cluster, fleets, clusters, request
+    ):
+        request.addfinalizer(clusters.close)
+        request.addfinalizer(fleets.close)
         before, tracks = until(lambda: actor_pids(fleet)), fleet.events.open_tracks()
         lost = cluster.node_of(before["estimator 1"])
         assert lost in [cluster.node_of(pid) for pid in list(before.values())[1:]]
@@ -159,7 +178,6 @@ class TestARunningFleet:
         assert tracks and not tracks & fleet.events.open_tracks()
         assert fleet.worker("matcher").restarts == 0
 
-    def test_no_actor_outlives_the_driver(self, fleet):
         actors = until(lambda: actor_pids(fleet))
         fleet.process.kill()
         until(lambda: not any(map(psutil.pid_exists, actors.values())), "the actors to end")

@@ -10,7 +10,7 @@ import cv2
 import psutil
 import pytest
 
-from harness.daemon import until
+from harness.daemon import Shared, until
 from harness.studio import man
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
@@ -21,9 +21,14 @@ from tests.web.site import form, serving
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, enrolled, footage):
-    with serving(tmp_path_factory.mktemp("web"), enrolled, footage) as site:
-        yield site
+def sites(tmp_path_factory, enrolled, footage):
+    with Shared(lambda: serving(tmp_path_factory.mktemp("web"), enrolled, footage)) as sites:
+        yield sites
+
+
+@pytest.fixture
+def site(sites):
+    return sites.get()
 
 
 def messages(stream):
@@ -36,7 +41,9 @@ def held_uploads(site):
         return [file for file in files if "memfd:upload" in str(file.readlink())]
 
 
-def test_with_nobody_looking_visits_are_kept_but_no_crops(site):
+def test_with_nobody_looking_visits_are_kept_but_no_crops(sites):
+    sites.close()  # another test may have looked
+    site = sites.get()
     site.visit(camera="door", name="Carl")
     stranger = site.visit(camera="hall", unknown=True)
     assert not any(visit["crops"] for visit in site.get("/api/visits"))
@@ -188,7 +195,8 @@ def test_a_port_that_is_taken_is_explained(site, tmp_path):
         serve(Config(gallery=tmp_path / "people.db", web=site.port), beat=lambda: None)
 
 
-def test_a_stream_hears_the_tracks_end_when_the_daemon_stops(site):
+def test_a_stream_hears_the_tracks_end_when_the_daemon_stops(site, sites, request):
+    request.addfinalizer(sites.close)
     site.visit(name="Carl", end=None)
     with site.open("GET", "/api/events") as stream:
         heard = messages(stream)
