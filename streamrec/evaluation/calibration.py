@@ -132,7 +132,7 @@ def calibrate(
 
 
 def _halfway(study: Study) -> float:
-    """From a usual match to the closest stranger, which leaves room for a closer one to come."""
+    """A threshold between a usual match and the closest stranger, with room for a closer one."""
     distances, same = compare_all(study)[study.method.metric.distance], same_person(study)
     own = distances[same & np.isfinite(distances)]
     return max(round(float(np.median(own) + distances[~same].min()) / 2, DECIMALS), FINEST)
@@ -152,7 +152,7 @@ def faultless(result: OpenSet) -> bool:
 def loosest(
     study: Study, passes: Callable[[OpenSet], bool], progress: Progress = unreported
 ) -> float:
-    """The last threshold, going up, before one fails.
+    """Going from strict to loose, the last threshold before the first that fails.
 
     Bisection alone could leap the failures: the lead that the matcher asks over the runner-up
     grows with the threshold, so a very loose one may again name nobody.
@@ -171,7 +171,7 @@ def loosest(
 
 
 def thresholds(study: Study) -> Sequence[float]:
-    """From one that names nobody to one that no longer stands in anybody's way."""
+    """The thresholds to try, from one that names nobody to one that refuses nobody."""
     closest = [score.candidates[0].distance for trial in run(study) for score in trial.scores]
     low, high = min(closest, default=0), max(closest, default=0) * HEADROOM
     return [max(round(float(t), DECIMALS), FINEST) for t in np.linspace(low, high, STEPS)]

@@ -84,7 +84,7 @@ class _Heading:
 def read_list(file: Path, folder: Path | None = None) -> tuple[Labelled, ...]:
     """Each line is a path and perhaps a person. Paths start at `folder`, the list or here."""
     starts = [start for start in (folder, file.parent, Path()) if start]
-    # A list is no prose, so the threshold of how odd its text may look is out of reach.
+    # A list of paths looks odd as prose, so no encoding is rejected for looking odd.
     text = from_path(file, cp_isolation=ENCODINGS, threshold=99, preemptive_behaviour=False).best()
     lines = [line.strip(" \xa0") for line in str(text).splitlines()]
     if text is None or any(len(line) > MAX_LINE_CHARS or "\0" in line for line in lines):

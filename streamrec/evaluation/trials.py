@@ -127,7 +127,7 @@ def run(study: Study, threshold: float | None = None) -> list[Trial]:
 
 def _played(matcher: Matcher, visit: ProbeVisit) -> tuple[Report, ...]:
     reports = tuple(report for frame in visit.frames for report in matcher.handle(frame))
-    # This makes the matcher forget the visit, for less than it costs to enrol everyone in another.
+    # This makes the matcher forget the visit, which is cheaper than filling a new matcher.
     matcher.handle(CameraChanged(time=0, camera=CAMERA, up=False, reason="end of the visit"))
     return reports
 
@@ -196,6 +196,6 @@ def _as_text(cell: str) -> str:
 
 
 def margin(trials: Iterable[Trial]) -> float:
-    """The least by which a stranger's distance exceeded the threshold that held at that moment."""
+    """How close any stranger came to the threshold that applied at that moment."""
     scores = (score for trial in trials if trial.stranger for score in trial.scores)
     return min((s.candidates[0].distance - s.threshold for s in scores), default=math.inf)

@@ -21,7 +21,7 @@ from streamrec.daemon.worker import Launch, work
 from streamrec.fleet.cluster import Port, joined, pinned, this_node
 
 ESTIMATOR_CPUS = 0.5
-SHUN_S = 25.0  # for which a node that has lost a worker gets no new one
+AVOID_NODE_S = 25.0  # for which a node that has lost a worker gets no new one
 REACHED_FROM_NODES = ("matcher.inbox", "matcher.feed", "models")
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def supervise_fleet(load: Callable[[], Config], settings: Ray) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Placement:
     """Where Ray has put an actor."""
 
     node: str
@@ -46,14 +46,16 @@ class Place:
     inlet: Address
 
 
-class Seat:
+class RemoteWorker:
     """The actor. It is made with no arguments, since Ray would keep those in its tables."""
 
-    def place(self, run_keys: Keys) -> Place:
+    def place(self, run_keys: Keys) -> Placement:
         self._port = Port(run_keys)
-        return Place(this_node(), ray.util.get_node_ip_address(), os.getpid(), self._port.address)
+        return Placement(
+            this_node(), ray.util.get_node_ip_address(), os.getpid(), self._port.address
+        )
 
-    def work(self, launch: Launch, estimator: Place) -> None:
+    def work(self, launch: Launch, estimator: Placement) -> None:
         end = "inlet" if launch.job.role.name == "estimator" else "outlet"
         wire: dict[str, Any] = {end: estimator.inlet}
         work(replace(launch, job=replace(launch.job, **wire)))
@@ -62,7 +64,7 @@ class Seat:
 class Fleet:
     def __init__(self, settings: Ray, run_keys: Keys) -> None:
         self._settings, self._keys = settings, run_keys
-        self._seats: Any = ray.remote(Seat)
+        self._seats: Any = ray.remote(RemoteWorker)
         self._estimators: dict[Address | None, Any] = {}  # the latest place of each, by its inlet
         self._losses: dict[str, float] = {}  # when each node last lost a worker
 
@@ -70,16 +72,16 @@ class Fleet:
         job = launch.job
         if job.role.name not in ("capture", "estimator"):
             return fork(launch)
-        seat = self._seats.options(**self._needs(job)).remote()
-        place = seat.place.remote(self._keys)
+        remote_worker = self._seats.options(**self._needs(job)).remote()
+        place = remote_worker.place.remote(self._keys)
         crops = job.inlet or job.outlet
         if job.role.name == "estimator":
             self._estimators[crops] = place
         estimator = self._estimators[crops]  # Ray holds the work back until that is known
-        end = seat.work.remote(launch, estimator)
+        end = remote_worker.work.remote(launch, estimator)
         return Actor(
             job.label,
-            seat,
+            remote_worker,
             place,
             end,
             stranded=lambda: self._estimators[crops] is not estimator,
@@ -95,7 +97,9 @@ class Fleet:
 
     def _anywhere(self) -> dict[str, object]:
         """Ray takes a minute to give up on a silent node, and sends it work until then."""
-        shunned = [node for node, lost in self._losses.items() if time.monotonic() - lost < SHUN_S]
+        shunned = [
+            node for node, lost in self._losses.items() if time.monotonic() - lost < AVOID_NODE_S
+        ]
         others = {
             "label_selector": {"ray.io/node-id": f"!in({','.join(shunned)})"},
             "fallback_strategy": [{"label_selector": {}}],  # for when there is no other node
@@ -109,14 +113,19 @@ class Actor:
     def __init__(
         self,
         label: str,
-        seat: Any,
+        remote_worker: Any,
         place: Any,
         end: Any,
         stranded: Callable[[], bool],
         blame: Callable[[str], None],
     ) -> None:
         self.pid: int | None = None
-        self._label, self._seat, self._stranded, self._blame = label, seat, stranded, blame
+        self._label, self._remote_worker, self._stranded, self._blame = (
+            label,
+            remote_worker,
+            stranded,
+            blame,
+        )
         self._place, self._end = place.future(), end.future()
         self._killed = False
 
@@ -134,7 +143,7 @@ class Actor:
     def stop(self) -> None:
         """Ray cannot interrupt an actor, so the supervisor ends its tracks for it."""
         self._killed = True
-        ray.kill(self._seat)
+        ray.kill(self._remote_worker)
 
     def kill(self) -> None:
         if self._killed:

@@ -113,7 +113,7 @@ def _likeness(fitter: Fitter, clips: Sequence[Clip]) -> NDArray[np.float64]:
 
 
 def _groups(fitter: Fitter, likeness: NDArray[np.float64]) -> NDArray[np.int32]:
-    """A number for each clip, the same for all that a chain of likenesses joins."""
+    """A group number for each clip. Clips that are alike, even through others, share one."""
     from scipy.sparse.csgraph import connected_components  # slow to import
 
     alike = likeness >= fitter.method.rule.other_day * fitter.method.same_face_enrolling

@@ -7,7 +7,7 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 
-CLOSER_SHARE = 0.9  # of its distance to its holder, within which an example is someone else's face
+CLOSER_SHARE = 0.9  # of an example's distance to its holder; a person this close owns it
 DOUBT_FACTOR = 1.12  # of the threshold: up to here, a poor clip may still show the person
 
 

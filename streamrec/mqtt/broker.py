@@ -29,11 +29,10 @@ from streamrec.mqtt.topics import OFFLINE, ONLINE, Retained, Topics, digest, pay
 # `streamrec status`. The daemon then starts us again.
 MAX_OUTAGE_S = 30.0
 CLOSE_TIMEOUT_S = 1.0  # for the last messages to get through
-
-log = logging.getLogger(__name__)
-
 KEEPALIVE_S = 30  # a broker publishes the will of a client that is silent for 1.5 times this
 ANSWER_TIMEOUT_S = 10.0
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +173,7 @@ class Broker:
             self._publish_again()
 
     def _take_prefix(self) -> None:
-        """A daemon that moved to a new machine finds its old self offline, and loses nobody."""
+        """A daemon may take over an offline owner's prefix, as after a move to a new machine."""
         people = _names(self._found.get(self._topics.people, b""))
         if other := self._other(self._found.get(self._topics.owner, b"")):
             online = self._found.get(self._topics.status) == ONLINE.encode()
@@ -216,7 +215,7 @@ def _names(listing: bytes) -> set[str]:
 
 class _Client(Client):
     def loop_forever(self, timeout: float = KEEPALIVE_S / 6, **options: bool) -> MQTTErrorCode:  # type: ignore[override]
-        """Traffic wakes the thread, so it need not also wake each second, as paho has it."""
+        """Traffic wakes the thread, so paho's wake-up every second is not needed."""
         return super().loop_forever(timeout, **options)
 
 

@@ -86,7 +86,7 @@ def payload(**fields: object) -> str:
 
 
 def _level(name: str) -> str:
-    """The name as typed, but for what a broker would read as syntax or refuse."""
+    """The name as typed, except for characters that a broker would read as syntax or refuse."""
     return "".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name)
 
 

@@ -141,7 +141,7 @@ class Playout:
         self.finish()
 
     def attend(self) -> None:
-        """Call it while no report comes, or subscribers take us for dead."""
+        """Send heartbeats. Call it between reports, or subscribers think that the replay died."""
         if self._publisher and self._subscribed:
             self._publisher.attend(self._now)
 

@@ -53,7 +53,7 @@ class Recorder:
             raise StreamrecError(f"{path}: exists already. Remove it, or name another.") from None
         self._path, self._limit, self._unflushed = path, limit, 0
         self._channels: dict[str, int] = {}
-        # An index would grow with the file, and a cut would take it anyway.
+        # No index: it would grow with the file, and be lost in a crash anyway.
         self._writer = Writer(self._file, index_types=IndexType.METADATA, enable_data_crcs=True)
         self._writer.start()
         about = {"format": str(FORMAT), "version": __version__, "recogniser": recogniser}

@@ -36,7 +36,7 @@ class _Visit:
         points = self.points
         points.append(point)
         if len(points) > MAX_POINTS:
-            # The one that is least missed, so that the plot keeps spanning the whole visit.
+            # Drop the point with the closest neighbours, so the plot still spans the visit.
             del points[
                 min(range(1, MAX_POINTS), key=lambda n: points[n + 1].time - points[n - 1].time)
             ]
