@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 from streamrec.errors import StreamrecError
 from streamrec.protocol.messages import Image
 
-# Without this, importing OpenVINO reports to an analytics service.
-os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-# Its converter is what reports. We convert nothing, so that need not load at all.
-sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+# Importing OpenVINO's converter reports to an analytics service, unless the variable is set. We
+# convert nothing, so it need not load at all. The program that we are part of gets both back.
+_OPT_OUT, _CONVERTER = "OPENVINO_TELEMETRY_OPTOUT", "openvino.tools.ovc"
+_was_set = _OPT_OUT in os.environ
+os.environ.setdefault(_OPT_OUT, "1")
+sys.modules.setdefault(_CONVERTER, None)  # type: ignore[arg-type]
 
 import openvino as ov  # noqa: E402
+
+if not _was_set:
+    del os.environ[_OPT_OUT]
+if sys.modules[_CONVERTER] is None:
+    del sys.modules[_CONVERTER]
 
 ANY_SIZE = (-1, -1)
 

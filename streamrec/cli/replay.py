@@ -30,7 +30,10 @@ MIN_LIMIT_BYTES = 10_000
 
 Sources = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE", help="Videos, photos, recordings, or folders of them."),
+    typer.Argument(
+        metavar="SOURCE",
+        help="Videos, photos, recordings, folders of them, or - for standard input.",
+    ),
 ]
 
 
@@ -79,6 +82,7 @@ def _bytes(size: str) -> int:
 
 
 def replay(
+    context: typer.Context,
     sources: Sources,
     camera: Annotated[
         str | None,
@@ -109,7 +113,7 @@ def replay(
     from streamrec.protocol.codec import as_dict
     from streamrec.protocol.events import Event, Score
     from streamrec.replay import player
-    from streamrec.replay.archive import gather
+    from streamrec.replay.archive import gather, with_standard_input
     from streamrec.replay.expectation import Expectation
     from streamrec.replay.player import playing_out
 
@@ -117,9 +121,9 @@ def replay(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that open tracks are ended
     settings = with_ray(configured(config, gallery, recogniser), ray)
     expectation, events = Expectation(expect) if expect else None, []
-    archive = gather(sources, settings, camera)
+    archive = gather(context.with_resource(with_standard_input(sources)), settings, camera)
     jobs = player.prepare(archive.sources, settings)
-    files = [] if annotate else _files(jobs)
+    files = [] if annotate or "-" in sources else _files(jobs)
     output = sys.stdout  # which joining Ray replaces
     with (
         on_ray(settings, files) or nullcontext() as spread,

@@ -1,5 +1,6 @@
 """The one way from footage into the gallery, for the command, the web page and programs alike."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,17 +13,22 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip
 from streamrec.gallery.enrol import coherent, enrol
 from streamrec.gallery.fit import Fitter
-from streamrec.pipeline.footage import watch
+from streamrec.pipeline.footage import watch, watch_picture
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 from streamrec.stages.enrolment import Appraisal, FaceCollector, Sighting, varied
 from streamrec.video.address import cameras_in, shown
 from streamrec.video.photos import is_photo
+from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
     from streamrec.pipeline import Pipeline
 
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]  # from a source's name
+
+LIVE_S = 10.0  # for which a camera is watched
+
+log = logging.getLogger(__name__)
 
 
 class Enrolment:
@@ -47,7 +53,7 @@ class Enrolment:
     def add_source(
         self,
         source: str,
-        live_seconds: float = math.inf,
+        live_seconds: float = LIVE_S,
         bar: ProgressBar = lambda _: nullcontext(unreported),
     ) -> None:
         """A file, a URL or a camera must be usable. In a folder, it is enough that something is."""
@@ -79,6 +85,10 @@ class Enrolment:
         views = varied(views, 1) if is_photo(camera.source) else views
         return self.add_views(label or source, views)
 
+    def add_picture(self, label: str, picture: StillPicture) -> Clip:
+        crops = watch_picture(self._pipeline, label, Camera(source=label), picture)
+        return self.add_views(label, varied(self._main_face(label, crops), 1))
+
     def add_views(self, label: str, views: Sequence[Sighting]) -> Clip:
         """Views of one face that have been chosen already."""
         clip = self._fitter.clip(views, self._negative)
@@ -94,6 +104,10 @@ class Enrolment:
         """What `store` would fit for a new name, with nothing stored. None without a clip."""
         clips = self._coherent_clips()
         return self._fitter.fit(clips).models[0] if clips else None
+
+    def log_skipped(self) -> None:
+        for reason in self.skipped:
+            log.warning("skipped %s", reason)
 
     def _coherent_clips(self) -> list[Clip]:
         clips, misfits = coherent(self._fitter, self._found, self._force)

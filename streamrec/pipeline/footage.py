@@ -17,11 +17,12 @@ from streamrec.stages.tracker import MAX_FACES
 from streamrec.stages.views import USEFUL, take_view
 from streamrec.video import Stream, frames_of
 from streamrec.video.photos import is_photo, read_photo
+from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
     from streamrec.pipeline import Pipeline
 
-PHOTO_FRAMES = 5  # a photo is shown as half a second of video
+PHOTO_TIMES_S = 0.0, 0.1, 0.2, 0.3, 0.4  # a photo is shown as half a second of video
 
 
 def watch(
@@ -33,7 +34,7 @@ def watch(
 ) -> Iterator[Crops | CameraChanged]:
     """What a capture process would send. A source that is no file is left after `live_seconds`."""
     if is_photo(camera.source):
-        yield from _photo(name, camera, pipeline.recogniser.finder)
+        yield from watch_picture(pipeline, name, camera, read_photo(Path(camera.source)))
         return
     capture = pipeline.capture(name, camera)
     with Stream(camera) as stream:
@@ -53,24 +54,27 @@ def watch(
         stream.report_damage()
 
 
-def _photo(name: str, camera: Camera, finder: Finder) -> Iterator[Crops | CameraChanged]:
-    picture, found, _ = find_faces(read_photo(Path(camera.source)), finder, camera.min_face)
+def watch_picture(
+    pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
+) -> Iterator[Crops | CameraChanged]:
+    finder = pipeline.recogniser.finder
+    picture, found, _ = find_faces(still, finder, camera.min_face)
     watched = WatchedArea(camera, picture.size)
     faces = [face for face in found if watched.holds(face.box)][:MAX_FACES]
     yield _opened(name, 0.0)
-    for frame in range(PHOTO_FRAMES if faces else 0):
-        yield Crops(name, frame / 10, tuple(_face(n, picture, f) for n, f in enumerate(faces)))
-        faces = [_again(face, picture, finder) for face in faces]
-    yield _ended(name, (PHOTO_FRAMES - 1) / 10)
+    for time in PHOTO_TIMES_S if faces else ():
+        yield Crops(name, time, tuple(crop_of(n, picture, f) for n, f in enumerate(faces)))
+        faces = [look_again(face, picture, finder) for face in faces]
+    yield _ended(name, PHOTO_TIMES_S[-1])
 
 
-def _again(face: Detection, picture: Picture, finder: Finder) -> Detection:
+def look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
     """Each look places the landmarks a little differently, and their errors average out."""
     looks = finder.follow(picture, face, face.box)
     return next((look for look in looks if look.box.doubles(face.box)), face)
 
 
-def _face(number: int, picture: Picture, face: Detection) -> TrackletCrop:
+def crop_of(number: int, picture: Picture, face: Detection) -> TrackletCrop:
     view, _ = take_view(picture, face)
     box = face.box.within(picture.size)
     return TrackletCrop(number, box, True, 0, view if view.quality >= USEFUL else None)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrec.protocol.events import Box
+from streamrec.stages.geometry import Rect
 from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Detection, Finder, Picture, strongest
 from streamrec.video.pictures import StillPicture
@@ -26,6 +27,8 @@ MOST_ACROSS = 300  # faces are sought down to this fraction of the longer side
 TILE, OVERLAP = 37, 6  # in the smallest faces that a tile is searched for
 VOTING_SCORE = 0.85  # a weaker face may be a pattern, and says nothing of how a camera is mounted
 SNAPSHOT_PX = 960  # along the longer side
+GLANCE_PX = 320  # along the longer side of a picture that is glanced at
+GLANCE_FACE_PX, GLANCE_FACES = 128, 2.2  # across the patch around one face, in pixels and in faces
 
 
 class Still(NamedTuple):
@@ -38,22 +41,29 @@ class Still(NamedTuple):
         return self.faces[0].score if self.faces else 0
 
 
-def find_faces(picture: StillPicture, finder: Finder, min_face: int | None = None) -> Still:
-    """The picture turned upright, and all its faces that are `min_face` pixels wide or more."""
+def find_faces(
+    picture: StillPicture, finder: Finder, min_face: int | None = None, quick: bool = False
+) -> Still:
+    """The picture turned upright, and all its faces that are `min_face` pixels wide or more.
+
+    With `quick`, another turn is searched only if a glance at it shows a face that could win.
+    """
     best = _search(picture, 0, finder, min_face)
     to_beat = best.score + TURN_MARGIN
     for rotation in (90, 270, 180):
         if best.score >= UPRIGHT_SCORE:
             break
+        if quick and not _is_promising(picture, best, rotation, finder):
+            continue
         turned = _search(picture, rotation, finder, min_face)
         if turned.score > to_beat:
             best, to_beat = turned, turned.score
     return best
 
 
-def snapshot(picture: Picture) -> StillPicture:
+def snapshot(picture: Picture, side_px: int = SNAPSHOT_PX) -> StillPicture:
     """A copy of a frame, small enough to search quickly."""
-    scale = max(max(picture.size) / SNAPSHOT_PX, 1)
+    scale = max(max(picture.size) / side_px, 1)
     width, height = (max(round(side / scale), 1) for side in picture.size)
     return StillPicture(picture.cut((0, 0, *picture.size), (width, height)))
 
@@ -63,6 +73,19 @@ def needed_rotation(pictures: Iterable[StillPicture], finder: Finder) -> int:
     stills = (find_faces(picture, finder) for picture in pictures)
     votes = Counter(still.rotation for still in stills if still.score >= VOTING_SCORE)
     return max((0, 90, 180, 270), key=lambda rotation: votes[rotation])
+
+
+def _is_promising(picture: StillPicture, best: Still, rotation: int, finder: Finder) -> bool:
+    """Looks at the surest face so far in this turn; or, if there is none, at the whole picture."""
+    if best.faces:
+        region = best.faces[0].box.square(GLANCE_FACES)
+        patch = StillPicture(best.picture.cut(region, (GLANCE_FACE_PX, GLANCE_FACE_PX)))
+        turned = patch.rotated((rotation - best.rotation) % 360)
+        side = GLANCE_FACE_PX / GLANCE_FACES
+        middle = Rect((GLANCE_FACE_PX - side) / 2, (GLANCE_FACE_PX - side) / 2, side, side)
+        return any(face.score > best.score for face in finder.follow(turned, None, middle))
+    turned = snapshot(picture, GLANCE_PX).rotated(rotation)
+    return bool(finder.scan(turned, (0, 0, *turned.size), 2 * MIN_FACE))
 
 
 def _search(picture: StillPicture, rotation: int, finder: Finder, min_face: int | None) -> Still:

@@ -1,6 +1,10 @@
 """What `replay` is given: videos, photos, recordings and folders, tried before any is played."""
 
-from collections.abc import Sequence
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -12,7 +16,7 @@ from streamrec.errors import StreamrecError
 from streamrec.replay.recording import SUFFIX, Recording, is_recording
 from streamrec.video import Stream
 from streamrec.video.address import camera_for, footage_in
-from streamrec.video.photos import is_photo, read_photo
+from streamrec.video.photos import holds_photo, is_photo, read_photo
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,32 @@ def gather(given: Sequence[str], config: Config, camera: str | None = None) -> A
     cut = [s.path for s in archive.sources if isinstance(s, Recording) and s.is_cut]
     archive.notes += [f"{path}: was cut off, and plays up to the cut" for path in cut]
     return archive
+
+
+@contextmanager
+def with_standard_input(given: Sequence[str]) -> Iterator[list[str]]:
+    """The sources, with a file that holds all of standard input in place of "-".
+
+    A pipe will not do, since an MP4's index may come last and a recording is read twice.
+    """
+    if "-" not in given:
+        yield list(given)
+        return
+    if sys.stdin is None or sys.stdin.isatty():
+        raise StreamrecError('"-" reads standard input. Pipe a video, photo or recording into it.')
+    # The copy has no name of its own, so no face stays on the disk, however this process ends.
+    with tempfile.TemporaryFile() as copy, tempfile.TemporaryDirectory() as folder:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        if not copy.tell():
+            raise StreamrecError("standard input is empty")
+        copy.flush()
+        file = Path(f"/proc/self/fd/{copy.fileno()}")
+        link = Path(folder, "stdin.jpg" if holds_photo(file) else "stdin")
+        link.symlink_to(file)  # a photo is told by its suffix, and a camera named after its file
+        try:
+            yield [str(link) if source == "-" else source for source in given]
+        except StreamrecError as error:
+            raise StreamrecError(str(error).replace(str(link), "standard input")) from None
 
 
 def settings_for(source: Source, config: Config) -> Config:

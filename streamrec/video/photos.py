@@ -2,6 +2,9 @@
 
 import io
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,12 +35,42 @@ OTHER_MAX_MEGAPIXELS = 40
 KEPT_PIXELS = 25_000_000  # a larger photo is shrunk
 STRIP_ROWS = 64  # of the shrunk photo, that are converted at a time
 
+# Left to choose, Pillow would hand PostScript to an interpreter.
+SELF_CONTAINED = "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM"
+
+_PILLOW_LIMIT = threading.Lock()
 _JPEG_END = b"\xff\xd9"
 _ORIENTATION, _ROWS_PER_STRIP = 0x0112, 0x0116
 
 
 def is_photo(source: str) -> bool:
     return "://" not in source and Path(source).suffix.lower() in SUFFIXES
+
+
+def holds_photo(file: Path) -> bool:
+    """By its header, for a file whose name says nothing."""
+    try:
+        with _opened(file, SELF_CONTAINED):
+            return True
+    except (OSError, ValueError):
+        return False
+
+
+@contextmanager
+def _opened(file: Path | io.BytesIO, formats: tuple[str, ...] | None = None) -> Iterator["Photo"]:
+    # Imported here, so that a process that only watches a camera does not carry them.
+    import pillow_heif
+    from PIL import Image
+
+    pillow_heif.register_heif_opener()
+    # Our own limit has a clearer message. Pillow's is put back for the program that we are part of.
+    with _PILLOW_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            with Image.open(file, formats=formats) as photo:
+                yield photo
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def read_photo(path: Path) -> StillPicture:
@@ -69,13 +102,9 @@ def _unfinished_jpeg(path: Path) -> StillPicture | None:
 
 
 def _decode(path: Path, file: Path | io.BytesIO) -> StillPicture:
-    # Imported here, so that a process that only watches a camera does not carry them.
-    import pillow_heif
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
-    pillow_heif.register_heif_opener()
-    Image.MAX_IMAGE_PIXELS = None  # our own limit has a clearer message
-    with Image.open(file) as photo:
+    with _opened(file) as photo:
         _refuse_if_too_large(path, photo)
         longest, step = max(photo.size), _step(photo)
         if step > 1:

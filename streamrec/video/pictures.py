@@ -9,6 +9,7 @@ from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange
 from numpy.typing import NDArray
 
+from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Image
 from streamrec.stages.geometry import shrink
@@ -44,6 +45,29 @@ class StillPicture:
 
     def cut(self, region: Box, size: tuple[int, int]) -> Image:
         return _resample(self.image, _on(self.image, region, self.size), size, fill=0)
+
+
+def picture_of(array: object) -> StillPicture:
+    """A caller's BGR, BGRA or grey array, which is neither changed nor, as a rule, copied."""
+    if not isinstance(array, np.ndarray):
+        hint = " OpenCV gives None for a file or a frame that it cannot read." * (array is None)
+        raise StreamrecError(f"a picture must be a NumPy array, not {type(array).__name__}.{hint}")
+    if not array.size:
+        raise StreamrecError(f"the picture is empty: its shape is {array.shape}")
+    if array.dtype != np.uint8:
+        raise StreamrecError(
+            f"a picture must be uint8, not {array.dtype}. Scale it to 0 to 255, and convert it"
+            " with .astype('uint8')."
+        )
+    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise StreamrecError(
+            f"a picture's shape must be (height, width), or that and 1, 3 or 4, not {array.shape}"
+        )
+    image = np.ascontiguousarray(array)
+    if image.shape[2:] != (3,):
+        conversion = cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR
+        image = np.asarray(cv2.cvtColor(image, conversion))
+    return StillPicture(image)
 
 
 class VideoPicture:

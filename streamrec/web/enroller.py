@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import av
-import pillow_heif
-from PIL import Image
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
@@ -19,13 +17,13 @@ from streamrec.gallery.enrol import NeedsForce
 from streamrec.pipeline import Pipeline
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import UnclearFace
+from streamrec.video.photos import holds_photo
 from streamrec.web.orders import EnrolJob, Upload
 
 _CODES = {NeedsForce: "needs_force", UnclearFace: "unclear_face"}
 
-# Left to choose, FFmpeg would follow a playlist to other files and URLs, and Pillow would hand
-# PostScript to an interpreter. Each of these formats holds its own pictures.
-PHOTOS = "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM"
+# Left to choose, FFmpeg would follow a playlist to other files and URLs. Each of these formats
+# holds its own pictures.
 VIDEOS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,h264,hevc"
 
 
@@ -62,21 +60,11 @@ def _enrol(job: EnrolJob) -> dict[str, Any]:
 
 def _as_camera(job: EnrolJob, upload: Upload) -> Camera:
     file = Path(f"/proc/self/fd/{upload.descriptor}")
-    link = job.links / f"{upload.descriptor}{'.jpg' if is_photo(file) else ''}"
+    link = job.links / f"{upload.descriptor}{'.jpg' if holds_photo(file) else ''}"
     link.symlink_to(file)  # the pipeline tells a photo by its suffix
     if not link.suffix and not is_video(link):
         raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
     return Camera(source=str(link))
-
-
-def is_photo(file: Path) -> bool:
-    pillow_heif.register_heif_opener()
-    Image.MAX_IMAGE_PIXELS = None  # only the header is read here; the size is checked later
-    try:
-        Image.open(file, formats=PHOTOS).close()
-    except (OSError, ValueError):
-        return False
-    return True
 
 
 def is_video(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -37,9 +38,12 @@ async def read_json(request: web.Request) -> Any:
         raise Refusal(400, "the body is not JSON") from None
 
 
-async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, str], list[Upload]]:
+async def read_form(
+    request: web.Request, files: ExitStack, check_size: Callable[[int], None] | None = None
+) -> tuple[dict[str, str], list[Upload]]:
     """The fields, and the uploads, which last as long as `files`."""
-    _check_size(request.content_length or 0)
+    check_size = check_size or _check_size
+    check_size(request.content_length or 0)
     fields: dict[str, str] = {}
     uploads: list[Upload] = []
     try:
@@ -54,7 +58,7 @@ async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, s
             if part.filename is None:
                 fields[part.name or ""] = await asyncio.wait_for(part.text(), STALL_S)
             elif len(uploads) < MAX_FILES:
-                uploads.append(await _receive(request, part, files))
+                uploads.append(await _receive(request, part, files, check_size))
             else:
                 raise Refusal(413, f"send at most {MAX_FILES} files at a time", "too_large")
     except (ValueError, LookupError, RuntimeError, AssertionError, HttpProcessingError):
@@ -64,11 +68,13 @@ async def read_form(request: web.Request, files: ExitStack) -> tuple[dict[str, s
     return fields, uploads
 
 
-async def _receive(request: web.Request, part: BodyPartReader, files: ExitStack) -> Upload:
+async def _receive(
+    request: web.Request, part: BodyPartReader, files: ExitStack, check_size: Callable[[int], None]
+) -> Upload:
     upload = Upload(str(part.filename)[:200], os.memfd_create("upload"))
     files.callback(os.close, upload.descriptor)
     while chunk := await asyncio.wait_for(part.read_chunk(2**18), STALL_S):
-        _check_size(request.content.total_bytes)
+        check_size(request.content.total_bytes)
         os.write(upload.descriptor, chunk)
     return upload
 

@@ -19,6 +19,7 @@ from streamrec.web import access, guard
 from streamrec.web.enrol import Enrolling
 from streamrec.web.memory import Memory
 from streamrec.web.people import People
+from streamrec.web.recognise import Recognising
 from streamrec.web.watching import Watching
 
 STATIC = Path(__file__).with_name("static")
@@ -66,6 +67,9 @@ def _application(config: Config, settings: Web, recent: Memory) -> web.Applicati
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
     app.router.add_static("/static", STATIC, name="static")
+    recognising = Recognising(config)
+    app.on_cleanup.append(recognising.stop)
+    app.add_routes(recognising.routes())
     for part in (Watching(config, recent), People(config), Enrolling(config, recent)):
         app.add_routes(part.routes())
     return app

@@ -1,0 +1,91 @@
+"""Names the faces of one still picture.
+
+`replay` shows a photo to the stages as half a second of video, and embeds each face several times.
+Here the same stages get the same frames, so the same rule decides, but each face is embedded once.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamrec.pipeline.footage import PHOTO_TIMES_S, crop_of, look_again
+from streamrec.pipeline.stills import find_faces
+from streamrec.protocol.events import Box, CameraChanged, Scene, Score
+from streamrec.protocol.messages import Crops, Models, View
+from streamrec.stages.matcher import Matcher
+from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture
+from streamrec.video.pictures import StillPicture
+
+if TYPE_CHECKING:
+    from streamrec.pipeline import Pipeline
+
+CAMERA = "still"
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    """A face in a still picture."""
+
+    name: str | None  # None for anyone who is not enrolled, or not seen well enough
+    box: Box  # x, y, width and height, in the pixels of the picture as it was given
+    distance: float | None  # to the closest enrolled person, if there was a comparison
+
+
+def identify(pipeline: "Pipeline", matcher: Matcher, picture: StillPicture) -> list[Face]:
+    """From left to right. The matcher holds the people, and is left as it was."""
+    models, rotation = still_models(pipeline, picture)
+    if models is None:
+        return []
+    reports = matcher.handle(models)
+    matcher.handle(CameraChanged(time=models.time, camera=CAMERA, up=False, reason="identified"))
+    distances = {r.track: r.candidates[0].distance for r in reports if isinstance(r, Score)}
+    faces = [
+        Face(face.name, _turned_back(face.box, rotation, picture.size), distances.get(face.track))
+        for scene in reports
+        if isinstance(scene, Scene)
+        for face in scene.faces
+    ]
+    return sorted(faces, key=lambda face: face.box)
+
+
+def still_models(pipeline: "Pipeline", picture: StillPicture) -> tuple[Models | None, int]:
+    """A track for each face, if there is any; and the degrees that set the picture upright."""
+    finder = pipeline.recogniser.finder
+    upright, faces, rotation = find_faces(picture, finder, quick=True)
+    if not faces:
+        return None, rotation
+    crops = [crop_of(n, upright, _steadied(face, upright, finder)) for n, face in enumerate(faces)]
+    estimator = pipeline.estimator(observer=_ObserveOnce(pipeline.recogniser.observer))
+    for time in PHOTO_TIMES_S:
+        (models,) = estimator.handle(Crops(CAMERA, time, tuple(crops)))
+    assert isinstance(models, Models)
+    return models, rotation
+
+
+class _ObserveOnce:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._observed: dict[int, Observation] = {}  # by the view's identity
+
+    def observe(self, view: View) -> Observation:
+        if id(view) not in self._observed:
+            self._observed[id(view)] = self._observer.observe(view)
+        return self._observed[id(view)]
+
+
+def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
+    """With the mean landmarks of two looks. A look costs far less than an embedding."""
+    again = look_again(face, picture, finder)
+    return replace(face, landmarks=np.mean([face.landmarks, again.landmarks], axis=0))
+
+
+def _turned_back(box: Box, rotation: int, size: tuple[int, int]) -> Box:
+    """Where a box lies in the picture of this size, from where it lay once that was turned."""
+    x, y, width, height = box
+    return {
+        0: box,
+        90: (y, size[1] - x - width, height, width),
+        180: (size[0] - x - width, size[1] - y - height, width, height),
+        270: (size[0] - y - height, x, height, width),
+    }[rotation]
