@@ -93,6 +93,16 @@ class Left(TrackEvent):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class GalleryChanged(Published):
+    """Someone was enrolled, renamed or forgotten."""
+
+    type = "gallery"
+    change: str  # one of those three words
+    person: int
+    name: str | None  # None for someone forgotten
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Score(TrackEvent):
     """The outcome of one refit. The candidates are the closest people, and may all be wrong."""
 
@@ -134,5 +144,18 @@ class Heartbeat(Published):
     cameras: dict[str, bool]  # whether each is up
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Backlog(Published):
+    """A page of the events after a cursor, for a subscriber that asked for it."""
+
+    type = "backlog"
+    after: int
+    through: int  # the cursor to go on from
+    events: tuple[bytes, ...] = ()  # each is a message of its own
+    more: bool = False  # if not, every later event is still to be sent live
+    gap: bool = False  # the history may lack some of the events after that cursor
+
+
 Event = Appeared | Identified | Unknown | Left | CameraChanged
+Stored = Event | GalleryChanged  # what gets a cursor, and a place in the history
 Report = Event | Score | Scene  # all that the matcher says

@@ -75,6 +75,7 @@ class Crops:
     time: float
     faces: tuple[TrackletCrop, ...]
     frame: int = 0  # its number, which the models and the scene that are made of it repeat
+    snapshot: bytes = b""  # now and then a JPEG of the scene, if pictures are wanted
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +102,16 @@ class Models:
     tracks: tuple[Track, ...]
     embedder: str = ""  # the fingerprint of the embedder that made the models
     frame: int = 0
+    # Only if pictures are wanted:
+    views: tuple[tuple[int, View], ...] = ()  # those that were just observed, by tracklet
+    snapshot: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class VisitModel:
+    """The model of a visit or of a stranger, as the history keeps it."""
+
+    type: ClassVar[str] = "visit-model"
+    embedder: str
+    model: Model
+    evidence: float

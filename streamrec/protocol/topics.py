@@ -1,5 +1,7 @@
 """The first frame of every message. ZeroMQ filters by prefix, so no topic begins another."""
 
+import re
+
 EVENTS = b"event/"  # subscribe to this for the five identity events, and nothing else
 
 TOPICS = {
@@ -8,6 +10,7 @@ TOPICS = {
     "unknown": EVENTS + b"unknown",
     "left": EVENTS + b"left",
     "camera": EVENTS + b"camera",
+    "gallery": b"gallery",
     "score": b"score",
     "scene": b"scene",
     "heartbeat": b"heartbeat",
@@ -15,6 +18,19 @@ TOPICS = {
     "crops": b"crops",
     "models": b"models",
 }
+
+# Nothing is sent on this. While a supervisor subscribes to it, its stages gather pictures.
+PICTURES = b"pictures"
+
+
+def backlog(after: int) -> bytes:
+    """To subscribe to this is to ask for the events after the cursor."""
+    return b"backlog/%d/" % after
+
+
+def backlog_cursor(topic: bytes) -> int | None:
+    asked = re.fullmatch(rb"backlog/(\d{1,18})/", topic)
+    return int(asked[1]) if asked else None
 
 
 def preview(camera: str) -> bytes:

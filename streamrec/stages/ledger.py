@@ -8,6 +8,7 @@ from typing import TypeVar
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
+    GalleryChanged,
     Heartbeat,
     Identified,
     Left,
@@ -17,6 +18,7 @@ from streamrec.protocol.events import (
     Scene,
     Verdict,
 )
+from streamrec.protocol.history import Member, Roster
 
 P = TypeVar("P", bound=Published)
 
@@ -32,6 +34,7 @@ class _OpenTrack:
 class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
+        self.members: list[Member] | None = None  # who is enrolled, as last announced
         self._latest: Counter[str] = Counter()
         self._open: dict[str, _OpenTrack] = {}
         self._cameras: dict[str, bool] = {}
@@ -67,6 +70,16 @@ class Ledger:
                     if seen := self._open.get(face.track):
                         seen.presence, seen.last_seen = face, report.time
         return [self._stamp(report)]
+
+    def follow(self, roster: Roster, time: float) -> list[Published]:
+        """An event for each change to the gallery. The first roster only says how things stand."""
+        before, self.members = self.members, roster.known_after(self.members or ())
+        events: list[Published] = []
+        for change, member in () if before is None else roster.changes(before):
+            name = None if change == "forgotten" else member.name
+            event = GalleryChanged(time=time, change=change, person=member.person, name=name)
+            events.append(self._stamp(event))
+        return events
 
     def outage(self, cameras: Collection[str] | None, reason: str, time: float) -> list[Published]:
         """Nobody watches these cameras now (with None: any), so their tracks end."""
