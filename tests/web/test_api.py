@@ -204,3 +204,13 @@ def test_a_stream_hears_the_tracks_end_when_the_daemon_stops(site, sites, reques
         assert site.daemon.stop() == 0
         assert any(message["type"] == "left" and message["name"] == "Carl" for message in heard)
     assert "Traceback" not in site.daemon.log
+
+
+def test_a_snapshot_is_recognised_as_a_body_or_in_a_form(site):
+    picture = cv2.imencode(".png", man()[10])[1].tobytes()
+    raw = site.ask("POST", "/api/recognise", picture)
+    assert [face["name"] for face in raw.json["faces"]] == ["Carl"]
+    refused = site.ask("POST", "/api/recognise", b"no picture")
+    assert (refused.status, refused.json["code"]) == (422, "refused")
+    assert site.ask("POST", "/api/recognise", b"").status == 400
+    assert site.ask("POST", "/api/recognise", **form({"door.png": picture})).json == raw.json
