@@ -19,17 +19,16 @@ from aiohttp import web
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.stages.enrolment import Sighting, varied
-from streamrec.web.forms import checked, read_form, read_json
+from streamrec.web.forms import EnrolJob, EnrolRequest, checked, read_form, read_json
 from streamrec.web.guard import Refusal
-from streamrec.web.memory import Memory
-from streamrec.web.orders import EnrolJob, EnrolRequest
+from streamrec.web.recent import RecentActivity
 
 MIN_WATCH_S = 3.0  # for which a face in view is watched, at least, before it is enrolled
 TIMEOUT_S = 600.0  # that one enrolment may take
 
 
 class Enrolling:
-    def __init__(self, config: Config, recent: Memory) -> None:
+    def __init__(self, config: Config, recent: RecentActivity) -> None:
         self._config, self._recent = config, recent
         self._turn = asyncio.Lock()  # one at a time, to bound the memory
 
@@ -43,14 +42,14 @@ class Enrolling:
                     fields, uploads = await read_form(request, files)
                 else:
                     fields, uploads = await read_json(request), []
-                asked = checked(EnrolRequest, fields)
-                if bool(asked.track) == bool(uploads):
+                form = checked(EnrolRequest, fields)
+                if bool(form.track) == bool(uploads):
                     raise Refusal(400, 'give either the "track" of a visit, or files')
-                sightings = await self._collect_views(asked.track) if asked.track else []
+                sightings = await self._collect_views(form.track) if form.track else []
                 private = Endpoints(self._config).folder
                 links = Path(files.enter_context(tempfile.TemporaryDirectory(dir=private)))
                 answer = await _run_enroller(
-                    EnrolJob(self._config, asked, sightings, uploads, links)
+                    EnrolJob(self._config, form, sightings, uploads, links)
                 )
         return web.json_response(answer, status=422 if "error" in answer else 201)
 

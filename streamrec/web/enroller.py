@@ -18,7 +18,7 @@ from streamrec.pipeline import Pipeline
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import UnclearFace
 from streamrec.video.photos import holds_photo
-from streamrec.web.orders import EnrolJob, Upload
+from streamrec.web.forms import EnrolJob, Upload
 
 _CODES = {NeedsForce: "needs_force", UnclearFace: "unclear_face"}
 
@@ -45,8 +45,8 @@ def _end_with_parent() -> None:
 
 
 def _enrol(job: EnrolJob) -> dict[str, Any]:
-    asked = job.asked
-    enrolment = Enrolment(Pipeline(config=job.config), asked.face, asked.negative, asked.force)
+    form = job.form
+    enrolment = Enrolment(Pipeline(config=job.config), form.face, form.negative, form.force)
     if job.sightings:
         enrolment.add_views("in view", job.sightings)
     for upload in job.uploads:
@@ -54,8 +54,8 @@ def _enrol(job: EnrolJob) -> dict[str, Any]:
             enrolment.add_camera(_as_camera(job, upload), upload.name)
         except StreamrecError as error:
             enrolment.skipped.append(error)
-    appraisal = enrolment.store(asked.name)
-    return {"name": asked.name, **asdict(appraisal), "skipped": [*map(str, enrolment.skipped)]}
+    appraisal = enrolment.store(form.name)
+    return {"name": form.name, **asdict(appraisal), "skipped": [*map(str, enrolment.skipped)]}
 
 
 def _as_camera(job: EnrolJob, upload: Upload) -> Camera:

@@ -4,15 +4,18 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
-from pydantic import ValidationError
+from pydantic import PositiveInt, ValidationError
 
-from streamrec.config.values import Section
+from streamrec.config import Config
+from streamrec.config.values import Name, Section
+from streamrec.stages.enrolment import Sighting
 from streamrec.web.guard import Refusal
-from streamrec.web.orders import Upload
 
 MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
 MAX_FILES = 100
@@ -20,6 +23,31 @@ MAX_FIELDS = 16
 STALL_S = 30.0  # for which an upload may stand still
 
 S = TypeVar("S", bound=Section)
+
+
+class EnrolRequest(Section):
+    """The fields of the request."""
+
+    name: Name
+    track: str | None = None
+    negative: bool = False
+    force: bool = False
+    face: PositiveInt | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    name: str  # as the sender gave it, so use it only in messages
+    descriptor: int  # of a file in memory
+
+
+@dataclass(frozen=True, slots=True)
+class EnrolJob:
+    config: Config
+    form: EnrolRequest
+    sightings: list[Sighting]  # of the track
+    uploads: list[Upload]
+    links: Path  # an empty folder, in which to give the uploads a path
 
 
 def checked(kind: type[S], fields: Any) -> S:

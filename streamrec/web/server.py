@@ -17,8 +17,8 @@ from streamrec.errors import StreamrecError
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.enrol import Enrolling
-from streamrec.web.memory import Memory
 from streamrec.web.people import People
+from streamrec.web.recent import RecentActivity
 from streamrec.web.recognise import Recognising
 from streamrec.web.watching import Watching
 
@@ -33,11 +33,11 @@ def serve(config: Config, beat: Callable[[], object]) -> None:
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
-    with closing(Memory(config)) as recent:
+    with closing(RecentActivity(config)) as recent:
         asyncio.run(_serve(config, recent, beat))
 
 
-async def _serve(config: Config, recent: Memory, beat: Callable[[], object]) -> None:
+async def _serve(config: Config, recent: RecentActivity, beat: Callable[[], object]) -> None:
     assert config.web
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
@@ -61,7 +61,7 @@ async def _keep_beating(beat: Callable[[], object]) -> None:
         await asyncio.sleep(BEAT_S)
 
 
-def _application(config: Config, settings: Web, recent: Memory) -> web.Application:
+def _application(config: Config, settings: Web, recent: RecentActivity) -> web.Application:
     middlewares = guard.explain, guard.guard(access.token(config), settings.origin)
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(guard.add_headers)

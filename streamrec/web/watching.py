@@ -18,7 +18,7 @@ from streamrec.protocol import topics
 from streamrec.protocol.codec import Message, as_dict
 from streamrec.web.faces import portrait
 from streamrec.web.guard import Refusal
-from streamrec.web.memory import LiveFeed, Memory
+from streamrec.web.recent import LiveFeed, RecentActivity
 from streamrec.web.visits import MAX_ENDED
 
 MAX_STREAMS = 32
@@ -29,7 +29,7 @@ Send = Callable[[Iterable[Message]], Awaitable[None]]
 
 
 class Watching:
-    def __init__(self, config: Config, recent: Memory) -> None:
+    def __init__(self, config: Config, recent: RecentActivity) -> None:
         self._config, self._recent = config, recent
         self._streams = asyncio.Semaphore(MAX_STREAMS)
 

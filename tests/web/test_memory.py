@@ -10,7 +10,7 @@ import pytest
 from streamrec.config import Config
 from streamrec.protocol.events import Appeared, Candidate, Heartbeat, Left, Presence, Scene, Score
 from streamrec.protocol.messages import Crops, TrackletCrop, View
-from streamrec.web import faces, memory
+from streamrec.web import faces, recent
 from streamrec.web.faces import Faces
 from streamrec.web.visits import MAX_ENDED, MAX_POINTS, Visits
 
@@ -130,9 +130,9 @@ def test_crops_take_bounded_memory():
 
 
 def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "LINGER_S", 0)
+    monkeypatch.setattr(recent, "LINGER_S", 0)
     config = Config(gallery=tmp_path / "people.db", events=str(tmp_path / "events"))
-    with closing(memory.Memory(config)) as kept:
+    with closing(recent.RecentActivity(config)) as kept:
         with kept.looking():
             for message in frame(1, [10]):
                 kept.faces.hear(message, time.monotonic())

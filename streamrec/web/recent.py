@@ -23,7 +23,7 @@ _TYPES = "appeared", "identified", "unknown", "left", "score", "heartbeat"
 POLL_S = 0.04  # between looks, so that a crowd's messages are handled together
 
 
-class Memory:
+class RecentActivity:
     def __init__(self, config: Config) -> None:
         self.visits, self.faces = Visits(), Faces()
         self._config = config
