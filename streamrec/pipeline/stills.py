@@ -27,6 +27,7 @@ MOST_ACROSS = 300  # faces are sought down to this fraction of the longer side
 TILE, OVERLAP = 37, 6  # in the smallest faces that a tile is searched for
 VOTING_SCORE = 0.85  # a weaker face may be a pattern, and says nothing of how a camera is mounted
 SNAPSHOT_PX = 960  # along the longer side
+QUICK_FACE_PX = 24  # a quick search may miss narrower faces, which are seldom named
 GLANCE_PX = 320  # along the longer side of a picture that is glanced at
 GLANCE_FACE_PX, GLANCE_FACES = 128, 2.2  # across the patch around one face, in pixels and in faces
 
@@ -46,16 +47,17 @@ def find_faces(
 ) -> Still:
     """The picture turned upright, and all its faces that are `min_face` pixels wide or more.
 
-    With `quick`, another turn is searched only if a glance at it shows a face that could win.
+    A `quick` search is coarser, and tries another turn only if a glance at it shows a face that
+    could win.
     """
-    best = _search(picture, 0, finder, min_face)
+    best = _search(picture, 0, finder, min_face, quick)
     to_beat = best.score + TURN_MARGIN
     for rotation in (90, 270, 180):
         if best.score >= UPRIGHT_SCORE:
             break
         if quick and not _is_promising(picture, best, rotation, finder):
             continue
-        turned = _search(picture, rotation, finder, min_face)
+        turned = _search(picture, rotation, finder, min_face, quick)
         if turned.score > to_beat:
             best, to_beat = turned, turned.score
     return best
@@ -85,12 +87,17 @@ def _is_promising(picture: StillPicture, best: Still, rotation: int, finder: Fin
         middle = Rect((GLANCE_FACE_PX - side) / 2, (GLANCE_FACE_PX - side) / 2, side, side)
         return any(face.score > best.score for face in finder.follow(turned, None, middle))
     turned = snapshot(picture, GLANCE_PX).rotated(rotation)
-    return bool(finder.scan(turned, (0, 0, *turned.size), 2 * MIN_FACE))
+    rough = finder.scan(turned, (0, 0, *turned.size), 2 * MIN_FACE)
+    placed = (face for seen in rough for face in finder.follow(turned, None, seen.box))
+    return any(face.score >= MIN_SCORE for face in placed)
 
 
-def _search(picture: StillPicture, rotation: int, finder: Finder, min_face: int | None) -> Still:
+def _search(
+    picture: StillPicture, rotation: int, finder: Finder, min_face: int | None, quick: bool
+) -> Still:
     picture, narrowest = picture.rotated(rotation), min_face or MIN_FACE
-    tiles = _tiles(picture.size, max(narrowest, max(picture.size) / MOST_ACROSS))
+    sought = max(narrowest, QUICK_FACE_PX) if quick else narrowest
+    tiles = _tiles(picture.size, max(sought, max(picture.size) / MOST_ACROSS))
     rough = [face for tile, smallest in tiles for face in finder.scan(picture, tile, smallest)]
     # A scan sees a face at any scale; a second look at the right one places it better.
     placed = strongest([face for seen in rough for face in finder.follow(picture, None, seen.box)])
