@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from harness.video import film
-from streamrec.web.enroller import is_photo, is_video
+from streamrec.video.photos import holds_photo
+from streamrec.web.enroller import is_video
 
 PICTURE = Image.new("RGB", (64, 48), "teal")
 FRAMES = [np.asarray(PICTURE)] * 20
@@ -17,14 +18,14 @@ FRAMES = [np.asarray(PICTURE)] * 20
 def test_a_photo_is_known_without_its_suffix(tmp_path, suffix):
     pillow_heif.register_heif_opener()
     PICTURE.save(tmp_path / f"photo.{suffix}")
-    assert is_photo((tmp_path / f"photo.{suffix}").rename(tmp_path / "upload"))
+    assert holds_photo((tmp_path / f"photo.{suffix}").rename(tmp_path / "upload"))
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "avi", "ts"])
 def test_a_video_is_known_without_its_suffix(tmp_path, suffix):
     upload = film(tmp_path / f"clip.{suffix}", FRAMES).rename(tmp_path / "upload")
     assert is_video(upload)
-    assert not is_photo(upload)
+    assert not holds_photo(upload)
 
 
 @pytest.mark.parametrize(
@@ -44,4 +45,4 @@ def test_a_playlist_that_ffmpeg_would_follow_is_no_video(tmp_path, name, text):
 
 def test_postscript_is_no_photo(tmp_path):
     PICTURE.save(tmp_path / "drawing.eps")
-    assert not is_photo(tmp_path / "drawing.eps")
+    assert not holds_photo(tmp_path / "drawing.eps")
