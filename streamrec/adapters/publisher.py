@@ -13,8 +13,9 @@ from streamrec.adapters.bus import Broadcast, Bus, Socket
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.protocol.events import Heartbeat, Published, Report
-from streamrec.protocol.topics import EVENTS, TOPICS
+from streamrec.history.journal import Journal
+from streamrec.protocol.events import Backlog, Heartbeat, Published, Report
+from streamrec.protocol.topics import EVENTS, TOPICS, backlog, backlog_cursor
 from streamrec.stages.ledger import Ledger
 
 HEARTBEAT_S = 1.0
@@ -25,6 +26,7 @@ class Publisher:
     def __init__(self, socket: Socket, ledger: Ledger) -> None:
         self.socket, self.ledger = socket, ledger
         self._broadcast = Broadcast(socket)
+        self.journal = Journal(self._send_now)
         self._next_beat = 0.0
 
     def publish(self, report: Report) -> list[Published]:
@@ -37,14 +39,18 @@ class Publisher:
     def send(self, messages: list[Published]) -> list[Published]:
         """For what the ledger has stamped already."""
         for message in messages:
-            self._broadcast.send(TOPICS[message.type], message)
+            self.journal.publish(message, time.time())
         return messages
 
     def attend(self, now: float) -> None:
         """Admit subscribers and send a heartbeat if one is due. Call it twice a second or more."""
-        greeting = any(TOPICS["heartbeat"].startswith(new) for new in self._broadcast.listen())
+        subscriptions = self._broadcast.listen()
+        greeting = any(TOPICS["heartbeat"].startswith(new) for new in subscriptions)
         if greeting or time.monotonic() >= self._next_beat:
             self.beat(now)
+        for after in map(backlog_cursor, subscriptions):
+            if after is not None:
+                self.journal.request(after, now, self.ledger.run)
 
     def beat(self, now: float) -> Heartbeat:
         self._next_beat = time.monotonic() + 0.9 * HEARTBEAT_S
@@ -60,6 +66,10 @@ class Publisher:
             self.attend(now)
         while self.socket.poll(50):  # its other subscriptions follow one by one
             self.attend(now)
+
+    def _send_now(self, message: Published) -> None:
+        topic = backlog(message.after) if isinstance(message, Backlog) else TOPICS[message.type]
+        self._broadcast.send(topic, message)
 
 
 @contextmanager

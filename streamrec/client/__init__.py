@@ -4,6 +4,7 @@ from streamrec.client.subscriber import AsyncSubscriber, Connection, Gap, Subscr
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
+    GalleryChanged,
     Heartbeat,
     Identified,
     Left,
@@ -18,6 +19,7 @@ __all__ = [
     "AsyncSubscriber",
     "CameraChanged",
     "Connection",
+    "GalleryChanged",
     "Gap",
     "Heartbeat",
     "Identified",

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import zmq
 
@@ -14,6 +14,7 @@ from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import decode
+from streamrec.protocol.history import Media
 from streamrec.protocol.monitoring import Preview, Status
 
 
@@ -30,14 +31,24 @@ def events_address(config: Config) -> Address:
 
 def status(config: Config, timeout: float = 3.0) -> Status:
     """Of every role that runs on this machine. Raises if none does."""
-    answers = [_ask(address, timeout) for address in _listening(config, "status")]
+    answers = [decode(_ask(address, timeout), Status) for address in _listening(config, "status")]
     if not answers:
         raise StreamrecError(f"no daemon is running here on {config.events}. See `streamrec run`.")
     return replace(
-        answers[-1],  # the matcher's, if it is here
+        cast(Status, answers[-1]),  # the matcher's, if it is here
         cameras={name: up for answer in answers for name, up in answer.cameras.items()},
         workers=tuple(worker for answer in answers for worker in answer.workers),
     )
+
+
+def media(config: Config, track: str, timeout: float = 3.0) -> Media:
+    """The `face`, `snapshot` and `views` of a track that is in view or has just left.
+
+    They are there by the time that its verdict is published, and are empty for any other track.
+    The daemon gathers them only if its config `needs_pictures`.
+    """
+    reply = _ask(Endpoints(config).private("matcher.status"), timeout, track.encode() or b"?")
+    return decode(reply, Media)  # type: ignore[no-any-return]
 
 
 class Tap:
@@ -91,10 +102,10 @@ def _is_alive(path: Path) -> bool:
         return probe.connect_ex(str(path)) == 0
 
 
-def _ask(address: Address, timeout: float) -> Status:
+def _ask(address: Address, timeout: float, query: bytes = b"") -> bytes:
     with Bus() as bus:
         line = bus.connect(zmq.REQ, address)
-        line.send(b"")
+        line.send(query)
         if not line.poll(round(1000 * timeout)):
             raise StreamrecError(f"the daemon did not answer within {timeout:g} s")
-        return decode(line.recv(), Status)  # type: ignore[no-any-return]
+        return line.recv()

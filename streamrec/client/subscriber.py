@@ -4,9 +4,10 @@ import math
 import time
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Self, get_args
 
 import zmq
 
@@ -14,17 +15,24 @@ from streamrec.adapters import credentials
 from streamrec.adapters.bus import REDIAL, Address, Bus, waiting
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import ProtocolError, decode
-from streamrec.protocol.events import Heartbeat, Published, Report
-from streamrec.protocol.topics import EVENTS, TOPICS
+from streamrec.protocol.events import Backlog, Heartbeat, Published, Report, Stored
+from streamrec.protocol.topics import EVENTS, TOPICS, backlog
 
 EVENT_TYPES = tuple(kind for kind, topic in TOPICS.items() if topic.startswith(EVENTS))
-TYPES = (*EVENT_TYPES, "score", "scene", "heartbeat")
+STORED_TYPES = tuple(kind.type for kind in get_args(Stored))  # those that have a cursor
+TYPES = (*STORED_TYPES, "score", "scene", "heartbeat")
+ASK_AGAIN_S = 2.0  # for a backlog, since the question or the answer may be lost
 SILENCE_S = 4.0  # without a heartbeat, after which the daemon is taken to be gone
+
+_RECEIVED = Report | Stored | Heartbeat | Backlog
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Messages of one type were lost. A heartbeat tells who is in view now."""
+    """Messages of one type were lost. A heartbeat tells who is in view now.
+
+    `Gap("history", 0)` says that the history lacks an unknown number of events after the cursor.
+    """
 
     type: ClassVar[str] = "gap"
     of: str
@@ -81,16 +89,68 @@ class Sequence:
         return [Gap(kind, missed)] if missed > 0 else []
 
 
+class Resumption:
+    """Gives each event after a cursor once and in order, from the history and then live.
+
+    Whenever it may have missed something, it ignores live messages and wants the backlog instead.
+    Pages come on the same socket, so the last one holds every event that was ignored.
+    """
+
+    def __init__(self, types: Collection[str], after: int) -> None:
+        self.cursor, self.is_behind = after, False  # until the daemon is first heard
+        self._types = types
+        self._sequence = Sequence({*STORED_TYPES, *types})
+        self._told_gap = False
+
+    def heard(self, message: Published) -> list[Item]:
+        if isinstance(message, Backlog):
+            return self._page(message) if self.is_behind and message.after == self.cursor else []
+        items: list[Item] = []
+        for item in self._sequence.heard(message):
+            if isinstance(item, Connection):
+                self.is_behind = True
+                items.append(item)
+            elif isinstance(item, Gap) and item.of in STORED_TYPES:
+                self.is_behind = True
+            elif not self.is_behind:
+                items += [item] if isinstance(item, Gap) else self._fresh(item)
+        return items
+
+    def silence(self) -> list[Item]:
+        return self._sequence.silence()
+
+    def _page(self, page: Backlog) -> list[Item]:
+        items: list[Item] = [Gap("history", 0)] if page.gap and not self._told_gap else []
+        for data in page.events:
+            with suppress(ProtocolError):  # of a type that a later daemon has
+                items += self._fresh(decode(data, Stored))
+        self.cursor, self.is_behind = page.through, page.more
+        self._told_gap = page.more and (page.gap or self._told_gap)
+        return items
+
+    def _fresh(self, message: Published) -> list[Item]:
+        if message.cursor and message.cursor <= self.cursor:
+            return []
+        self.cursor = message.cursor or self.cursor
+        return [message] if message.type in self._types else []
+
+
 class _Subscription:
     def __init__(
         self,
         endpoint: str | Address,
         types: Collection[str] = EVENT_TYPES,
         *,
+        after: int | None = None,
         secret_key: str | Path | None = None,
         server_key: str | Path | None = None,
     ) -> None:
-        """The daemon need not be running yet. The keys are files made by `streamrec keys`."""
+        """The daemon need not be running yet. The keys are files made by `streamrec keys`.
+
+        With `after`, the `cursor` of an event or 0, the events since then come first.
+        """
+        if after is not None and not (type(after) is int and 0 <= after < 10**18):
+            raise StreamrecError(f"after: expected the cursor of an event, or 0, not {after!r:.40}")
         if unknown := set(types) - set(TYPES):
             raise StreamrecError(f'no type "{min(unknown)}". The types are: {", ".join(TYPES)}.')
         if isinstance(endpoint, str):
@@ -100,8 +160,10 @@ class _Subscription:
             )
         self.malformed = 0  # messages that were dropped as unreadable
         self._bus = Bus()
-        self._address, self._types = endpoint, tuple(types)
-        self._sequence = Sequence(self._types)
+        self._address, self._types = endpoint, (*types, *(() if after is None else STORED_TYPES))
+        self._sequence = (
+            Sequence(tuple(types)) if after is None else Resumption(tuple(types), after)
+        )
         self._items: deque[Item] = deque()
         self._dial()
 
@@ -117,7 +179,8 @@ class _Subscription:
     def _dial(self) -> None:
         topics = [TOPICS[kind] for kind in dict.fromkeys([*self._types, "heartbeat"])]
         self._socket = self._bus.connect(zmq.SUB, self._address, topics)
-        self._heard = time.monotonic()
+        self._heard = self._asked_at = time.monotonic()
+        self._asked: bytes | None = None  # the topic of the page that we wait for
 
     def _waits(self, timeout: float | None) -> Iterator[int]:
         """Milliseconds to wait on the socket, again and again, until an item or the timeout."""
@@ -133,7 +196,7 @@ class _Subscription:
         for frames in waiting(self._socket, most=100):
             self._heard = time.monotonic()
             try:
-                self._items += self._sequence.heard(decode(frames[-1], Report | Heartbeat))
+                self._items += self._sequence.heard(decode(frames[-1], _RECEIVED))
             except ProtocolError:
                 self.malformed += 1
         quiet = time.monotonic() - self._heard
@@ -142,6 +205,17 @@ class _Subscription:
         if quiet > REDIAL and self._address.keys:
             self._socket.close()
             self._dial()
+        if isinstance(self._sequence, Resumption) and quiet <= SILENCE_S:
+            self._ask(self._sequence)
+
+    def _ask(self, resumption: Resumption) -> None:
+        topic = backlog(resumption.cursor) if resumption.is_behind else None
+        if topic != self._asked or time.monotonic() - self._asked_at > ASK_AGAIN_S:
+            if self._asked:
+                self._socket.unsubscribe(self._asked)
+            if topic:
+                self._socket.subscribe(topic)
+            self._asked, self._asked_at = topic, time.monotonic()
 
 
 class Subscriber(_Subscription):

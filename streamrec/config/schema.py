@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ByteSize,
     Field,
     PositiveFloat,
     ValidationInfo,
@@ -16,7 +17,7 @@ from pydantic import (
 
 from streamrec.config import folders
 from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Ray, Web
-from streamrec.config.values import Location, Name, Section, Switch, beside_config
+from streamrec.config.values import Duration, Location, Name, Section, Switch, beside_config
 
 _ADDRESS = re.compile(
     r"""(rtsp|http)s?(:|//)                     # a mistyped scheme
@@ -55,6 +56,12 @@ def _size(size: Any) -> str:
 def _format(name: str) -> str:
     """`v4l2-ctl` shows some formats under other names than FFmpeg's."""
     return {"mjpg": "mjpeg", "yuyv": "yuyv422"}.get(name.lower(), name.lower())
+
+
+def _roomy(size: ByteSize) -> ByteSize:
+    if size < 10**6:
+        raise ValueError("expected 1MB or more, as in 500MB or 2GB")
+    return size
 
 
 def _corners(area: Any) -> Any:
@@ -117,6 +124,16 @@ class Matching(Section):
     gallery_order: Order | None = None
 
 
+class History(Section):
+    keep: Duration = 7 * 86400.0  # seconds
+    max_size: Annotated[ByteSize, AfterValidator(_roomy)] = ByteSize(10**9)
+    pictures: bool = True
+    strangers: bool = True
+    path: Location | None = None
+
+    shorthand = "keep"
+
+
 class Config(Section):
     gallery: Location = Field(default_factory=folders.gallery)
     models: Location = Field(default_factory=folders.models)
@@ -130,9 +147,21 @@ class Config(Section):
     estimators: Annotated[int, Field(ge=1, le=256)] = 1
     hosts: Hosts = Field(default_factory=Hosts)
     ray: Ray | None = None
+    history: Annotated[History | None, Switch] = None
     web: Annotated[Web | None, Switch] = None
     mqtt: Annotated[Mqtt | None, Switch] = None
     metrics: Annotated[Metrics | None, Switch] = None
+
+    @property
+    def history_path(self) -> Path:
+        """By default beside the gallery, so that `forget` finds it even with the history off."""
+        beside = self.gallery.with_name(f"{self.gallery.stem}.history.db")
+        return (self.history and self.history.path) or beside
+
+    @property
+    def needs_pictures(self) -> bool:
+        """Whether anything shows or keeps the faces and snapshots of visits."""
+        return bool(self.web or (self.history and self.history.pictures))
 
     def with_recogniser(self, name: str) -> Self:
         """`matching` was written for the config's own recogniser, so the other goes without."""

@@ -20,6 +20,20 @@ from streamrec.errors import StreamrecError
 
 MAX_NAME_CHARS = 200
 
+_UNITS_S = {
+    spelling: seconds
+    for spellings, seconds in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+        "d day days": 86400,
+        "w week weeks": 7 * 86400,
+        "month months": 30 * 86400,
+        "y year years": 365 * 86400,
+    }.items()
+    for spelling in spellings.split()
+}
+
 
 class Section(BaseModel):
     model_config = ConfigDict(
@@ -72,6 +86,25 @@ def clean_name(name: str) -> str:
     return name
 
 
+def duration_s(text: str) -> float | None:
+    """Of "90s", "2h", "1h 30m" or "7 days". None if the text is nothing like that."""
+    part = r"(\d{1,9}(?:\.\d+)?) *([a-z]+) *"
+    text = text.strip().lower()
+    if not re.fullmatch(f"(?:{part})+", text):
+        return None
+    parts = [(float(count), _UNITS_S.get(unit, 0)) for count, unit in re.findall(part, text)]
+    return sum(count * unit for count, unit in parts) if all(u for _, u in parts) else None
+
+
+def _duration(given: Any) -> float:
+    if isinstance(given, float):  # from a config that was dumped; in a file, every value is text
+        return given
+    if not (seconds := duration_s(str(given))):
+        raise ValueError("expected a length of time with its unit, as in 90s, 12h or 7d")
+    return seconds
+
+
+Duration = Annotated[float, BeforeValidator(_duration)]  # in seconds
 Location = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(clean_name)]
 

@@ -6,14 +6,13 @@ import secrets
 import time
 from dataclasses import replace
 
-import cv2
-
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import Pipeline
 from streamrec.protocol import topics
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.monitoring import Preview
+from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
 from streamrec.video.feed import Feed
 
@@ -52,6 +51,7 @@ class _Watch:
             self._name, camera, first_id=secrets.randbits(48)
         )
         self._topic, self._previewed = topics.preview(self._name), 0
+        self._snapshots = Snapshots()
         self._outlet = Outlet(worker, queue=8)
         worker.beat()
         self._feed = Feed(self._name, camera)
@@ -73,12 +73,15 @@ class _Watch:
 
     def _analyse(self, frame: Frame) -> None:
         for crops in self._stage.handle(frame):
-            self._outlet.send(crops)
+            self._tap.listen()
+            wanted = self._tap.wants(topics.PICTURES)
+            self._outlet.send(self._snapshots.add_to(crops, frame.picture) if wanted else crops)
         self._worker.finished(frame.time)
         slot = int(frame.time * PREVIEW_FPS)
         if self._tap.wants(self._topic) and slot != self._previewed:
             self._previewed = slot
-            self._tap.send(self._topic, _preview(self._name, frame))
+            small = scene_jpeg(frame.picture, PREVIEW_PX)
+            self._tap.send(self._topic, Preview(self._name, frame.time, frame.picture.size, small))
 
     def _announce(self, state: CameraChanged) -> None:
         self._worker.tell(state)  # first, or `status` could lag behind the event
@@ -93,13 +96,3 @@ class _Watch:
         # Said again and again, it shows that we are alive, and informs a stage that has restarted.
         if feed.state:
             self._outlet.send(replace(feed.state, time=time.time()))
-
-
-def _preview(camera: str, frame: Frame) -> Preview:
-    width, height = size = frame.picture.size
-    scale = min(PREVIEW_PX / max(size), 1)
-    small = max(round(width * scale), 1), max(round(height * scale), 1)
-    _, jpeg = cv2.imencode(
-        ".jpg", frame.picture.cut((0, 0, *size), small), [cv2.IMWRITE_JPEG_QUALITY, 75]
-    )
-    return Preview(camera, frame.time, size, jpeg.tobytes())

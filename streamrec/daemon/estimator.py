@@ -1,26 +1,33 @@
 """The estimator's process."""
 
 import secrets
+from dataclasses import replace
 
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.pipeline import Pipeline
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops
-from streamrec.protocol.topics import TOPICS
+from streamrec.protocol.messages import Crops, Models
+from streamrec.protocol.topics import PICTURES, TOPICS
+from streamrec.stages.media import ObservedViews
 
 
 def estimate(worker: Worker) -> None:
     # The matcher must not take our tracks for those of the estimator before us.
     stage = Pipeline(config=worker.job.config).estimator(first_id=secrets.randbits(48))
     tap, outlet = worker.tap, Outlet(worker, queue=200)
+    observed = ObservedViews()
 
     def handle(message: Crops | CameraChanged) -> None:
         results = stage.handle(message)
         tap.listen()  # the tap comes first, so that a stop leaves no event without its frame
-        for seen in [message, *results] if isinstance(message, Crops) else results:
-            tap.send(TOPICS[seen.type], seen)
         for result in results:
-            outlet.send(result)
+            if isinstance(message, Crops):  # a recording holds no whole frame
+                tap.send(TOPICS["crops"], replace(message, snapshot=b""))
+            tap.send(TOPICS[result.type], result)
+            if isinstance(message, Crops) and isinstance(result, Models) and tap.wants(PICTURES):
+                outlet.send(observed.add_to(result, message))
+            else:
+                outlet.send(result)
 
     serve(worker, Crops, handle)

@@ -26,11 +26,15 @@ F = TypeVar("F", Crops, Models)
 
 
 def _has_faces(message: Crops | Models | CameraChanged) -> bool:
-    """Only such a message may be dropped: the others end tracks, and cost next to nothing."""
     match message:
         case Crops(faces=listed) | Models(tracks=listed):
             return bool(listed)
     return False
+
+
+def _may_drop(message: Crops | Models | CameraChanged) -> bool:
+    """One without faces ends tracks, and costs next to nothing. A snapshot is not taken twice."""
+    return _has_faces(message) and not getattr(message, "snapshot", None)
 
 
 def _takes_computing(message: Crops | Models | CameraChanged) -> bool:
@@ -57,7 +61,7 @@ class Backlog(Generic[F]):
     def drop_stale(self, now: float) -> int:
         """Returns how many. The newest stays, since a late frame is better than none at all."""
         queue, before = self._queue, len(self._queue)
-        while len(queue) > 1 and now - queue[0][0] > STALE_S and _has_faces(queue[0][1]):
+        while len(queue) > 1 and now - queue[0][0] > STALE_S and _may_drop(queue[0][1]):
             queue.popleft()
         return before - len(queue)
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from streamrec import recognisers
 from streamrec.config import Config
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
@@ -21,6 +22,7 @@ from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.stages.matcher import Matcher
+from streamrec.stages.media import MediaCollector
 
 POLL_S = 0.5  # between looks at the gallery
 LOADING = "the gallery is being refitted, so not everyone can be named yet"
@@ -32,6 +34,7 @@ def match(worker: Worker) -> None:
     config = worker.job.config
     _require_place(config.gallery)
     matcher = LiveMatcher(Pipeline(config=config).matcher(worker.launch.prefix), config.gallery)
+    collector = MediaCollector(recognisers.fingerprint(config))
     updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
     # One refit can take so long that the matcher would look frozen.
     threading.Thread(target=_watch_gallery, args=(config, updates.put), daemon=True).start()
@@ -41,7 +44,10 @@ def match(worker: Worker) -> None:
             _take_up(updates.get(), matcher, worker)
 
     def handle(message: Models | CameraChanged) -> None:
-        for report in matcher.handle(message):
+        reports = matcher.handle(message)
+        for media in collector.collect(message if isinstance(message, Models) else None, reports):
+            worker.tell(media)
+        for report in reports:
             worker.tell(report)
 
     worker.state = "starting"
@@ -57,6 +63,8 @@ def _take_up(update: GalleryUpdate | Exception, matcher: "LiveMatcher", worker: 
     if isinstance(update, Exception):
         raise update
     matcher.update(update)
+    if update.roster:
+        worker.tell(update.roster)
     if not update.loading:
         worker.state = "running"
     if update.problem:

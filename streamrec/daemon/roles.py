@@ -39,6 +39,8 @@ ROLES = {
         Role("capture", "streamrec.daemon.capture:capture", ("gallery", *_NAMING), is_stage=True),
         Role("estimator", "streamrec.daemon.estimator:estimate", ("gallery",), is_stage=True),
         Role("matcher", "streamrec.daemon.matcher:match", is_stage=True),
+        # A slow disk may keep it waiting, and a new process would only wait again.
+        Role("history", "streamrec.daemon.history:serve", watchdog_s=60.0),
         Role("web", "streamrec.web.server:serve", extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
@@ -87,6 +89,7 @@ def plan(
     home = ends.private(f"{stages[-1]}.inbox"), ends.private(f"{stages[-1]}.feed")
     # No worker is given another's section, so none holds another's password.
     shared = config.model_copy(update={"cameras": {}, **dict.fromkeys(OPTIONAL)})
+    history: dict[str, object] = {"history": config.history}  # which those beside it may read
     crops = [ends.crops(number + 1) for number in range(ends.estimators)]
     jobs: list[Job] = []
 
@@ -105,7 +108,8 @@ def plan(
         add(ROLES["matcher"], inlet=ends.models())
         for name in OPTIONAL:
             if section := getattr(config, name):
-                add(ROLES[name], section={name: section})
+                inlet = ends.private(name) if name == "history" else None
+                add(ROLES[name], section=history | {name: section}, inlet=inlet)
     for number, inlet in enumerate(crops, 1):
         if f"estimator-{number}" in stages:
             add(ROLES["estimator"], str(number), inlet=inlet, outlet=ends.models())

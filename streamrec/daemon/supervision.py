@@ -40,6 +40,7 @@ class Wires:
     send: Callable[[list[Published]], object]  # to the subscribers
     read_inbox: Callable[[], None]  # passes whatever the workers have said to `hear`
     unix_time: Callable[[], float]
+    adopt: Callable[[Config], None] = lambda _: None  # before its workers are started
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +148,7 @@ class Supervision:
     def _adopt(self, setup: _Setup, now: float) -> None:
         self._current, self._proposed = setup, None
         self._ledger.configure(setup.config.cameras)
+        self._wires.adopt(setup.config)
         self.pool.assign(setup.jobs, now)
 
     def _on_gone(self, slot: WorkerSlot, fault: str | None) -> None:

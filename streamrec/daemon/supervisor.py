@@ -18,19 +18,24 @@ from streamrec.adapters.bus import Bus, Socket, waiting
 from streamrec.adapters.endpoints import Endpoints, Wiring
 from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.config import Config
+from streamrec.daemon.memory import Memory
 from streamrec.daemon.pool import Launcher, fork
 from streamrec.daemon.roles import chosen_stages
+from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Supervision, Wires
 from streamrec.daemon.worker import TOKEN_BYTES
-from streamrec.protocol.codec import ProtocolError, decode, encode
-from streamrec.protocol.events import Published, Report
+from streamrec.history.journal import HOLD_S, Journal
+from streamrec.protocol.codec import Message, ProtocolError, decode, encode
+from streamrec.protocol.events import Backlog, Published, Report
+from streamrec.protocol.history import Media, Roster, Written
 from streamrec.protocol.monitoring import Health, Status
+from streamrec.protocol.topics import PICTURES
 from streamrec.stages.ledger import Ledger
 
 TICK_S = 0.5  # between looks at the workers
 LAST_FRAMES_MS = 50  # for what a stage that has ended put on the tap to arrive
 
-_FROM_WORKERS = Report | Health
+_FROM_WORKERS = Report | Health | Media | Roster | Written | Backlog
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +86,15 @@ class Supervisor:
                 self._publisher = resources.enter_context(publishing(config, self._ledger))
             else:
                 resources.enter_context(ends.claim(stage))
-        self._handlers = self._listen(resources.enter_context(Bus()), ends)
+        bus = resources.enter_context(Bus())
+        self._handlers = self._listen(bus, ends)
+        journal = self._publisher.journal if self._publisher else Journal(lambda _: None)
+        self._memory = Memory(journal, self._ledger, bus, ends.private("history"))
+        self._wants_pictures = False
         self._poller = zmq.Poller()
         for socket in self._handlers:
             self._poller.register(socket, zmq.POLLIN)
-        wires = Wires(launcher, self._send, self._read_inbox, time.time)
+        wires = Wires(launcher, self._send, self._read_inbox, time.time, self._adopt)
         self._supervision = Supervision(self._stages, ends, self._ledger, wires)
         self._pool = self._supervision.pool
         resources.callback(self._stop)
@@ -97,6 +106,7 @@ class Supervisor:
             self._handlers[socket]()
         if time.monotonic() - self._ticked >= TICK_S:
             self._tick()
+        self._memory.journal.flush(self._now)
         if not self.ready and self._supervision.is_ready:
             self.ready = True
             where = f"events on {self._endpoint}" if self._publisher else ", ".join(self._stages)
@@ -126,10 +136,18 @@ class Supervisor:
             **({self._publisher.socket: self._attend} if self._publisher else {}),
         }
 
+    def _adopt(self, config: Config) -> None:
+        if config.needs_pictures != self._wants_pictures:
+            self._wants_pictures = config.needs_pictures
+            self._feed.send(bytes([self._wants_pictures]) + PICTURES)  # subscribe, or cease to
+        if self._publisher:
+            self._memory.adopt(config, time.time())
+
     def _tick(self) -> None:
         self._ticked = time.monotonic()
         self._now += TICK_S
         self._supervision.tick(self._now)
+        self._memory.expire(self._now)
         self._attend()
         if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
@@ -140,6 +158,7 @@ class Supervisor:
 
     def _send(self, messages: list[Published]) -> None:
         if self._publisher:
+            self._memory.note(messages, self._now)
             self._publisher.send(messages)
 
     def _read_inbox(self) -> None:
@@ -151,10 +170,23 @@ class Supervisor:
                 except ProtocolError as error:
                     log.error("%s: %s", slot.job.label, error)
                 else:
-                    self._supervision.hear(slot, message, self._now)
+                    self._hear(slot, message)
+
+    def _hear(self, slot: WorkerSlot, message: Message) -> None:
+        if isinstance(message, Report | Health):
+            self._supervision.hear(slot, message, self._now)
+        elif isinstance(message, Roster):
+            self._send(self._ledger.follow(message, time.time()))
+            self._memory.hear(message)
+        else:
+            self._memory.hear(message)
 
     def _answer(self, queries: Socket) -> None:
-        for _ in waiting(queries, most=1):
+        """An empty query asks for the status, and a track's id for its pictures."""
+        for track, *_ in waiting(queries, most=1):
+            if track:
+                queries.send(encode(self._memory.media(track.decode(errors="replace"))))
+                return
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
             status = Status(
@@ -163,7 +195,7 @@ class Supervisor:
                 events=self._endpoint,
                 cameras=self._supervision.cameras(beat.cameras),
                 present=beat.present,
-                workers=tuple(slot.status for slot in self._pool.slots),
+                workers=tuple(self._memory.amend(slot.status) for slot in self._pool.slots),
             )
             queries.send(encode(status))
 
@@ -173,7 +205,16 @@ class Supervisor:
         while self._feed.poll(LAST_FRAMES_MS):  # or a recording would lack them
             _relay(self._feed, self._tap)
         self._send([self._ledger.heartbeat(time.time())])
+        self._finish_history()
         self._pool.stop(list(self._pool.slots))  # the rest, which pass those last events on
+
+    def _finish_history(self) -> None:
+        journal, deadline = self._memory.journal, time.monotonic() + HOLD_S
+        while journal.unwritten and time.monotonic() < deadline:
+            journal.flush(self._now)
+            self._inbox.poll(50)
+            self._read_inbox()
+        journal.turn_off()
 
 
 def _relay(source: Socket, destination: Socket) -> None:

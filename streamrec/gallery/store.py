@@ -19,6 +19,7 @@ from typing import Any, Self
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery.database import Database, exists, is_corruption
+from streamrec.protocol.history import Member, Roster
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 MAX_LANDMARK_PX = 1000  # far outside any crop
@@ -91,6 +92,17 @@ class Gallery:
         with self._file.transaction() as sql:
             return {row[0]: row[1:] for row in sql.execute("SELECT id, name, revision FROM people")}
 
+    def roster(self) -> Roster:
+        with self._file.transaction() as sql:
+            rows = sql.execute(
+                """SELECT id, CAST(name AS TEXT),
+                    (SELECT total(added) FROM (
+                        SELECT added FROM clips WHERE person = people.id ORDER BY id LIMIT 1))
+                FROM people"""
+            )
+            last = sql.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'people'")
+            return Roster(tuple(Member(*row) for row in rows), int(last.fetchone()[0]))
+
     def find(self, name: str) -> int | None:
         with self._file.transaction() as sql:
             row = sql.execute("SELECT id FROM people WHERE name = ?", [clean_name(name)]).fetchone()
@@ -131,14 +143,17 @@ class Gallery:
                 fresh.append(replace(clip, views=views))
         return fresh
 
-    def add(self, name: str, clips: Sequence[Clip]) -> int:
+    def add(self, name: str, clips: Sequence[Clip], number: int | None = None) -> int:
         """Store the clips that the person does not have yet, and return the person.
 
-        Their damaged views go, so that adding a source again repairs it.
+        Their damaged views go, so that adding a source again repairs it. A new person gets
+        `number` if nobody has it.
         """
         with self._file.transaction(write=True) as sql:
             if self.find(name) is None:
-                sql.execute("INSERT INTO people (name) VALUES (?)", [clean_name(name)])
+                taken = sql.execute("SELECT 1 FROM people WHERE id = ?", [number]).fetchall()
+                row = None if taken else number, clean_name(name)
+                sql.execute("INSERT INTO people (id, name) VALUES (?, ?)", row)
             person = self.person(name)
             self.remove_views(person, self.read(person)[1])
             for clip in self.unseen(name, clips):

@@ -87,7 +87,8 @@ def import_(
             if target.revisions() != checked:  # an enrolment came in between
                 plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
             new = {person.name for person in plan.people if person.views}
-            _copy(source, {p: name for p, name in chosen.items() if name in new}, target, progress)
+            chosen = {person: name for person, name in chosen.items() if name in new}
+            _copy(source, chosen, target, progress, same_numbers=not target.roster().last_person)
     return plan
 
 
@@ -156,14 +157,23 @@ def describe_damage(name: str, clips: list[Clip], damaged: list[int]) -> str:
     return f'{count} of "{name}" {"are" if damaged[1:] else "is"} damaged'
 
 
-def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
-    """The source is read a person at a time, so that it holds up no enrolment."""
+def _copy(
+    source: Gallery,
+    people: dict[int, str],
+    target: Gallery,
+    progress: Progress,
+    same_numbers: bool = True,
+) -> Transfer:
+    """The source is read a person at a time, so that it holds up no enrolment.
+
+    Subscribers and the history know people by their numbers, so a backup keeps those.
+    """
     done = Transfer()
     for count, (person, name) in enumerate(people.items()):
         progress(count, len(people))
         if clips := _usable_clips(source, person, name, done.notes):
             done.people.append(_additions(target, name, clips)[0])
-            target.add(name, clips)
+            target.add(name, clips, person if same_numbers else None)
     return done
 
 

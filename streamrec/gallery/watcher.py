@@ -19,6 +19,7 @@ from streamrec.gallery.database import RESTORE
 from streamrec.gallery.fit import Fitted, Fitter
 from streamrec.gallery.store import Revisions
 from streamrec.protocol.codec import ProtocolError, decode, encode
+from streamrec.protocol.history import Roster
 from streamrec.recognisers import Recogniser
 from streamrec.stages.decision import Enrolled
 
@@ -32,6 +33,7 @@ class GalleryUpdate:
     changes: tuple[Enrolled, ...] = ()
     loading: int = 0  # people still to be handed over for the first time: any face may be theirs
     problem: str = ""  # given for as long as it lasts
+    roster: Roster | None = None  # at the first poll, and when it has changed
 
 
 class GalleryWatcher:
@@ -40,6 +42,7 @@ class GalleryWatcher:
         self._revisions = RevisionCache(config.gallery)
         self._fitter = Fitter(Recogniser(config))
         self._signature = ""
+        self._roster: Roster | None = None
         self._seen: Revisions = {}
         self._given: dict[int, str] = {}  # the people whom the matcher has, by name
         self._queue: dict[int, float] = {}  # who needs a refit, and from when to try it
@@ -50,6 +53,7 @@ class GalleryWatcher:
     def poll(self) -> GalleryUpdate:
         """What has changed since the last poll. Only the first one raises."""
         changes: list[Enrolled] = []
+        roster_before = self._roster
         try:
             self._signature = self._signature or self._fitter.recogniser.signature
             self._take_up(self._revisions.current(), changes)
@@ -65,7 +69,8 @@ class GalleryWatcher:
                 raise StreamrecError(problem) from None
         self._started = True
         loading = self._queue.keys() - self._given.keys() - self._faults.keys()
-        return GalleryUpdate(tuple(changes), len(loading), problem)
+        roster = None if self._roster == roster_before else self._roster
+        return GalleryUpdate(tuple(changes), len(loading), problem, roster)
 
     def _take_up(self, current: Revisions, changes: list[Enrolled]) -> None:
         self._existed |= bool(self._revisions.inode)
@@ -76,6 +81,7 @@ class GalleryWatcher:
         for person in {*self._given, *self._queue, *self._faults} - current.keys():
             self._settle(Enrolled(person), changes)
         with Gallery(self._config.gallery, missing_ok=True) as gallery:
+            self._roster = gallery.roster()
             for person, (name, _) in current.items():
                 if person in self._seen:
                     continue

@@ -1,0 +1,108 @@
+"""The history's process. It outlasts any fault of the file, and tries again with the next batch."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import zmq
+
+from streamrec import recognisers
+from streamrec.adapters.bus import waiting
+from streamrec.daemon.worker import Worker
+from streamrec.errors import StreamrecError
+from streamrec.history.writer import Writer
+from streamrec.protocol.codec import decode
+from streamrec.protocol.events import Backlog
+from streamrec.protocol.history import BacklogRequest, Batch, Roster, Written
+
+PRUNE_S = 3.0  # between looks for what has expired
+SCRUB_S = 600.0  # between tries at what an erasure could not finish
+
+
+def serve(worker: Worker) -> None:
+    assert worker.job.inlet
+    keeper = _Keeper(worker)
+    inlet = worker.bus.bind(zmq.PULL, worker.job.inlet, rcvhwm=16)
+    poller = zmq.Poller()
+    poller.register(inlet, zmq.POLLIN)
+    try:
+        while True:
+            is_busy = keeper.tidy(time.monotonic())
+            worker.beat()
+            if poller.poll(0 if is_busy else int(1000 * worker.until_beat()) + 1):
+                for data, *_ in waiting(inlet, most=16):
+                    keeper.answer(decode(data, Batch | BacklogRequest))
+    finally:
+        keeper.close()
+
+
+class _Keeper:
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._config = worker, worker.job.config
+        self._method = recognisers.method(self._config)
+        self._writer: Writer | None = None
+        self._roster: Roster | None = None  # to be written to a file that is begun anew
+        self._prune_at = self._scrub_at = 0.0
+        self._version = 0  # changes when a command writes to the file
+
+    def answer(self, message: Batch | BacklogRequest) -> None:
+        reply: Written | Backlog
+        if isinstance(message, Batch):
+            reply = Written(0, failed=True)
+            with self._surviving():
+                reply = self._open().write(message)
+        else:
+            after, now = message.after, time.time()
+            reply = Backlog(time=now, after=after, through=after, gap=True)
+            with self._surviving():
+                reply = self._open().backlog(after, now)
+        self._worker.tell(reply)
+
+    def tidy(self, now: float) -> bool:
+        """Returns whether there is more to do at once."""
+        if now < self._prune_at:
+            return False
+        with self._surviving():
+            writer = self._open()
+            if writer.prune(time.time(), self._beat):
+                return True
+            if now >= self._scrub_at and writer.file.state("scrub"):
+                self._scrub_at = now + SCRUB_S  # unless it works
+                writer.file.scrub(self._beat)
+                self._scrub_at = now
+        self._prune_at = now + PRUNE_S
+        return False
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.file.close()
+            self._writer = None
+
+    def _open(self) -> Writer:
+        if self._writer and self._writer.is_deleted:
+            self._roster = self._writer.roster
+            self.close()
+        if not self._writer:
+            assert self._config.history
+            self._writer = Writer(self._config.history_path, self._config.history, self._method)
+            self._version = 0
+        if self._roster:
+            self._writer.follow(self._roster)
+            self._roster = None
+        if (version := self._writer.file.value("PRAGMA data_version")) != self._version:
+            self._writer.strangers.sync(self._beat)
+            self._version = version
+        return self._writer
+
+    def _beat(self) -> None:
+        self._worker.beat()
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except (StreamrecError, OSError) as error:
+            path = self._config.history_path
+            self._worker.complain(
+                f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
+            )
