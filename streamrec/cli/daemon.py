@@ -108,14 +108,17 @@ def web(
     token: Annotated[
         bool, typer.Option("--token", help="Print only the token, for the HTTP API.")
     ] = False,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="With a token that can look, but change nothing.")
+    ] = False,
     gallery: GalleryFile = None,
     config: ConfigFile = None,
 ) -> None:
     """Print the link that opens the daemon's web page.
 
-    Whoever has the link can see the cameras and change who is enrolled.
+    Whoever has the link can see the cameras and, unless it is read-only, change who is enrolled.
     """
     from streamrec.web import link
 
-    url = link(configured(config, gallery))
+    url = link(configured(config, gallery), read_only)
     print(url.partition("#token=")[2] if token else url)

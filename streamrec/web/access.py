@@ -1,22 +1,55 @@
-"""The token, and the link that carries it."""
+"""The tokens, and the links that open the page or one picture.
 
+Only the owner's token is stored. The read-only token and the signatures of picture links are keyed
+hashes of it, so they do not reveal it, and revoking it revokes them all.
+"""
+
+import hmac
 import os
 import re
 import secrets
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+from urllib.parse import urlencode
 
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 
+LINK_LIFE_S = 3600
 
-def link(config: Config) -> str:
-    """The page's URL with its token. It holds before the daemon starts, and after restarts."""
-    if not config.web:
-        raise StreamrecError('the web page is off. Add "web: true" to the config.')
+Picture = Literal["face", "snapshot"]
+
+
+def link(config: Config, read_only: bool = False) -> str:
+    """The page's URL with a token. It holds before the daemon starts, and after restarts."""
+    origin, owners = _origin(config), token(config)
     # A browser sends no fragment to any server, so it is in no log and no Referer.
-    return f"{config.web.origin}/#token={token(config)}"
+    return f"{origin}/#token={read_only_token(owners) if read_only else owners}"
+
+
+def picture_link(
+    config: Config, track: str, picture: Picture = "snapshot", seconds: float = LINK_LIFE_S
+) -> str:
+    """A URL that gives this one JPEG to whoever has it, for so many seconds."""
+    origin, expires = _origin(config), str(round(time.time() + seconds))
+    signed = signature(token(config), picture, track, expires)
+    query = urlencode({"track": track, "expires": expires, "signature": signed})
+    return f"{origin}/pictures/{picture}.jpg?{query}"
+
+
+def read_only_token(owners: str) -> str:
+    return signature(owners, "read-only")
+
+
+def signature(owners: str, *fields: str) -> str:
+    return hmac.new(owners.encode(), ascii(fields).encode(), "sha256").hexdigest()
+
+
+def matches(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def token(config: Config) -> str:
@@ -44,3 +77,9 @@ def _create(path: Path) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):  # of two that start at once, the first one's counts
             os.link(draft.name, path)
+
+
+def _origin(config: Config) -> str:
+    if not config.web:
+        raise StreamrecError('the web page is off. Add "web: true" to the config.')
+    return config.web.origin

@@ -5,7 +5,7 @@ requests, and send it to every other port of the same host.
 """
 
 import ipaddress
-import secrets
+import time
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from streamrec.errors import StreamrecError
+from streamrec.web import access
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -39,14 +40,18 @@ class Refusal(StreamrecError):
 
 
 def guard(token: str, origin: str) -> Middleware:
-    """Only the page's own files, which hold no data, are served without the token."""
+    """Without a token, only the page's own files and the picture of a signed link are served."""
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         _check_host(request, origin)
-        if request.match_info.route.name not in ("page", "static"):
+        route = request.match_info.route.name
+        if route == "link":
+            _check_link(request, token)
+        elif route not in ("page", "static"):
             _check_site(request, origin)
-            _check_token(request, token)
+            if is_read_only(request, token) and _changes_something(request):
+                raise Refusal(403, "this token is read-only", "read_only")
         return await handler(request)
 
     return check
@@ -69,8 +74,23 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
     return web.json_response(body, status=refusal.status, headers=challenge)
 
 
-async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
+    if request.path.startswith("/pictures/"):  # a dashboard may show these
+        response.headers["Cross-Origin-Resource-Policy"] = "cross-origin"
+
+
+def is_read_only(request: web.Request, token: str) -> bool:
+    """Refuses a request that has neither token."""
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    read_only = access.matches(given, access.read_only_token(token))
+    if scheme.lower() != "bearer" or not (read_only or access.matches(given, token)):
+        raise Refusal(401, 'send "Authorization: Bearer TOKEN". `streamrec web --token` prints it.')
+    return read_only
+
+
+def _changes_something(request: web.Request) -> bool:
+    return request.method not in ("GET", "HEAD") and request.path != "/api/recognise"
 
 
 def _check_host(request: web.Request, origin: str) -> None:
@@ -89,8 +109,10 @@ def _check_site(request: web.Request, origin: str) -> None:
         raise Refusal(403, "another site may not use this API")
 
 
-def _check_token(request: web.Request, token: str) -> None:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    right = secrets.compare_digest(given.encode(errors="replace"), token.encode())
-    if scheme.lower() != "bearer" or not right:
-        raise Refusal(401, 'send "Authorization: Bearer TOKEN". `streamrec web --token` prints it.')
+def _check_link(request: web.Request, token: str) -> None:
+    track, expires, given = (request.query.get(k, "") for k in ("track", "expires", "signature"))
+    right = access.signature(token, request.match_info["picture"], track, expires)
+    if not access.matches(given, right):
+        raise Refusal(403, "this link is not valid")
+    if int(expires) < time.time():
+        raise Refusal(410, "this link has expired")

@@ -57,3 +57,9 @@ def test_an_empty_or_readable_token_is_refused(configured, tmp_path, text, mode)
     file.chmod(mode)
     with pytest.raises(StreamrecError, match="Delete it"):
         link(config)
+
+
+def test_the_read_only_link_has_another_token_that_lasts(configured, tmp_path):
+    config = configured("true")
+    printed = streamrec("web", "--read-only", "--config", tmp_path / "streamrec.yaml").stdout
+    assert printed.strip() == link(config, read_only=True) != link(config)

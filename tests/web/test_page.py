@@ -1,49 +1,19 @@
-"""The page in Chromium, served by a real daemon."""
+"""The page in a browser, served by a real daemon."""
 
 import os
 import re
-import shutil
 import signal
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from harness import web
-from harness.daemon import TIMEOUT_S, until
-from tests.web.site import serving, still
+from harness.daemon import until
+from tests.web.site import still
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-expect.set_options(timeout=1000 * TIMEOUT_S)
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, enrolled, footage):
-    with serving(tmp_path_factory.mktemp("web"), enrolled, footage) as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser, site):
-    """It fails the test on a script's error, a breach of the policy, or a request elsewhere."""
-    page = browser.new_page(viewport={"width": 1400, "height": 1000}, reduced_motion="reduce")
-    faults, urls = [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-    page.on("request", lambda request: urls.append(request.url.partition("#")[0]))
-    yield page
-    page.close()
-    assert not faults
-    assert all(u.startswith(f"http://127.0.0.1:{site.port}/") and site.token not in u for u in urls)
 
 
 @pytest.fixture
