@@ -135,7 +135,8 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
         if int(frame.time) not in snapshots:
             snapshots[int(frame.time)] = snapshot(frame.picture)
         for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
-            widths[face.id] = max(face.box[2], widths.get(face.id, 0))
+            if face.confirmed:
+                widths[face.id] = max(face.box[2], widths.get(face.id, 0))
     if not video:
         return "fault", "no picture can be decoded"
     if frames == 1 and not camera.loop:

@@ -107,7 +107,7 @@ def test_klt_carries_a_face_that_the_cascade_misses_but_not_for_long(portrait, h
 def test_a_blank_picture_ends_the_track_and_is_observed_finitely(portrait, head, level):
     blank = np.full_like(portrait, level)
     assert not HeadFinder().follow(StillPicture(blank), head, head.box)
-    assert np.isfinite(PixelObserver().observe(View(blank, head.landmarks, 1))).all()
+    assert np.isfinite(PixelObserver().observe(View(blank, head.landmarks, 1)).vector).all()
 
 
 @pytest.mark.parametrize("region", [(0, 0, 1, 1), (250, 0, 6, 300)])
@@ -118,7 +118,7 @@ def test_a_sliver_of_the_frame_holds_no_face(portrait, region):
 def test_light_from_one_side_hardly_changes_the_observation(portrait, head):
     relit = (portrait * np.linspace(0.1, 1, portrait.shape[1])[:, None]).astype(np.uint8)
     first, second = (
-        PixelObserver().observe(take_view(StillPicture(image), head)[0])
+        PixelObserver().observe(take_view(StillPicture(image), head)[0]).vector
         for image in (portrait, relit)
     )
     assert np.linalg.norm(first) == pytest.approx(1)

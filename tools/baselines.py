@@ -25,7 +25,7 @@ Modeller = Callable[[list[Sample], int], Arma]  # from samples, and the order th
 
 def mean_embedding(samples: list[Sample], order: int) -> Arma:
     """Between two such models, the weighted angle is the plain angle between the means."""
-    mean = sum(sample.quality * sample.observation for sample in samples)
+    mean = sum(sample.weight * sample.observation.vector for sample in samples)
     return fit([np.array([mean / np.linalg.norm(mean)])], 1)
 
 
@@ -51,7 +51,7 @@ def watch(pipeline: Pipeline, clip: Labelled, seconds: float) -> Iterator[Watche
         frames = list(piece)
         models, windows = _estimate(pipeline, captured(pipeline, frames, camera))
         faces = [
-            pipeline.recogniser.observer.observe(take_view(frame.picture, face)[0])
+            pipeline.recogniser.observer.observe(take_view(frame.picture, face)[0]).vector
             for frame in frames
             if (face := clearest(pipeline.recogniser.finder, frame))
         ]
@@ -133,7 +133,9 @@ class FrameVotes:
     """Each frame votes for the owner of the closest enrolled view, if it is close enough."""
 
     def __init__(self, gallery: dict[str, list[Sample]], watched: Sequence[Watched]) -> None:
-        views = [np.array([sample.observation for sample in own]) for own in gallery.values()]
+        views = [
+            np.array([sample.observation.vector for sample in own]) for own in gallery.values()
+        ]
         self._visits = len(watched)
         self._cosines = [
             (

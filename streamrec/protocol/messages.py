@@ -64,6 +64,7 @@ class TrackletCrop:
     seen: bool  # in this frame
     breaks: int  # how often it has been lost or crossed, and so may have passed to someone else
     view: View | None  # only when seen well enough to be of use
+    confirmed: bool = True  # if not, it may be a dim face, or no face at all
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +89,9 @@ class Track:
     model: Model | None
     observations: int  # made so far; the model changes only when this does
     evidence: float  # the summed quality of the views in the window
-    clarity: float  # the quality of the best of those views, ignoring its pose
+    clarity: float  # how good those views are on the whole, from 0 to 1
     tracklet: int = 0  # the one that it is on; a tracklet whose face changes gets a new track
+    confirmed: bool = True  # as its tracklet is
 
 
 @dataclass(frozen=True, slots=True)

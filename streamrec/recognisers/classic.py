@@ -58,7 +58,7 @@ class PixelObserver:
             cv2.resize(grey, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA) + DARK_LEVELS
         )
         detail = (light - cv2.GaussianBlur(light, (0, 0), SHADING_PX))[FACE]
-        pixels: Observation = np.tanh(detail / (SATURATION * np.abs(detail).mean() + 1e-6))
+        pixels = np.tanh(detail / (SATURATION * np.abs(detail).mean() + 1e-6))
         pixels -= ROW_MEAN_SHARE * pixels.mean(axis=1, keepdims=True)
         pixels -= pixels.mean()
-        return pixels.ravel() / (float(np.linalg.norm(pixels)) + 1e-12)
+        return Observation(pixels.ravel() / (float(np.linalg.norm(pixels)) + 1e-12))

@@ -77,10 +77,20 @@ class YuNet:
         return face
 
     def _look(self, picture: Picture, at: Rect, span: float) -> list[Detection]:
-        # Keep near the frame's size, because a black border lowers the score.
+        # Keep to the frame, because a black border lowers the score.
         span = min(span, max(max(picture.size) / at.side, MIN_SPAN))
-        region = at.square(span)
+        region = _nudged_inside(at.square(span), picture.size)
         return strongest(_detect(self._narrow, picture.cut(region, (PATCH_PX, PATCH_PX)), region))
+
+
+def _nudged_inside(square: Box, frame: tuple[int, int]) -> Box:
+    """The square, nudged to show more of the frame. A face that the edge cuts still looks cut."""
+    *corner, side, _ = square
+    x, y = (
+        min(max(sorted([start, 0, length - side])[1], start - side // 8), start + side // 8)
+        for start, length in zip(corner, frame, strict=True)
+    )
+    return x, y, side, side
 
 
 def _canvas(width: float, height: float) -> tuple[int, int]:
@@ -110,10 +120,20 @@ def _detect(network: Network, image: Image, region: Box) -> list[Detection]:
 
 
 class Embedder:
-    def __init__(self, path: Path, convention: Convention, precision: str) -> None:
-        self._network = Network(path, convention, precision)
+    """`lengths` are those of a worthless and of a good view's embedding, if they are known."""
+
+    def __init__(
+        self,
+        path: Path,
+        convention: Convention,
+        precision: str,
+        lengths: tuple[float, float] | None = None,
+    ) -> None:
+        self._network, self._lengths = Network(path, convention, precision), lengths
 
     def observe(self, view: View) -> Observation:
         outputs = self._network(align(view.crop, view.landmarks, self._network.side))
         embedding = next(iter(outputs.values())).ravel().astype(np.float64)
-        return embedding / max(float(np.linalg.norm(embedding)), 1e-12)
+        length = max(float(np.linalg.norm(embedding)), 1e-12)
+        strength = np.interp(length, self._lengths, (0, 1)) if self._lengths else 1
+        return Observation(embedding / length, float(strength))

@@ -23,6 +23,9 @@ METHOD = Method(
     interval_s=1.0,
 )
 SFACE_INPUT = "rgb", 0.0, 1.0  # channels, mean and scale
+# Its embedding is this long for a worthless and for a good view. That tells how well a view will
+# match better than the pixels do, since it also falls for a face in deep shadow or half hidden.
+SFACE_LENGTHS = 6.0, 11.0
 
 
 def require(config: Config) -> None:
@@ -34,10 +37,8 @@ def require(config: Config) -> None:
 
 
 def signature(config: Config) -> str:
-    if (own := config.embedder) is None or (
-        _digest(own) == SFACE.sha256 and not wrong_settings(own)
-    ):
-        return SFACE.sha256
+    if (own := config.embedder) is None or _is_sface(own):
+        return f"{SFACE.sha256} {SFACE_LENGTHS}"
     return _digest(own) + own.model_dump_json(exclude={"path"})
 
 
@@ -63,9 +64,14 @@ def observer(config: Config) -> Observer:
     from streamrec.adapters.networks import Convention
     from streamrec.recognisers.networks import SFACE_CONVENTION, Embedder
 
-    if (own := config.embedder) is None:
-        return Embedder(SFACE.find(config.models), SFACE_CONVENTION, config.precision)
+    if (own := config.embedder) is None or _is_sface(own):
+        path = own.path if own else SFACE.find(config.models)
+        return Embedder(path, SFACE_CONVENTION, config.precision, SFACE_LENGTHS)
     return Embedder(own.path, Convention(own.channels, own.mean, own.scale), config.precision)
+
+
+def _is_sface(own: EmbedderSettings) -> bool:
+    return _digest(own) == SFACE.sha256 and not wrong_settings(own)
 
 
 def _digest(own: EmbedderSettings) -> str:

@@ -14,7 +14,7 @@ from streamrec.protocol.messages import Crops, TrackletCrop, View
 from streamrec.stages.geometry import Rect
 from streamrec.stages.motion import MotionDetector, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
-from streamrec.stages.tracker import Tracker, Tracklet
+from streamrec.stages.tracker import KEEP_GLIMPSE_S, Tracker, Tracklet
 from streamrec.stages.views import USEFUL, take_view
 
 # Frames come about 0.1 s apart, so an interval just under a multiple of that allows for jitter.
@@ -26,6 +26,7 @@ FULL_SCAN_S = 10.0  # between scans of everything, for a still face that was mis
 IDLE_AFTER_S = 1.0  # with no face and no motion for this long, the camera is idle
 MAX_GAP_S = 5.0  # a longer gap between frames ends all tracklets
 
+STILL_SCORE = 0.72  # a full scan takes no weaker face, or patterns would keep the camera busy
 FAST_FACES_PER_S = 2.0  # a face that moves more of its own lengths is followed in every frame
 SMALL_FACE_PX = 32  # a narrower face needs more views, so its tracklet stays young twice as long
 FACES_ACROSS = 37  # a scan finds faces down to this fraction of its region's side
@@ -68,7 +69,7 @@ class Capture:
             return []
         self._tracker.update(time, [f for f in found if self._watched.holds(f.box)], sought)
         self._last_analysis = time
-        faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets if t.confirmed)
+        faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
         had_faces, self._listed = self._listed, bool(faces)
         return [Crops(self._name, time, faces, next(self._frames))] if faces or had_faces else []
 
@@ -82,13 +83,14 @@ class Capture:
     def _due(self, time: float, changes: list[Rect]) -> list[Tracklet]:
         """The tracklets to look for now. The older ones go together, to make fewer messages."""
         tracklets = self._tracker.tracklets
-        still = not any(
-            t.lost or c.intersection(t.face.box).area for c in changes for t in tracklets
-        )
+        for tracklet in tracklets:
+            if any(change.intersection(tracklet.face.box).area for change in changes):
+                tracklet.moved = time
+        still = not any(t.moved == time or (t.lost and changes) for t in tracklets)
         if time - self._last_follow >= (FOLLOW_STILL_S if still else FOLLOW_MOVING_S):
             self._last_follow = time
             return list(tracklets)
-        return [t for t in tracklets if not t.lost and _needs_every_frame(t, time)]
+        return [t for t in tracklets if _needs_every_frame(t, time)]
 
     def _follow(self, picture: Picture, tracklet: Tracklet, time: float) -> list[Detection]:
         last = tracklet.face if tracklet.seen == self._last_analysis else None
@@ -117,7 +119,8 @@ class Capture:
             if self._watched.holds(face.box) and not any(face.box.doubles(k.box) for k in known)
         ]
         # A scan sees a face at any scale; a second look at the right one places it better.
-        return [face for box in fresh for face in self._finder.follow(picture, None, box)]
+        placed = (face for box in fresh for face in self._finder.follow(picture, None, box))
+        return [face for face in placed if face.score >= STILL_SCORE or not full_scan]
 
     def _search(self, region: Box) -> _Search:
         # For a long strip, the length counts and not the area.
@@ -128,10 +131,14 @@ class Capture:
     def _describe(self, tracklet: Tracklet, frame: Frame) -> TrackletCrop:
         view = _useful_view(tracklet, frame.picture) if tracklet.seen == frame.time else None
         box = tracklet.face.box.within(frame.picture.size)
-        return TrackletCrop(tracklet.id, box, not tracklet.lost, tracklet.breaks, view)
+        return TrackletCrop(
+            tracklet.id, box, not tracklet.lost, tracklet.breaks, view, confirmed=tracklet.confirmed
+        )
 
 
 def _needs_every_frame(tracklet: Tracklet, time: float) -> bool:
+    if tracklet.lost:  # a dim face comes and goes from one frame to the next
+        return not tracklet.confirmed and time - tracklet.seen <= KEEP_GLIMPSE_S
     youth = YOUNG_S * (2 if tracklet.face.box.width < SMALL_FACE_PX else 1)
     return time - tracklet.started < youth or tracklet.speed > FAST_FACES_PER_S
 

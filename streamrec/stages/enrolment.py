@@ -44,6 +44,7 @@ class _Person:
     model: Arma
     sightings: list[Sighting] = field(default_factory=list)
     areas: dict[float, int] = field(default_factory=dict)  # of their face, by frame
+    confirmed: bool = False
 
     @property
     def prominence(self) -> float:
@@ -63,7 +64,7 @@ class FaceCollector:
         for face, track in zip(crops.faces, models.tracks, strict=True):
             if face.view and track.seen and track.model:
                 person = self._tracks.setdefault(track.id, _Person(face.box, track.model))
-                person.model = track.model
+                person.model, person.confirmed = track.model, track.confirmed
                 person.areas[crops.time] = face.box[2] * face.box[3]
                 person.sightings.append(Sighting(crops.time, face.view))
                 if len(person.sightings) > 8 * MAX_VIEWS:
@@ -88,7 +89,8 @@ class FaceCollector:
     def _people(self) -> list[_Person]:
         """The people, most prominent first. One person's tracks never share a frame."""
         people: list[_Person] = []
-        for track in sorted(self._tracks.values(), key=lambda track: -track.prominence):
+        confirmed = (track for track in self._tracks.values() if track.confirmed)
+        for track in sorted(confirmed, key=lambda track: -track.prominence):
             for person in people:
                 distance = self._method.metric.compare(track.model, person.model).distance
                 if distance <= self._method.threshold and not person.areas.keys() & track.areas:

@@ -17,13 +17,13 @@ from streamrec.dynamics import Arma, fit
 from streamrec.protocol.events import Box, CameraChanged
 from streamrec.protocol.messages import Crops, Models, Track, TrackletCrop, View
 from streamrec.stages.recogniser import Method, Observation, Observer
-from streamrec.stages.views import clarity
 
 MAX_STEP_S = 0.6  # observations further apart are not one step of the model
 OBSERVATIONS_PER_STATE = 4
-MIN_WEIGHT = 1e-3  # of a view of quality 0: a fit divides by the sum of the weights
+MIN_WEIGHT = 1e-3  # of a worthless view: a fit divides by the sum of the weights
 
 FIRST_OBSERVATIONS = 2  # of a track, which are made without waiting
+DOUBTFUL_OBSERVATIONS = 8  # after which a doubtful face, which may be a pattern, counts as settled
 SETTLED_EVIDENCE = 5.0  # from here on, a track is observed only every `Method.interval_s`
 WAIT_PER_FACE_S = 0.15  # added for each other face in view, so that a crowd shares the effort
 SPLIT_AFTER_S = 1.0  # outliers that last this long split a track; a hand or a shadow passes sooner
@@ -34,8 +34,12 @@ POOR_QUALITY_SHARE = 0.4  # of a window's mean quality; a worse view is no proof
 class Sample:
     time: float
     observation: Observation
-    quality: float
-    clarity: float = 1.0
+    quality: float  # of its view
+
+    @property
+    def weight(self) -> float:
+        """How much it counts in a model."""
+        return max(self.quality * self.observation.strength, MIN_WEIGHT)
 
 
 def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
@@ -47,8 +51,8 @@ def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
             if not 0 < sample.time - before.time <= MAX_STEP_S:
                 runs.append([])
             runs[-1].append(sample)
-    observations = [np.array([sample.observation for sample in run]) for run in runs]
-    weights = [np.maximum([sample.quality for sample in run], MIN_WEIGHT) for run in runs]
+    observations = [np.array([sample.observation.vector for sample in run]) for run in runs]
+    weights = [np.array([sample.weight for sample in run]) for run in runs]
     return fit(observations, order, weights)
 
 
@@ -64,7 +68,8 @@ class Window:
         self.samples.extend(samples)
         self.observations += len(samples)
         self.evidence = sum(sample.quality for sample in self.samples)
-        self.clarity = max(sample.clarity for sample in self.samples)
+        weights = [sample.weight for sample in self.samples]
+        self.clarity = sum(weight**2 for weight in weights) / sum(weights)
         order = min(max(len(self.samples) // OBSERVATIONS_PER_STATE, 1), self._order)
         self.model = fit_clips([list(self.samples)], order)
 
@@ -72,7 +77,7 @@ class Window:
         """The cosine between an observation and the subspace of the model."""
         if self.model is None:
             return 1.0
-        return float(np.linalg.norm(sample.observation @ self.model.observation))
+        return float(np.linalg.norm(sample.observation.vector @ self.model.observation))
 
 
 @dataclass(slots=True)
@@ -114,7 +119,7 @@ class Estimator:
         state = state or self._new_track(face)
         if face.view and self._should_observe(state, face, face.view, time, crowd):
             observation = self._observer.observe(face.view)
-            sample = Sample(time, observation, face.view.quality, clarity(face.view))
+            sample = Sample(time, observation, face.view.quality)
             state = self._add_or_split(state, face, sample)
         if _is_certain(state, face):
             state.box = face.box
@@ -130,6 +135,8 @@ class Estimator:
         window = state.window
         if len(window.samples) < FIRST_OBSERVATIONS or not _is_certain(state, face):
             return True
+        if not face.confirmed and window.observations >= DOUBTFUL_OBSERVATIONS:
+            return time - window.samples[-1].time >= self._method.interval_s
         mean = window.evidence / len(window.samples)
         gain = min((view.quality + 1e-9) / (mean + 1e-9), 3)  # either may be 0
         wait = self._method.interval_s * min(window.evidence / SETTLED_EVIDENCE, 1) ** 4
@@ -139,8 +146,9 @@ class Estimator:
     def _add_or_split(self, state: _TrackState, face: TrackletCrop, sample: Sample) -> _TrackState:
         """Add the observation to the track, or start a new one from the outliers."""
         window = state.window
-        confidence = min(sample.quality, window.evidence / 2, 1)
-        alike = self._method.same_face * (0.75 + 0.25 * confidence)
+        # Poor views are unlike even their own person, whether they come first or later.
+        trust = min(sample.weight, window.clarity, window.evidence / 2)
+        alike = self._method.same_face * (0.55 + 0.45 * trust)
         if window.likeness(sample) >= alike:
             window.add(sample)
             state.outliers, state.breaks = [], face.breaks
@@ -150,7 +158,8 @@ class Estimator:
             return state
         if not state.outliers:
             state.outliers_since = sample.time
-        agreed = state.outliers and state.outliers[-1].observation @ sample.observation >= alike
+        vector = sample.observation.vector
+        agreed = state.outliers and state.outliers[-1].observation.vector @ vector >= alike
         outliers = state.outliers = [*state.outliers, sample] if agreed else [sample]
         plainly_other = self._method.rule.plainly_other * alike
         plain = all(window.likeness(outlier) < plainly_other for outlier in outliers)
@@ -176,4 +185,5 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         window.evidence,
         window.clarity,
         face.id,
+        confirmed=face.confirmed,
     )

@@ -102,7 +102,7 @@ class Matcher:
         for track in frame.tracks:
             if track.id in states:
                 states[track.id].track = track
-            elif track.seen:
+            elif track.seen and (track.confirmed or self._confirms(track, states)):
                 public = f"{self._prefix}-{frame.camera}-{next(self._numbers)}"
                 states[track.id] = _TrackState(public, frame.camera, track)
                 reports.append(
@@ -117,6 +117,14 @@ class Matcher:
         seen = [state for state in states.values() if state.track.seen]
         _note_seen_together(seen, frame.time)
         return [*reports, _scene(frame, seen)]
+
+    def _confirms(self, track: Track, states: dict[int, _TrackState]) -> bool:
+        """A doubtful face is real if it earns a name, unless it is that person's reflection."""
+        state = _TrackState("", "", track)
+        self._compare(state)
+        in_view = {s.named.person for s in states.values() if s.named and s.track.seen}
+        earned = decision.earns_name(self._method, track, state.matches, state.limit)
+        return earned and state.matches[0].person not in in_view
 
     def _compare(self, state: _TrackState) -> bool:
         """Find the closest people again if the model or the gallery has changed. True if so."""

@@ -12,8 +12,6 @@ from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Image, Points, View
 from streamrec.stages.geometry import Rect
 
-Observation = NDArray[np.float64]  # y(t), of unit length
-
 
 class Picture(Protocol):
     """An upright frame. Converting all of it to BGR is costly, so callers cut out parts."""
@@ -61,6 +59,12 @@ class Finder(Protocol):
 
     def follow(self, picture: Picture, last: Detection | None, at: Rect) -> Sequence[Detection]:
         """The faces near `at`. `last` is the face there in the frame analysed before, if any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    vector: NDArray[np.float64]  # y(t), of unit length
+    strength: float = 1.0  # how much of a face the embedder made out, from 0 to 1
 
 
 class Observer(Protocol):

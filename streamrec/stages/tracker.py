@@ -4,6 +4,9 @@ A tracklet predicts its next box from its velocity, and detections are assigned 
 fit first. A tracklet can pass to another person when two cross, so it counts its `breaks`: the
 moments at which that may have happened. The estimator then checks who it is, and cuts the tracklet
 into one track for each person.
+
+A tracklet is *doubtful* until its detections have scored well enough to confirm it. It may be a dim
+face or a mere pattern, so its views are used, but nobody is told of it unless they earn a name.
 """
 
 import itertools
@@ -21,10 +24,11 @@ from streamrec.stages.recogniser import Detection
 MAX_FACES = 64
 
 CONFIRM_SCORE = 0.88  # one such detection confirms a tracklet
-START_SCORE = 0.72  # one such starts a tracklet, which later ones must confirm
+START_SCORE = 0.55  # one such starts a doubtful tracklet
 WEAK_SCORE = 0.65  # a weaker one keeps a tracklet alive, but does not help to confirm it
-CONFIRM_WITHIN_S = 2.0  # a tracklet that is still not confirmed is dropped
+DOUBTFUL_STILL_S = 2.0  # a doubtful tracklet is dropped when nothing has moved near it for so long
 KEEP_LOST_S = 1.5  # a lost face is expected back for this long
+KEEP_GLIMPSE_S = 0.35  # and a doubtful one for as long as it was seen, but at least for this long
 MAX_PREDICTION_S = 0.4  # a lost face is taken to move on for this long
 
 # How far a face may be from where it is expected, in its own lengths.
@@ -42,6 +46,7 @@ class Tracklet:
     face: Detection
     started: float
     seen: float  # when `face` was detected
+    moved: float  # when something last moved near it
     velocity: complex | None = None  # pixels a second
     confidence: float = 0  # confirmed from 1
     lost: bool = False
@@ -129,11 +134,13 @@ class Tracker:
         self.tracklets = [tracklet for tracklet in self.tracklets if _alive(tracklet, time)]
         for face in (faces[f] for f in sorted(free_faces)):
             if face.score >= START_SCORE and len(self.tracklets) < MAX_FACES:
-                self.tracklets.append(Tracklet(next(self._ids), face, time, time))
+                self.tracklets.append(Tracklet(next(self._ids), face, time, time, time))
                 self.tracklets[-1].extend(face, time)
 
 
 def _alive(tracklet: Tracklet, time: float) -> bool:
+    lost_s = time - tracklet.seen if tracklet.lost else 0
     if tracklet.confirmed:
-        return not tracklet.lost or time - tracklet.seen <= KEEP_LOST_S
-    return not tracklet.lost and time - tracklet.started < CONFIRM_WITHIN_S
+        return lost_s <= KEEP_LOST_S
+    keep_s = min(max(tracklet.seen - tracklet.started, KEEP_GLIMPSE_S), KEEP_LOST_S)
+    return lost_s <= keep_s and time - tracklet.moved < DOUBTFUL_STILL_S

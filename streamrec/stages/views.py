@@ -71,12 +71,7 @@ def assess(middle: NDArray[np.uint8], landmarks: Points) -> Quality:
 def wholeness(face: Detection, frame: tuple[int, int]) -> float:
     """From 0 to 1: less if the frame's edge cuts the face, or it is hidden and so scores low."""
     inside = face.box.intersection(Rect(0, 0, *frame)).area / face.box.area
-    return _ramp(inside, 0.55, 0.9) * _ramp(face.score, 0.62, 0.87)
-
-
-def clarity(view: View) -> float:
-    """A view's quality, were the head not turned."""
-    return min(view.quality / max(_frontality(view.landmarks), USEFUL), 1)
+    return _ramp(inside, 0.55, 0.9) * _ramp(face.score, 0.5, 0.87)
 
 
 def turn(landmarks: Points) -> complex:

@@ -59,6 +59,16 @@ def test_one_lucky_frame_names_nobody():
     assert story(play(track(0.99, views=1))) == ["appeared 1"]
 
 
+def test_a_doubtful_face_is_told_of_only_once_it_earns_a_name():
+    def doubtful(*cosines, **more):
+        return replace(track(*cosines, **more), confirmed=False)
+
+    assert story(play(doubtful(0.1), doubtful(0.9, id=2, views=1))) == []
+    assert story(play(doubtful(0.9, views=2))) == ["appeared 1", "identified 1 Ada"]
+    with_reflection = [track(0.9), doubtful(0.8, id=2)]
+    assert story(play(track(0.9), with_reflection)) == ["appeared 1", "identified 1 Ada"]
+
+
 def test_a_borderline_face_needs_more_views():
     steps = [track(0.53, views=views, quality=0.4) for views in (2, 8)]
     assert story(play(steps[0])) == ["appeared 1"]

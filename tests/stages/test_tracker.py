@@ -29,7 +29,22 @@ def test_a_sure_face_is_confirmed_at_once_and_a_weak_one_must_persist():
     assert tracked([[face(0)]]).tracklets[0].confirmed
     assert not tracked([weak]).tracklets[0].confirmed
     assert tracked([weak] * 5).tracklets[0].confirmed
-    assert tracked([weak, []]).tracklets == []
+
+
+def test_a_doubtful_face_is_expected_back_only_briefly():
+    dim = [face(0, score=0.6)]
+    assert places(tracked([dim, [], [], dim])) == {1: 0}
+    assert tracked([dim, [], [], [], []]).tracklets == []
+
+
+@pytest.mark.parametrize(("moving", "ids"), [(True, {1}), (False, {2})])
+def test_a_doubtful_face_lasts_only_while_something_moves_near_it(moving, ids):
+    tracker = Tracker(first_id=1)
+    for time in np.arange(0, 3, 0.1):
+        for tracklet in tracker.tracklets if moving else ():
+            tracklet.moved = time
+        tracker.update(time, [face(0, score=0.6)], list(tracker.tracklets))
+    assert set(places(tracker)) == ids
 
 
 def test_a_face_too_weak_to_start_a_tracklet_keeps_one_alive():
