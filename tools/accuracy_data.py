@@ -2,6 +2,8 @@
 
 import hashlib
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,12 +11,23 @@ from pathlib import Path
 import cv2
 
 from harness import degrade
+from streamrec import recognisers
 from streamrec.config import Config
-from streamrec.evaluation.plan import Labelled, Plan, first_clips, people_in
-from streamrec.evaluation.study import Study, gather
+from streamrec.dynamics import Arma
+from streamrec.evaluation.plan import Labelled, Plan, first_clips, people_in, read_list
+from streamrec.evaluation.study import ProbeVisit, Study, enrol_person, watch_probe
 
 PIECE = 2.0  # seconds
 POSES_RATE, FRONTAL = 8, 32  # frames a second, and the frame that faces the camera
+WALK_PHOTO = 15  # frames before the end of a walk, when the face is near and still whole
+
+# The folder of each, its list of the clips to enrol, and its list of probes.
+LISTS = {
+    "walks, other door": ("walks", "one-walk.txt", "other-door.txt"),
+    "walks, same door": ("walks", "one-walk-here.txt", "same-door.txt"),
+    "news, one photo": ("news", "one-photo.txt", "clear.txt"),
+    "news, 24 px": ("news", "three-photos.txt", "small.txt"),
+}
 
 Clips = tuple[Labelled, ...]
 
@@ -33,6 +46,37 @@ class Data:
         people = {clip.person for clip in gallery}
         return Plan(gallery, tuple(clip for clip in plan.probes if clip.person in people))
 
+    def listed(self, name: str, gallery: str, probes: str) -> Plan:
+        """The clips of two lists. A limit leaves as many strangers as it does enrolled people."""
+        enrolled, probed = (read_list(self.folder / name / file) for file in (gallery, probes))
+        people = [*dict.fromkeys(clip.person for clip in enrolled)]
+        strangers = [*dict.fromkeys(clip.person for clip in probed if clip.person not in people)]
+        kept = {*people[: self.limit], *strangers[: self.limit]}
+        return Plan(*(tuple(c for c in clips if c.person in kept) for clips in (enrolled, probed)))
+
+    def main_sets(self) -> Iterator[tuple[str, Study]]:
+        """Those that lead the docs."""
+        for name, lists in LISTS.items():
+            yield name, self.study(self.listed(*lists))
+        yield "poses, 24 px", self.study(self.poses("24px"), PIECE)
+
+    def hard_sets(self) -> Iterator[tuple[str, Study]]:
+        """Those in which strangers come closest, or the rule has least to go by."""
+        here = self.listed(*LISTS["walks, same door"])
+        camera = tuple(clip for clip in here.probes if _camera(clip) == _camera(here.gallery[0]))
+        yield "walks, one grey camera", self.study(Plan(here.gallery, camera))
+        frames = tuple(self._photo(clip, -WALK_PHOTO) for clip in here.gallery)
+        yield "walks, from one frame", self.study(Plan(frames, here.probes))
+        sitting = self.split("poses").probes
+        for condition in ("clear", "24px", "infrared"):
+            plan = Plan(sitting, self.poses(condition).probes)
+            yield f"poses, one sitting, {condition}", self.study(plan, PIECE)
+        grey = [*people_in(self.folder / "strangers").values()][: self.limit]
+        plan = Plan(tuple(own[0] for own in grey), tuple(c for own in grey for c in own[1:]))
+        yield "grey photos, one studio", self.study(plan)
+        plan = self.listed("news", "one-photo.txt", "small.txt")
+        yield "news, 24 px, from one photo", self.study(plan)
+
     def everyone(self) -> Clips:
         folders = *sorted(self.folder.glob("clips/*/")), self.folder / "strangers"
         people = (own for f in folders for own in [*people_in(f).values()][: self.limit])
@@ -41,14 +85,17 @@ class Data:
     def poses(self, condition: str, photo: bool = False) -> Plan:
         """Series 1, or its frontal frame, against series 2 under one of the conditions."""
         plan = self.split("poses")
-        gallery = tuple(map(self._photo, plan.gallery)) if photo else plan.gallery
+        gallery = tuple(self._photo(c, FRONTAL) for c in plan.gallery) if photo else plan.gallery
         return Plan(gallery, tuple(self._degraded(clip, condition) for clip in plan.probes))
 
     def study(self, plan: Plan, seconds: float | None = None, recogniser: str = "neural") -> Study:
-        config = self.config.model_copy(update={"recogniser": recogniser}).model_dump_json()
-        enrolled = _gathered(config, Plan(plan.gallery, ()), None)
-        watched = _gathered(config, Plan((), plan.probes), seconds)
-        return replace(enrolled, visits=watched.visits, nameable=plan.nameable)
+        config = self.config.with_recogniser(recogniser)
+        settings, clips = config.model_dump_json(), defaultdict(list)
+        for clip in plan.gallery:
+            clips[clip.person].append(clip)
+        people = {name: m for name, own in clips.items() if (m := _enrolled(settings, tuple(own)))}
+        visits = tuple(visit for clip in plan.probes for visit in _watched(settings, seconds, clip))
+        return Study(recogniser, recognisers.method(config), people, visits, plan.nameable, ())
 
     def _degraded(self, clip: Labelled, condition: str) -> Labelled:
         recipe = hashlib.sha256(Path(degrade.__file__).read_bytes()).hexdigest()[:8]
@@ -58,11 +105,11 @@ class Data:
             degrade.degrade(degrade.read(clip.path), condition, partial, POSES_RATE).rename(path)
         return replace(clip, path=path)
 
-    def _photo(self, clip: Labelled) -> Labelled:
+    def _photo(self, clip: Labelled, frame: int) -> Labelled:
         path = self.cache / "photos" / f"{clip.person}.png"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(str(path), degrade.read(clip.path)[FRONTAL])
+            cv2.imwrite(str(path), degrade.read(clip.path)[frame:][0])
         return replace(clip, path=path)
 
 
@@ -72,9 +119,21 @@ def faces_the_camera(start: float) -> bool:
     return any(abs(15 * (frame % 13 - 6)) <= 45 for frame in frames)
 
 
+def _camera(walk: Labelled) -> tuple[str, str]:
+    """Its file is named for the door and direction, the walk's number, and the camera."""
+    door, _, camera = walk.path.stem.split("_")
+    return door, camera
+
+
 @cache
-def _gathered(config: str, plan: Plan, seconds: float | None) -> Study:
-    study = gather(Config.model_validate_json(config), plan, seconds)
-    for problem in study.skipped:
-        print(f"{study.recogniser}: {problem}", file=sys.stderr)
-    return study
+def _enrolled(settings: str, clips: Clips) -> Arma | None:
+    model, problems = enrol_person(Config.model_validate_json(settings), clips)
+    sys.stderr.writelines(f"{problem}\n" for problem in problems)
+    return model
+
+
+@cache
+def _watched(settings: str, seconds: float | None, clip: Labelled) -> list[ProbeVisit]:
+    visits, problems = watch_probe(Config.model_validate_json(settings), seconds, clip)
+    sys.stderr.writelines(f"{problem}\n" for problem in problems)
+    return visits
