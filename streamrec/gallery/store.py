@@ -19,6 +19,7 @@ from typing import Any, Self
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery.database import Database, exists, is_corruption
+from streamrec.gallery.names import name_key, new_name
 from streamrec.protocol.history import Member, Roster
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -26,6 +27,12 @@ MAX_LANDMARK_PX = 1000  # far outside any crop
 MTIME_GRAIN_S = 2.0  # two changes to a file within this may get the same time
 
 Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
+
+
+class NameTaken(StreamrecError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f'"{name}" is enrolled already')
+        self.name = name
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +115,15 @@ class Gallery:
             row = sql.execute("SELECT id FROM people WHERE name = ?", [clean_name(name)]).fetchone()
             return int(row[0]) if row else None
 
+    def namesakes(self, name: str) -> list[str]:
+        """The enrolled names that a reader would take for this one."""
+        key = name_key(name)
+        return [known for known, _ in self.revisions().values() if name_key(known) == key]
+
     def person(self, name: str) -> int:
         if (person := self.find(name)) is None:
-            close = difflib.get_close_matches(name, [name for name, _ in self.revisions().values()])
+            names = [name for name, _ in self.revisions().values()]
+            close = self.namesakes(name) or difflib.get_close_matches(name, names)
             hint = f' Did you mean "{close[0]}"?' if close else ""
             raise StreamrecError(f'nobody called "{name}" is enrolled.{hint}')
         return person
@@ -160,27 +173,38 @@ class Gallery:
                 self._insert(person, clip)
             return person
 
-    def _insert(self, person: int, clip: Clip) -> None:
+    def put_back(self, name: str, removed: Clip) -> None:
+        """Undo `remove_view`."""
         with self._file.transaction(write=True) as sql:
-            new = sql.execute(
-                "INSERT INTO clips (person, negative, finder, added) VALUES (?, ?, ?, ?)",
-                (person, clip.negative, clip.finder, clip.added),
-            ).lastrowid
+            person = self.person(name)
+            query = "SELECT max(id) FROM clips WHERE person = ? AND negative = ? AND added = ?"
+            (rest,) = sql.execute(query, (person, removed.negative, removed.added)).fetchone()
+            for clip in self.unseen(name, [removed]):
+                self._insert(person, clip, rest)
+
+    def _insert(self, person: int, clip: Clip, into: int | None = None) -> None:
+        with self._file.transaction(write=True) as sql:
+            query = "INSERT INTO clips (person, negative, finder, added) VALUES (?, ?, ?, ?)"
+            row = person, clip.negative, clip.finder, clip.added
+            new = into or sql.execute(query, row).lastrowid
             sql.executemany(
                 "INSERT INTO views (clip, time, quality, landmarks, png) VALUES (?, ?, ?, ?, ?)",
                 [(new, v.time, v.quality, json.dumps(v.landmarks), v.png) for v in clip.views],
             )
             self._revise(person)
 
-    def remove_view(self, name: str, view: int) -> None:
+    def remove_view(self, name: str, view: int) -> Clip:
+        """Returns its clip, with that view alone."""
         with self._file.transaction(write=True):
             person = self.person(name)
             clips = self.clips(person)
-            if not any(stored.id == view for clip in clips for stored in clip.views):
+            found = [replace(c, views=(v,)) for c in clips for v in c.views if v.id == view]
+            if not found:
                 raise StreamrecError(f"{name} has no view {view}")
             if all(v.id == view for clip in clips if not clip.negative for v in clip.views):
                 raise StreamrecError(f"this is the last view of {name}. Forget them instead.")
             self.remove_views(person, [view])
+            return found[0]
 
     def remove_views(self, person: int, views: Sequence[int]) -> None:
         if not views:
@@ -199,13 +223,38 @@ class Gallery:
             sql.execute("UPDATE people SET revision = random() WHERE id = ?", [person])
             sql.execute("DELETE FROM fits WHERE person = ?", [person])
 
-    def rename(self, name: str, new: str) -> None:
+    def rename(self, name: str, new: str) -> str:
+        """Returns the new name as it was stored."""
         with self._file.transaction(write=True) as sql:
-            person = self.person(name)
-            if self.find(new) not in (None, person):
-                raise StreamrecError(f'"{new}" is enrolled already')
+            person, new = self.person(name), new_name(new)
+            for other in self.namesakes(new):
+                if self.find(other) != person:
+                    raise NameTaken(other)
             query = "UPDATE people SET name = ?, revision = random() WHERE id = ?"
-            sql.execute(query, (clean_name(new), person))
+            sql.execute(query, (new, person))
+            return new
+
+    def merge(self, name: str, into: str) -> None:
+        """Give the clips of one entry to another, and remove it."""
+        with self._file.transaction(write=True) as sql:
+            person, heir = self.person(name), self.person(into)
+            if person == heir:
+                raise StreamrecError(f'"{name}" cannot be merged with themselves')
+            self.add(into, self.clips(person))
+            sql.execute(
+                """CREATE TABLE IF NOT EXISTS merges (
+                    person INTEGER PRIMARY KEY,
+                    heir INTEGER NOT NULL REFERENCES people ON DELETE CASCADE)"""
+            )
+            sql.execute("UPDATE merges SET heir = ? WHERE heir = ?", (heir, person))
+            sql.execute("REPLACE INTO merges VALUES (?, ?)", (person, heir))
+            sql.execute("DELETE FROM people WHERE id = ?", [person])
+
+    def merged(self) -> dict[int, int]:
+        """For each number that a merge has retired, the number that the person has now."""
+        with self._file.transaction() as sql:
+            query = "SELECT person, heir FROM merges WHERE person NOT IN (SELECT id FROM people)"
+            return dict(sql.execute(query)) if self._has_table("merges") else {}
 
     def forget(self, name: str) -> None:
         """Zero the person's rows, and note in the file that it needs a `scrub`."""
@@ -218,9 +267,12 @@ class Gallery:
             sql.execute("CREATE TABLE IF NOT EXISTS needs_scrub (unused)")
 
     def needs_scrub(self) -> bool:
+        return self._has_table("needs_scrub")
+
+    def _has_table(self, name: str) -> bool:
         with self._file.transaction() as sql:
-            query = "SELECT 1 FROM sqlite_master WHERE name = 'needs_scrub'"
-            return bool(sql.execute(query).fetchall())
+            query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+            return bool(sql.execute(query, [name]).fetchall())
 
     def scrub(self) -> None:
         """Clear out stray copies of removed rows. It takes free space of twice the file's size."""
