@@ -31,6 +31,10 @@ def events(
     names: Annotated[list[str] | None, _filter("--name", "NAME", "Only this person.")] = None,
     scores: Annotated[bool, typer.Option("--scores", help="Add the score of every refit.")] = False,
     now: Annotated[bool, typer.Option("--now", help="Print who is in view, and exit.")] = False,
+    after: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="CURSOR", help="Begin after this event; 0 for the oldest."),
+    ] = None,
     count: Annotated[
         int | None, typer.Option("--count", "-n", min=1, metavar="N", help="Exit after N lines.")
     ] = None,
@@ -52,9 +56,11 @@ def events(
         )
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if after is not None and now:
+        raise StreamrecError("--now tells only of the present, so it goes without --after")
     address = events_address(configured(config))
     kinds = ["heartbeat"] if now else [*(types or EVENT_TYPES), *(["score"] if scores else [])]
-    with Subscriber(address, kinds) as subscriber:
+    with Subscriber(address, kinds, after=after) as subscriber:
         if now:
             _print_present(subscriber, address, wanted)
         else:
@@ -89,6 +95,8 @@ def _print_events(
                 note(f"waiting for a daemon on {address.endpoint}. {address.hint}")
             case Connection():
                 note(f"connected to run {item.run}" if item.up else "the daemon is gone; waiting")
+            case Gap(of="history"):
+                note("a gap: the history is off, or lacks some of the events after that cursor")
             case Gap():
                 note(f'missed {item.missed} of type "{item.of}"')
             case _ if wanted(item):

@@ -1,11 +1,14 @@
-"""Erases a person: their own rows, and their face where it is stored as someone's look-alike."""
+"""Erases a person: their rows, their visits, and their face where it is someone's look-alike."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from streamrec.config import Config
+from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
+from streamrec.history import Filter, History, people
 
 CLOSER_SHARE = 0.9  # of an example's distance to its holder; a person this close owns it
 DOUBT_FACTOR = 1.12  # of the threshold: up to here, a poor clip may still show the person
@@ -16,14 +19,15 @@ class Forgotten:
     look_alike_of: tuple[str, ...] = ()  # the people who had the face as a negative example
     notes: tuple[str, ...] = ()  # on what could not be done
     was_enrolled: bool = True  # if not, this only finished an earlier forgetting
+    visits: int = 0  # that were erased from the history
 
 
 def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgotten:
     """If this returns, the person is gone. If it raises, nobody is."""
     with Gallery(config.gallery) as gallery:
-        if gallery.find(name) is None and gallery.needs_scrub():  # a retry
-            gallery.scrub()
-            return Forgotten(was_enrolled=False)
+        if gallery.find(name) is None and (gallery.needs_scrub() or _is_remembered(config, name)):
+            gallery.scrub()  # this is a retry
+            return _erase_visits(config, None, name, Forgotten(was_enrolled=False))
         person = gallery.person(name)
         examples = {} if keep_look_alikes else _negative_examples(gallery, but=person)
         copies, notes = _examples_of(person, examples, gallery, config) if examples else ({}, [])
@@ -32,7 +36,25 @@ def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgott
                 views = [view.id for clip in clips for view in clip.views]
                 gallery.remove_views(gallery.person(other), views)
             gallery.forget(name)
-        return Forgotten(tuple(copies), (*notes, *scrub(gallery)))
+        done = Forgotten(tuple(copies), (*notes, *scrub(gallery)))
+    return _erase_visits(config, person, name, done)
+
+
+def _is_remembered(config: Config, name: str) -> bool:
+    with suppress(StreamrecError), History(config.history_path) as history:
+        theirs = history.visits(Filter(name=(clean_name(name),), limit=1))
+        return any(theirs) or bool(history.file.state("scrub"))
+    return False
+
+
+def _erase_visits(config: Config, person: int | None, name: str, done: Forgotten) -> Forgotten:
+    try:
+        with History(config.history_path) as history:
+            visits = people.erase_person(history.file, person, clean_name(name))
+            return replace(done, visits=visits, notes=(*done.notes, *people.scrub(history.file)))
+    except StreamrecError as error:
+        problem = f"their visits are not erased yet, so repeat this command later: {error}"
+        return replace(done, notes=(*done.notes, problem))
 
 
 def scrub(gallery: Gallery) -> list[str]:

@@ -1,0 +1,61 @@
+"""Keeps an attendance sheet: when each person was first and last seen on each day.
+
+Usage: python attendance.py ENDPOINT SHEET.csv
+
+The daemon needs `history` in its config. Stop this whenever you like: it goes on where it was.
+"""
+
+import csv
+import sqlite3
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from streamrec.client import GalleryChanged, Gap, Left, Subscriber
+
+endpoint, sheet = sys.argv[1], Path(sys.argv[2])
+db = sqlite3.connect(sheet.with_suffix(".db"))
+db.executescript("""
+    PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS seen (person INTEGER, name TEXT, time TEXT);
+    CREATE TABLE IF NOT EXISTS place AS SELECT 0 AS cursor;
+""")
+
+
+def apply(event):
+    match event:
+        case Left(
+            person=int(person)
+        ):  # its name is final, whereas an `identified` may be corrected
+            for moment in event.first_seen, event.last_seen:
+                local = datetime.fromtimestamp(moment).isoformat(" ", "seconds")
+                db.execute("INSERT INTO seen VALUES (?, ?, ?)", (person, event.name, local))
+        case GalleryChanged(change="renamed"):
+            db.execute("UPDATE seen SET name = ? WHERE person = ?", (event.name, event.person))
+        case GalleryChanged(change="forgotten"):
+            db.execute("DELETE FROM seen WHERE person = ?", (event.person,))
+
+
+def write_sheet():
+    rows = db.execute(
+        """SELECT date(time), iif(name GLOB '[-+=@]*', '''' || name, name), -- or it is a formula
+            min(time(time)), max(time(time))
+        FROM seen GROUP BY date(time), name"""
+    )
+    draft = sheet.with_suffix(".draft")
+    with draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("day", "name", "first seen", "last seen"), *rows])
+    draft.replace(sheet)
+
+
+write_sheet()
+(cursor,) = db.execute("SELECT cursor FROM place").fetchone()
+with Subscriber(endpoint, ["left", "gallery"], after=cursor) as events:
+    for event in events:
+        if isinstance(event, Gap):
+            print("The history lacks some events, so the sheet may too.", file=sys.stderr)
+        elif isinstance(event, Left | GalleryChanged):
+            with db:  # the change and its cursor are stored together, or not at all
+                apply(event)
+                db.execute("UPDATE place SET cursor = ?", (event.cursor or cursor,))
+            write_sheet()

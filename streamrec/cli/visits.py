@@ -1,0 +1,181 @@
+"""The commands that look into the history: `visits` and `strangers`."""
+
+import csv
+import json
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamrec.adapters.terminal import aligned, note
+from streamrec.cli.options import ConfigFile, GalleryFile, configured
+from streamrec.errors import StreamrecError
+
+if TYPE_CHECKING:
+    from streamrec.history import Filter, History, Visit
+
+TIMES = "start", "end", "first_seen", "last_seen"
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text)
+
+
+Since = Annotated[str | None, _option("--since", "TIME", "As in 2h, yesterday, 18:30 or a date.")]
+Until = Annotated[str | None, _option("--until", "TIME", "Only what began before this.")]
+Day = Annotated[str | None, _option("--day", "DAY", "As in today, monday or 2027-01-31.")]
+Cameras = Annotated[list[str] | None, _option("--camera", "NAME", "Only this camera.")]
+Limit = Annotated[str | None, _option("--limit", "N", "Only the latest N.")]
+AsLines = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, with local times.")]
+
+
+def visits(
+    since: Since = None,
+    until: Until = None,
+    day: Day = None,
+    name: Annotated[list[str] | None, _option("--name", "NAME", "Only this person.")] = None,
+    stranger: Annotated[list[str] | None, _option("--stranger", "N", "Only this one.")] = None,
+    camera: Cameras = None,
+    verdict: Annotated[
+        list[str] | None, _option("--verdict", "WORD", "identified, unknown or unsure.")
+    ] = None,
+    limit: Limit = None,
+    daily: Annotated[
+        bool, typer.Option("--daily", help="When each person was first and last seen each day.")
+    ] = False,
+    pictures: Annotated[
+        Path | None, _option("--pictures", "FOLDER", "Also save each face and snapshot there.")
+    ] = None,
+    as_json: AsLines = False,
+    as_csv: AsCsv = False,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """List who came, oldest first. Needs `history` in the config.
+
+    Times are local. --name, --stranger, --camera and --verdict may be repeated.
+    """
+    from streamrec.history import Attendance, History, Visit, attendance
+
+    wanted = _filter(
+        since=since,
+        until=until,
+        day=day,
+        name=name,
+        stranger=stranger,
+        camera=camera,
+        verdict=verdict,
+        limit=limit,
+    )
+    with History.of(configured(config, gallery)) as history:
+        found = [*history.visits(wanted)][::-1]
+        if pictures:
+            _save_pictures(history, found, pictures)
+    if daily:
+        _print(Attendance, attendance(found, wanted, time.time()), as_json, as_csv)
+    elif as_json or as_csv:
+        _print(Visit, found, as_json, as_csv)
+    else:
+        _print_table(("visit", "start", "seconds", "camera", "who"), [*map(_summary, found)])
+
+
+def strangers(
+    since: Since = None,
+    until: Until = None,
+    day: Day = None,
+    camera: Cameras = None,
+    limit: Limit = None,
+    erase: Annotated[
+        str | None, _option("--erase", "N", "Erase this stranger, with their visits and pictures.")
+    ] = None,
+    as_json: AsLines = False,
+    as_csv: AsCsv = False,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """List the faces that came but are not enrolled, the latest last.
+
+    `streamrec enroll NAME --stranger N` gives one of them a name.
+    """
+    from streamrec.history import History, Stranger, people
+    from streamrec.history.filters import parse_number
+
+    wanted = _filter(since=since, until=until, day=day, camera=camera, limit=limit)
+    with History.of(configured(config, gallery)) as history:
+        if erase is None:
+            _print(Stranger, history.strangers(wanted)[::-1], as_json, as_csv)
+            return
+        if wanted != _filter():
+            raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
+        count = people.erase_stranger(history.file, history.stranger(parse_number(erase)))
+        print(f"Erased stranger {erase}, with {count} visit{'s' * (count != 1)}.")
+        for text in people.scrub(history.file):
+            note(text)
+
+
+def _filter(**options: str | list[str] | None) -> "Filter":
+    from streamrec.history import Filter
+
+    given = {key: [text] if isinstance(text, str) else text or [] for key, text in options.items()}
+    try:
+        return Filter.parse((key, text) for key, texts in given.items() for text in texts)
+    except StreamrecError as error:
+        raise StreamrecError(f"--{error}") from None
+
+
+def _save_pictures(history: "History", found: Sequence["Visit"], folder: Path) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    for visit in found:
+        for kind, read in ("face", history.face), ("snapshot", history.snapshot):
+            if jpeg := read(visit.id):
+                (file := folder / f"visit-{visit.id}-{kind}.jpg").touch(0o600)
+                file.write_bytes(jpeg)
+
+
+def _print(kind: type[Any], records: Sequence[Any], as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise StreamrecError("choose one of --json and --csv")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    keys = [field.name for field in fields(kind)]
+    if as_json:
+        for record in records:
+            print(json.dumps({key: getattr(record, key) for key in keys}, ensure_ascii=False))
+        return
+    rows = [[_cell(key, getattr(record, key)) for key in keys] for record in records]
+    if as_csv:
+        csv.writer(sys.stdout, lineterminator="\n").writerows(
+            [keys, *(map(_inert, r) for r in rows)]
+        )
+    else:
+        _print_table([key.replace("_", " ") for key in keys], rows)
+
+
+def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    print(aligned([[text.upper() for text in headings], *rows]) if rows else "Nobody came.")
+
+
+def _summary(visit: "Visit") -> tuple[str, ...]:
+    seconds = "in view" if visit.end is None else f"{visit.end - visit.start:.0f}"
+    who = visit.name or (f"stranger {visit.stranger}" if visit.stranger else f"({visit.verdict})")
+    return str(visit.id), _cell("start", visit.start), seconds, visit.camera, who
+
+
+def _cell(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if key in TIMES:
+        return datetime.fromtimestamp(value).isoformat(" ", "seconds")
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run such a name as a formula."""
+    return f"'{cell}" if cell.startswith(tuple("=+-@")) else cell
