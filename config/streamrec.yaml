@@ -36,6 +36,9 @@ cameras:
 #  distance: weighted
 #  threshold: 1.06
 
+# Remember visits for a week, with pictures, those of strangers too.
+#history: 7d
+
 # A web page on http://127.0.0.1:8750. `streamrec web` prints the link.
 #web: true
 

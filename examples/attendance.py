@@ -32,16 +32,18 @@ def apply(event):
                 db.execute("INSERT INTO seen VALUES (?, ?, ?)", (person, event.name, local))
         case GalleryChanged(change="renamed"):
             db.execute("UPDATE seen SET name = ? WHERE person = ?", (event.name, event.person))
+        case GalleryChanged(heir=int(heir)):  # two entries turned out to be one person
+            db.execute("UPDATE seen SET person = ? WHERE person = ?", (heir, event.person))
         case GalleryChanged(change="forgotten"):
             db.execute("DELETE FROM seen WHERE person = ?", (event.person,))
 
 
 def write_sheet():
     rows = db.execute(
-        """SELECT date(time), iif(name GLOB '[-+=@]*', '''' || name, name), -- or it is a formula
+        """SELECT date(time), iif(name GLOB '[-+=@]*', char(39) || name, name),
             min(time(time)), max(time(time))
         FROM seen GROUP BY date(time), name"""
-    )
+    )  # the apostrophe keeps a spreadsheet from taking a name for a formula
     draft = sheet.with_suffix(".draft")
     with draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("day", "name", "first seen", "last seen"), *rows])

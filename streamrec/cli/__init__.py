@@ -9,7 +9,7 @@ import typer
 
 from streamrec import __version__
 from streamrec.adapters.processes import ONE_THREAD
-from streamrec.cli import daemon, demo, enroll, evaluate, events, gallery, replay, setup
+from streamrec.cli import daemon, demo, enroll, evaluate, events, gallery, replay, setup, visits
 from streamrec.errors import RESTORE_OPENCV, StreamrecError, require_processor
 
 COMMANDS = (
@@ -24,6 +24,8 @@ COMMANDS = (
     setup.check,
     daemon.run,
     events.events,
+    visits.visits,
+    visits.strangers,
     daemon.status,
     daemon.web,
     replay.record,

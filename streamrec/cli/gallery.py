@@ -4,6 +4,7 @@ import dataclasses
 import json
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,9 +44,16 @@ def rename(
 ) -> None:
     """Change a person's name."""
     from streamrec.gallery import Gallery
+    from streamrec.history import History, people
 
-    with Gallery(configured(config, gallery).gallery) as store:
+    settings = configured(config, gallery)
+    with Gallery(settings.gallery) as store:
+        person = store.person(name)
+        old, _ = store.revisions()[person]
         store.rename(name, new)
+        # A daemon does this too, but none may be running.
+        with suppress(StreamrecError), History(settings.history_path) as history:
+            people.rename(history.file, person, old, store.revisions()[person][0])
     print(f"Renamed {name} to {new}.")
 
 
@@ -59,7 +67,7 @@ def forget(
     recogniser: RecogniserChoice = None,
     config: ConfigFile = None,
 ) -> None:
-    """Erase a person from the gallery, leaving no trace."""
+    """Erase a person from the gallery and the history, leaving no trace."""
     from streamrec.gallery import forgetting
 
     done = forgetting.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
@@ -67,6 +75,8 @@ def forget(
         print(f"Forgot {name}.")
     else:
         print(f'Finished an earlier forgetting. Nobody called "{name}" is enrolled.')
+    if done.visits:
+        print(f"Erased {done.visits} visit{'s' * (done.visits != 1)} from the history.")
     for other in done.look_alike_of:
         print(f"Also erased the face as a look-alike of {other}, for whom it may now be mistaken.")
     for text in done.notes:

@@ -108,7 +108,8 @@ class Gallery:
                 FROM people"""
             )
             last = sql.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'people'")
-            return Roster(tuple(Member(*row) for row in rows), int(last.fetchone()[0]))
+            members = tuple(Member(*row) for row in rows)
+            return Roster(members, int(last.fetchone()[0]), tuple(self.merged().items()))
 
     def find(self, name: str) -> int | None:
         with self._file.transaction() as sql:

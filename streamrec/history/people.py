@@ -28,7 +28,9 @@ def row_of(file: Database, person: int, name: str) -> int:
 
 def enrolled(file: Database, person: int, name: str) -> None:
     """The number goes with this name now, whoever had either before."""
-    file.rows("UPDATE people SET person = NULL WHERE (person = ?) != (name = ?)", person, name)
+    names = "char(10) || former_names || name || char(10)"
+    query = f"UPDATE people SET person = NULL WHERE person = ? AND NOT instr({names}, ?)"
+    file.rows(query, person, f"\n{name}\n")
     file.rows("UPDATE OR IGNORE people SET person = ? WHERE name = ?", person, name)
 
 

@@ -117,6 +117,9 @@ class Writer:
                     people.enrolled(file, member.person, member.name)
                 elif change == "renamed":
                     people.rename(file, member.person, names[member.person], member.name)
+                elif heir := dict(roster.heirs).get(member.person):
+                    name = next(m.name for m in roster.members if m.person == heir)
+                    people.merge(file, member.person, heir, name)
                 else:
                     people.erase_person(file, member.person, member.name)
                     self._log_holds_erased = True

@@ -100,6 +100,7 @@ class GalleryChanged(Published):
     change: str  # one of those three words
     person: int
     name: str | None  # None for someone forgotten
+    heir: int | None = None  # if they were forgotten because they were merged into this person
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -56,6 +56,7 @@ class Roster:
     type: ClassVar[str] = "roster"
     members: tuple[Member, ...] = ()
     last_person: int = 0  # the highest number that this gallery has ever given out
+    heirs: tuple[tuple[int, int], ...] = ()  # numbers that a merge retired, each with the one kept
 
     def changes(self, before: Iterable[Member]) -> Iterator[tuple[str, Member]]:
         """Who was enrolled, renamed or forgotten. A gallery that is missing forgets nobody."""

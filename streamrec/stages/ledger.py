@@ -77,7 +77,8 @@ class Ledger:
         events: list[Published] = []
         for change, member in () if before is None else roster.changes(before):
             name = None if change == "forgotten" else member.name
-            event = GalleryChanged(time=time, change=change, person=member.person, name=name)
+            person, heir = member.person, dict(roster.heirs).get(member.person)
+            event = GalleryChanged(time=time, change=change, person=person, name=name, heir=heir)
             events.append(self._stamp(event))
         return events
 
