@@ -14,6 +14,7 @@ from streamrec.history.filters import Filter, midnight
 from streamrec.protocol.history import Member, PackedView
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
+HOUR_S = 3600
 OFF = 'the history is off. Put "history: 7d" in the config to keep visits for a week.'
 
 _SELECT = """SELECT visits.id, camera, start, iif(open, NULL, end), name, stranger, person, verdict,
@@ -110,6 +111,14 @@ class History:
         if not (rows := self.file.rows(f"{_SELECT} WHERE visits.id = ?", number)):
             raise NotRemembered(f"there is no visit {number}. `streamrec visits` lists them.")
         return _visit(rows[0])
+
+    def hourly(self, wanted: Filter) -> dict[tuple[int, str], int]:
+        """How many visits began in each hour after `since`, counted from 0, with each verdict."""
+        where, values = self._where(wanted)
+        query = f"""SELECT max(CAST((start - ?) / {HOUR_S} AS INTEGER), 0), verdict, count(*)
+            FROM visits WHERE {where} GROUP BY 1, 2"""
+        rows = self.file.rows(query, wanted.since, *values)
+        return {(hour, verdict): count for hour, verdict, count in rows}
 
     def stranger(self, number: int) -> int:
         """The number that they have now: two strangers who turn out to be one keep the lower."""

@@ -59,6 +59,13 @@ def checked(kind: type[S], fields: Any) -> S:
         raise Refusal(400, ": ".join([*map(str, first["loc"]), problem])) from None
 
 
+def read_query(request: web.Request, *keys: str) -> dict[str, str]:
+    """A misspelt key is refused, since ignoring it would give a wrong answer."""
+    if unknown := request.query.keys() - set(keys):
+        raise Refusal(400, f'unknown parameter "{min(unknown):.40}". They are: {", ".join(keys)}.')
+    return dict(request.query)
+
+
 async def read_json(request: web.Request) -> Any:
     try:
         return await request.json()

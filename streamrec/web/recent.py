@@ -7,11 +7,14 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from streamrec.client import Scene, Subscriber
-from streamrec.client.local import Tap, events_address
+from streamrec.client.local import Tap, events_address, media
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.gallery import RevisionCache
+from streamrec.gallery import Gallery, RevisionCache
+from streamrec.protocol.events import Left, Verdict
 from streamrec.protocol.topics import TOPICS
+from streamrec.stages.enrolment import Sighting
+from streamrec.stages.media import unpack
 from streamrec.web.faces import Faces
 from streamrec.web.visits import Visits
 
@@ -66,19 +69,40 @@ class RecentActivity:
         async with self._turn:
             with suppress(StreamrecError, OSError):  # the matcher reports an unreadable gallery
                 await self._follow_gallery()
+            pictured = set()
             while item := self._events.receive(0):
                 self.visits.hear(item)
+                if isinstance(item, Verdict | Left):
+                    pictured.add(item.track)
+            for track in pictured:
+                await self.fetch_media(track)
         self.faces.expire(time.monotonic())
         if not self._viewers and time.monotonic() - self._viewed > LINGER_S:
             self.faces.clear()
+
+    async def fetch_media(self, track: str) -> None:
+        """The supervisor has a track's pictures only until a minute after it has left."""
+        history = self._config.history
+        if not (history and history.pictures):
+            with suppress(StreamrecError):  # the daemon is stopping
+                self.visits.keep(await asyncio.to_thread(media, self._config, track))
+
+    def sightings(self, track: str) -> list[Sighting]:
+        """The crops that were taken in while someone looked, or else the few that are kept."""
+        return self.faces.of(track) or unpack(self.visits.media(track).views)
 
     async def _follow_gallery(self) -> None:
         inode = self._revisions.inode
         if (people := await asyncio.to_thread(self._revisions.current)) is not self._people:
             names = {person: name for person, (name, _) in people.items()}
-            for track in self.visits.follow(names, same_file=inode == self._revisions.inode):
+            merged = await asyncio.to_thread(self._merged)
+            for track in self.visits.follow(names, inode == self._revisions.inode, merged):
                 self.faces.drop(track)
             self._people = people
+
+    def _merged(self) -> dict[int, int]:
+        with Gallery(self._config.gallery, missing_ok=True) as gallery:
+            return gallery.merged()
 
 
 class LiveFeed:

@@ -17,6 +17,7 @@ from streamrec.errors import StreamrecError
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.enrol import Enrolling
+from streamrec.web.past import Past
 from streamrec.web.people import People
 from streamrec.web.recent import RecentActivity
 from streamrec.web.recognise import Recognising
@@ -62,7 +63,8 @@ async def _keep_beating(beat: Callable[[], object]) -> None:
 
 
 def _application(config: Config, settings: Web, recent: RecentActivity) -> web.Application:
-    middlewares = guard.explain, guard.guard(access.token(config), settings.origin)
+    token = access.token(config)
+    middlewares = guard.explain, guard.guard(token, settings.origin)
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
@@ -70,7 +72,12 @@ def _application(config: Config, settings: Web, recent: RecentActivity) -> web.A
     recognising = Recognising(config)
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
-    for part in (Watching(config, recent), People(config), Enrolling(config, recent)):
+    for part in (
+        Watching(config, recent, token),
+        Past(config, recent),
+        People(config),
+        Enrolling(config, recent),
+    ):
         app.add_routes(part.routes())
     return app
 

@@ -1,4 +1,4 @@
-"""The API for what the cameras see: status, visits, and the two streams."""
+"""The API for what the cameras see: the status and the two streams."""
 
 import asyncio
 import base64
@@ -14,30 +14,29 @@ from streamrec.client import AsyncSubscriber, local
 from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.config import Config
 from streamrec.config.values import clean_name
+from streamrec.history.filters import parse_number
 from streamrec.protocol import topics
 from streamrec.protocol.codec import Message, as_dict
-from streamrec.web.faces import portrait
-from streamrec.web.guard import Refusal
+from streamrec.web.forms import read_query
+from streamrec.web.guard import Refusal, is_read_only
 from streamrec.web.recent import LiveFeed, RecentActivity
-from streamrec.web.visits import MAX_ENDED
 
 MAX_STREAMS = 32
-KEEP_ALIVE_S = 10.0  # between comments on a quiet stream, which a proxy would else end
+KEEP_ALIVE_S = 1.0  # between comments on a quiet stream, by which a client knows that it is alive
 STALL_S = 10.0  # for which a client may leave its stream unread
 
 Send = Callable[[Iterable[Message]], Awaitable[None]]
 
 
 class Watching:
-    def __init__(self, config: Config, recent: RecentActivity) -> None:
-        self._config, self._recent = config, recent
+    def __init__(self, config: Config, recent: RecentActivity, token: str) -> None:
+        self._config, self._recent, self._token = config, recent, token
         self._streams = asyncio.Semaphore(MAX_STREAMS)
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/status", self._status),
-            web.get("/api/visits", self._visits),
-            web.get("/api/face", self._face),
+            web.get("/api/about", self._about),
             web.get("/api/events", self._events, allow_head=False),
             web.get("/api/live", self._live, allow_head=False),
         ]
@@ -45,23 +44,19 @@ class Watching:
     async def _status(self, _: web.Request) -> web.Response:
         return web.json_response(as_dict(await asyncio.to_thread(local.status, self._config)))
 
-    async def _visits(self, request: web.Request) -> web.Response:
-        limit = request.query.get("limit", str(MAX_ENDED))
-        if not limit.isdecimal() or len(limit) > 9:
-            raise Refusal(400, "limit: expected a number of visits")
-        await self._recent.catch_up()
-        visits, faces = self._recent.visits.recent(int(limit)), self._recent.faces
-        return web.json_response([v | {"crops": len(faces.of(v["track"]))} for v in visits])
-
-    async def _face(self, request: web.Request) -> web.Response:
-        await self._recent.catch_up()
-        if not (sightings := self._recent.faces.of(request.query.get("track", ""))):
-            raise Refusal(404, "no picture of this track is in memory")
-        return portrait(max(sightings, key=lambda sighting: sighting.view.quality).view)
+    async def _about(self, request: web.Request) -> web.Response:
+        history = self._config.history
+        kept = history and history.model_dump(include={"keep", "pictures", "strangers"})
+        read_only = is_read_only(request, self._token)
+        return web.json_response({"read_only": read_only, "history": kept})
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         response, types = web.StreamResponse(), request.query.getall("type", EVENT_TYPES)
-        with AsyncSubscriber(local.events_address(self._config), types) as events:
+        # A client that reconnects repeats its first URL, so the header knows better.
+        asked = read_query(request, "type", "after").get("after")
+        cursor = request.headers.get("Last-Event-ID") or asked
+        after = None if cursor is None else parse_number(cursor)
+        with AsyncSubscriber(local.events_address(self._config), types, after=after) as events:
             async with self._stream(request, response) as send:
                 while True:
                     item = await events.receive(KEEP_ALIVE_S)
@@ -70,6 +65,7 @@ class Watching:
 
     async def _live(self, request: web.Request) -> web.StreamResponse:
         """Every camera shares the one stream, since a browser allows six to a host."""
+        read_query(request, "camera")
         response, cameras = (
             web.StreamResponse(),
             {*map(clean_name, request.query.getall("camera", []))},
@@ -111,7 +107,9 @@ class Watching:
 
 
 def _event(message: Message) -> str:
-    return f"event: {message.type}\ndata: {json.dumps(as_dict(message), default=_base64)}\n\n"
+    fields = as_dict(message)
+    cursor = f"id: {fields['cursor']}\n" if "cursor" in fields else ""
+    return f"event: {message.type}\n{cursor}data: {json.dumps(fields, default=_base64)}\n\n"
 
 
 def _base64(data: Any) -> str:

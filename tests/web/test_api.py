@@ -15,6 +15,7 @@ from harness.studio import man
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
+from streamrec.web import link, picture_link
 from streamrec.web.forms import MAX_FILES, MAX_UPLOAD_BYTES
 from streamrec.web.server import serve
 from tests.web.site import form, serving
@@ -41,13 +42,16 @@ def held_uploads(site):
         return [file for file in files if "memfd:upload" in str(file.readlink())]
 
 
-def test_with_nobody_looking_visits_are_kept_but_no_crops(sites):
+def test_with_nobody_looking_visits_are_kept_with_their_pictures(sites):
     sites.close()  # another test may have looked
     site = sites.get()
     site.visit(camera="door", name="Carl")
     stranger = site.visit(camera="hall", unknown=True)
-    assert not any(visit["crops"] for visit in site.get("/api/visits"))
-    assert site.ask("GET", f"/api/face?track={stranger['track']}").status == 404
+    track = stranger["track"]
+    face = site.ask("GET", f"/api/face?track={track}").body
+    assert face.startswith(b"\xff\xd8")
+    assert site.ask("GET", f"/api/snapshot?track={track}").body not in (b"", face)
+    assert site.get("/api/visits?camera=door&since=1h")[0]["name"] == "Carl"
     assert stranger["scores"][-1]["distance"] > stranger["scores"][-1]["threshold"]
 
 
@@ -81,6 +85,28 @@ def test_every_answer_has_the_strict_headers(site, path):
     assert "default-src 'none'" in headers["Content-Security-Policy"]
     assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
     assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
+
+
+def test_the_read_only_token_looks_but_changes_nothing(site):
+    token = link(site.daemon.config, read_only=True).partition("=")[2]
+    headers = {"Authorization": f"Bearer {token}"}
+    assert site.ask("GET", "/api/about", headers=headers).json["read_only"]
+    for method, path in ("DELETE", "people/1"), ("PATCH", "people/1"), ("POST", "people"):
+        assert site.ask(method, f"/api/{path}", {"name": "Bo"}, headers).json["code"] == "read_only"
+    assert list(site.people()) == ["Carl"]
+
+
+def test_a_link_gives_one_picture_without_a_token_until_it_expires(site):
+    def fetch(url):
+        headers = {"Authorization": None, "Sec-Fetch-Site": "cross-site"}
+        return site.ask("GET", url.removeprefix(site.daemon.config.web.origin), headers=headers)
+
+    track = site.visit(name="Carl", end=None)["track"]
+    url = site.get(f"/api/face/link?track={track}")["url"]
+    assert fetch(url).body.startswith(b"\xff\xd8")
+    for old, new in ("face", "snapshot"), ("track=", "track=1"), ("expires=", "expires=1"):
+        assert fetch(url.replace(old, new, 1)).status == 403
+    assert fetch(picture_link(site.daemon.config, track, seconds=-2)).status == 410
 
 
 def test_the_token_is_in_no_log_even_after_a_malformed_request(site):
@@ -182,6 +208,13 @@ def test_an_upload_past_the_limits_is_refused(site):
         ("DELETE", "people/99", None, 404, "not enrolled"),
         ("DELETE", "people/1/views/9999", None, 400, "has no view"),
         ("GET", "visits?limit=-1", None, 400, "limit"),
+        ("GET", "visits?nmae=Carl", None, 400, 'Did you mean "name"'),
+        ("GET", "visits?since=soon", None, 400, "not a time"),
+        ("GET", "events?typ=left", None, 400, "unknown parameter"),
+        ("GET", "events?after=x", None, 400, "whole number"),
+        ("GET", "face", None, 400, "either"),
+        ("GET", "face?track=t", None, 404, "no face"),
+        ("GET", "strangers", None, 404, "history is off"),
     ],
     ids=lambda value: str(value)[:20],
 )

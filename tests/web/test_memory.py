@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from streamrec.config import Config
+from streamrec.history import Filter
 from streamrec.protocol.events import Appeared, Candidate, Heartbeat, Left, Presence, Scene, Score
+from streamrec.protocol.history import Media
 from streamrec.protocol.messages import Crops, TrackletCrop, View
 from streamrec.web import faces, recent
 from streamrec.web.faces import Faces
@@ -35,7 +37,7 @@ def beat(**names):
 def summary(visits):
     return {
         v["track"]: (v["name"], [point["closest"] for point in v["scores"]])
-        for v in visits.recent(MAX_ENDED)
+        for v in visits.recent(Filter())
     }
 
 
@@ -72,18 +74,53 @@ def test_another_gallery_does_not_put_its_names_on_old_visits(visits):
     assert summary(visits) == {"s": (None, []), "b": ("Bo", [])}
 
 
+def test_a_correction_stands_whether_the_visit_has_ended_or_not(visits):
+    visits.correct("s", 2)
+    visits.correct("b", None)
+    visits.hear(beat(b="Bo"))
+    assert [visits.name_of(track) for track in "asb"] == ["Ada", "Bo", None]
+
+
+def test_the_visits_of_a_merged_entry_go_to_its_heir(visits):
+    assert visits.follow({1: "Ada"}, merged={2: 1}) == []
+    visits.hear(beat(b="Bo"))
+    assert visits.name_of("b") == "Ada"
+
+
+def test_someone_forgotten_is_in_no_snapshot_of_another_visit(visits):
+    for track in "as":
+        visits.keep(Media(track, snapshot=b"both", snapshot_time=1.0))
+    assert visits.media("s").snapshot == b"both"
+    visits.follow({2: "Bo"})
+    assert visits.media("a").snapshot == visits.media("s").snapshot == b""
+
+
+@pytest.mark.parametrize(
+    ("wanted", "tracks"),
+    [
+        (Filter(name=("Ada", "Bo")), "ab"),
+        (Filter(verdict=("unknown",), camera=("door",)), "s"),
+        (Filter(camera=("hall",)), ""),
+        (Filter(since=2), "b"),
+        (Filter(until=1), ""),
+    ],
+)
+def test_visits_in_memory_are_filtered_as_those_in_the_history(visits, wanted, tracks):
+    assert {visit["track"] for visit in visits.recent(wanted)} == set(tracks)
+
+
 def test_only_the_last_visits_are_kept(visits):
     for number in range(2 * MAX_ENDED):
         visits.hear(Appeared(**about(str(number))))
         visits.hear(Left(**about(str(number)), name=None))
-    kept = [visit["track"] for visit in visits.recent(10 * MAX_ENDED)]
+    kept = [visit["track"] for visit in visits.recent(Filter())]
     assert kept == ["b", *map(str, range(2 * MAX_ENDED - 1, MAX_ENDED - 1, -1))]
 
 
 def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(visits):
     for second in range(1000):
         visits.hear(score("b", "Bo", second))
-    times = [point["time"] for point in visits.recent(0)[0]["scores"]]
+    times = [point["time"] for point in visits.recent(Filter(limit=0))[0]["scores"]]
     assert (len(times), times[0], times[-1]) == (MAX_POINTS, 0, 999)
     assert np.diff(times).max() < 3 * 1000 / MAX_POINTS
 
