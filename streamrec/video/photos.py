@@ -4,10 +4,12 @@ import io
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import av
 import numpy as np
 
 from streamrec.errors import StreamrecError
@@ -34,6 +36,7 @@ MAX_MEGAPIXELS = {
 OTHER_MAX_MEGAPIXELS = 40
 KEPT_PIXELS = 25_000_000  # a larger photo is shrunk
 STRIP_ROWS = 64  # of the shrunk photo, that are converted at a time
+MIN_MJPEG_FRAMES = 3  # a phone may put the unedited picture after a photo
 
 # Left to choose, Pillow would hand PostScript to an interpreter.
 SELF_CONTAINED = "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM"
@@ -50,10 +53,21 @@ def is_photo(source: str) -> bool:
 def holds_photo(file: Path) -> bool:
     """By its header, for a file whose name says nothing."""
     try:
-        with _opened(file, SELF_CONTAINED):
-            return True
+        with _opened(file, SELF_CONTAINED) as photo:
+            is_plain_jpeg = photo.format == "JPEG" and "mp" not in photo.info
     except (OSError, ValueError):
         return False
+    return not (is_plain_jpeg and _is_mjpeg(file))
+
+
+def _is_mjpeg(file: Path) -> bool:
+    """Such a video is one JPEG after another. A photo may be followed by smaller previews."""
+    sizes = []
+    with suppress(av.FFmpegError, OSError, ValueError), av.open(file, "r", "mjpeg") as stream:
+        for packet in islice(stream.demux(), MIN_MJPEG_FRAMES):
+            with _opened(io.BytesIO(bytes(packet)), ("JPEG",)) as frame:
+                sizes.append(frame.size)
+    return len(sizes) == MIN_MJPEG_FRAMES and len(set(sizes)) == 1
 
 
 @contextmanager

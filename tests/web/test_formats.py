@@ -28,6 +28,17 @@ def test_a_video_is_known_without_its_suffix(tmp_path, suffix):
     assert not holds_photo(upload)
 
 
+def test_one_jpeg_after_another_is_a_video_unless_they_are_a_photos_previews(tmp_path):
+    def jpegs(*widths):
+        with (tmp_path / "upload").open("wb") as file:
+            for width in widths:
+                PICTURE.resize((width, 48)).save(file, "JPEG")
+        return tmp_path / "upload"
+
+    assert holds_photo(jpegs(64, 64, 32, 32))
+    assert not holds_photo(jpegs(64, 64, 64, 64))
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
