@@ -118,6 +118,25 @@ def test_a_replay_gives_the_live_events_of_every_camera(run, enrolled):
     assert compared(run.whole, enrolled, run.lines) == len(run.live)
 
 
+def as_recorded(path):
+    nothing = {"STREAMREC_MODELS": path.parent / "no-models"}
+    result = streamrec("replay", "--as-recorded", "-g", "none.db", path, env=nothing)
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_its_own_events_are_replayed_with_no_gallery_or_models(run):
+    own = "type", "time", "camera", "track", "name", "distance"
+    again, live = (
+        [[e.get(key) for key in own] for e in side] for side in (as_recorded(run.whole), run.live)
+    )
+    assert again == live
+
+
+def test_a_track_that_outlasts_the_recording_still_appears_and_leaves_as_recorded(run):
+    door = [e for e in as_recorded(run.late) if e["camera"] == "door" and "track" in e]
+    assert (door[0]["type"], door[-1]["type"], door[-1]["name"]) == ("appeared", "left", "Carl")
+
+
 def test_the_same_replay_gives_the_same_bytes(run, enrolled):
     first, second = (streamrec("replay", "-g", enrolled, run.whole, "--scores") for _ in range(2))
     assert first.stdout == second.stdout

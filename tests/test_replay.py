@@ -56,7 +56,9 @@ def test_each_file_of_an_archive_gives_what_it_would_alone(tmp_path, enrolled, f
     (tmp_path / "notes.txt").write_text("a stray file")
     result = streamrec("replay", "-g", enrolled, footage.man, tmp_path)
     together = [json.loads(line) for line in result.stdout.splitlines()]
-    assert together == [*events, *replay(enrolled, tmp_path / "a.jpg"), *events]
+    copied = [event | {"file": str(tmp_path / footage.man.name)} for event in events]
+    assert together == [*events, *replay(enrolled, tmp_path / "a.jpg"), *copied]
+    assert {event["file"] for event in events} == {str(footage.man)}
     (note,) = result.stderr.splitlines()
     assert "skipped" in note and "broken.mp4" in note
 
@@ -90,6 +92,7 @@ def test_a_file_can_be_replayed_as_a_configured_camera(tmp_path, enrolled, foota
         (["junk.mp4"], "not a video"),
         (["junk.mcap"], "not a recording"),
         (["empty"], "holds no video"),
+        (["--as-recorded"], "takes only recordings"),
         (["--expect", "junk.mp4"], "line 1 is not an event"),
         (["--annotate", "out.nonsense"], "out.nonsense"),
         (["--annotate", "junk.mp4"], "junk.mp4: exists already"),
@@ -137,6 +140,7 @@ def test_a_late_subscriber_gets_every_event_of_every_file(tmp_path, enrolled, fo
             ]
             listener.ever("camera", camera=footage.woman.stem, up=False)
     heard = [as_dict(item) for item in listener.heard if item.type != "connection"]
+    assert {line.pop("file") for line in printed} == {str(footage.man), str(footage.woman)}
     assert json.loads(json.dumps(heard)) == printed
     assert names(printed) == ["Carl"]
 

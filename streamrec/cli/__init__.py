@@ -9,7 +9,18 @@ import typer
 
 from streamrec import __version__
 from streamrec.adapters.processes import ONE_THREAD
-from streamrec.cli import daemon, demo, enroll, evaluate, events, gallery, replay, setup, visits
+from streamrec.cli import (
+    daemon,
+    demo,
+    enroll,
+    evaluate,
+    events,
+    find,
+    gallery,
+    replay,
+    setup,
+    visits,
+)
 from streamrec.errors import RESTORE_OPENCV, StreamrecError, require_processor
 
 COMMANDS = (
@@ -30,6 +41,7 @@ COMMANDS = (
     daemon.web,
     replay.record,
     replay.replay,
+    find.find,
     evaluate.evaluate,
     evaluate.calibrate,
     setup.models,

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -22,9 +22,6 @@ from streamrec.cli.options import (
     with_ray,
 )
 from streamrec.errors import StreamrecError
-
-if TYPE_CHECKING:
-    from streamrec.replay.player import Job
 
 MIN_LIMIT_BYTES = 10_000
 
@@ -103,6 +100,10 @@ def replay(
     annotate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a video with boxes and names.")
     ] = None,
+    as_recorded: Annotated[
+        bool,
+        typer.Option("--as-recorded", help="A recording's own events, with no gallery or models."),
+    ] = False,
     scores: Annotated[bool, typer.Option("--scores", help="Also print every refit.")] = False,
     gallery: GalleryFile = None,
     recogniser: RecogniserChoice = None,
@@ -113,7 +114,7 @@ def replay(
     from streamrec.protocol.codec import as_dict
     from streamrec.protocol.events import Event, Score
     from streamrec.replay import player
-    from streamrec.replay.archive import gather, with_standard_input
+    from streamrec.replay.archive import gather, path_of, with_standard_input
     from streamrec.replay.expectation import Expectation
     from streamrec.replay.player import playing_out
 
@@ -121,9 +122,17 @@ def replay(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that open tracks are ended
     settings = with_ray(configured(config, gallery, recogniser), ray)
     expectation, events = Expectation(expect) if expect else None, []
-    archive = gather(context.with_resource(with_standard_input(sources)), settings, camera)
-    jobs = player.prepare(archive.sources, settings)
-    files = [] if annotate or "-" in sources else _files(jobs)
+    if as_recorded and (annotate or scores):
+        raise StreamrecError("--as-recorded computes nothing. Leave out --annotate and --scores.")
+    given = context.with_resource(with_standard_input(sources))
+    archive = gather(given, settings, camera)
+    recorded = player.as_recorded(archive.sources) if as_recorded else []
+    jobs = [] if as_recorded else player.prepare(archive.sources, settings)
+    paths = [path_of(source) for source in archive.sources]
+    piped = {Path(copy) for source, copy in zip(sources, given, strict=True) if source == "-"}
+    # A live camera's events could not wait for its end.
+    here = annotate or as_recorded or piped or None in paths
+    files = [] if here else [path for path in paths if path]
     output = sys.stdout  # which joining Ray replaces
     with (
         on_ray(settings, files) or nullcontext() as spread,
@@ -135,26 +144,20 @@ def replay(
             show(done, total)
             playout.attend()
 
-        runs = (
+        runs = recorded or (
             [player.annotated(jobs, annotate, progress)]
             if annotate
             else player.replay(jobs, spread, progress)
         )
         for text in archive.notes:
             note(text)
-        for report in (report for run in runs for report in playout.give(run)):
-            if isinstance(report, Event) or (scores and isinstance(report, Score)):
-                print(json.dumps(as_dict(report), ensure_ascii=False), file=output, flush=True)
-            if expectation and isinstance(report, Event):
-                events.append(as_dict(report))
+        for path, run in zip(paths, runs, strict=True):
+            origin = {"file": "-" if path in piped else str(path.absolute())} if path else {}
+            for report in playout.give(run):
+                if isinstance(report, Event) or (scores and isinstance(report, Score)):
+                    line = json.dumps(as_dict(report) | origin, ensure_ascii=False)
+                    print(line, file=output, flush=True)
+                if expectation and isinstance(report, Event):
+                    events.append(as_dict(report))
     if expectation:
         note(expectation.verify(archive.sources, events))
-
-
-def _files(jobs: list["Job"]) -> list[Path]:
-    """None if a source is a live camera, whose events could not wait for its end."""
-    from streamrec.replay.archive import Footage
-
-    sources = [job.source for job in jobs]
-    paths = [Path(s.camera.source) if isinstance(s, Footage) else s.path for s in sources]
-    return paths if all(path.is_file() for path in paths) else []

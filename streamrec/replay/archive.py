@@ -1,5 +1,6 @@
 """What `replay` is given: videos, photos, recordings and folders, tried before any is played."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -46,7 +47,7 @@ def gather(given: Sequence[str], config: Config, camera: str | None = None) -> A
         if source not in config.cameras and source and Path(source).is_dir():
             _add_folder(archive, Path(source), config, camera)
         else:
-            archive.sources.append(_source(source, config, camera))
+            archive.sources.append(source_of(source, config, camera))
     cut = [s.path for s in archive.sources if isinstance(s, Recording) and s.is_cut]
     archive.notes += [f"{path}: was cut off, and plays up to the cut" for path in cut]
     return archive
@@ -86,18 +87,28 @@ def settings_for(source: Source, config: Config) -> Config:
     return config.with_recogniser(own)
 
 
+def playable_in(folder: Path) -> list[Path]:
+    return sorted([*footage_in(folder), *folder.rglob(f"[!.]*{SUFFIX}")])
+
+
+def path_of(source: Source) -> Path | None:
+    """None for a live camera."""
+    path = Path(source.camera.source) if isinstance(source, Footage) else source.path
+    return path if os.path.isfile(path) else None  # noqa: PTH113 (a URL may be too long for a path)
+
+
 def _add_folder(archive: Archive, folder: Path, config: Config, camera: str | None) -> None:
     before = len(archive.sources)
-    for path in sorted([*footage_in(folder), *folder.rglob(f"[!.]*{SUFFIX}")]):
+    for path in playable_in(folder):
         try:
-            archive.sources.append(_source(str(path), config, camera))
+            archive.sources.append(source_of(str(path), config, camera))
         except StreamrecError as error:
             archive.notes.append(f"skipped {error}")
     if len(archive.sources) == before:
         raise StreamrecError(f"{folder}: holds no video, photo or recording that can be played")
 
 
-def _source(source: str, config: Config, as_camera: str | None) -> Source:
+def source_of(source: str, config: Config, as_camera: str | None = None) -> Source:
     if is_recording(Path(source)):
         if as_camera:
             raise StreamrecError(f"{source}: a recording has its own cameras. Leave out --camera.")

@@ -32,7 +32,7 @@ TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of thes
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
 _IDS = "run", "seq", "track", "tracklet", "person", "cursor", "visit", "stranger"
-_IGNORED = {*_IDS, "reason", "first_seen", "last_seen"}
+_IGNORED = {*_IDS, "file", "reason", "first_seen", "last_seen"}
 
 
 class Expectation:

@@ -61,14 +61,14 @@ def replay(
 
     `spread` is like `map`. Its function, arguments and results can all be pickled.
     """
-    return spread(played, jobs) if spread else (_play(job, progress) for job in jobs)
+    return spread(played, jobs) if spread else (play(job, progress) for job in jobs)
 
 
 def played(job: Job) -> list[Report]:
-    return list(_play(job, unreported))
+    return list(play(job, unreported))
 
 
-def _play(job: Job, progress: Progress) -> Iterator[Report]:
+def play(job: Job, progress: Progress) -> Iterator[Report]:
     """What a daemon would publish, stamped with a run of its own."""
     source, pipeline = job.source, shared_pipeline(job.config)
     if isinstance(source, Recording):
@@ -82,6 +82,14 @@ def _play(job: Job, progress: Progress) -> Iterator[Report]:
         yield from cast(list[Report], ledger.publish(report))
 
 
+def as_recorded(sources: Sequence[Source]) -> list[Iterable[Report]]:
+    """The reports that each recording's daemon published. It takes no gallery and no models."""
+    recordings = [source for source in sources if isinstance(source, Recording)]
+    if len(recordings) < len(sources):
+        raise StreamrecError("--as-recorded takes only recordings. A video holds no events.")
+    return [recorded.published(r.outline, Ledger(run_of(str(r.path)))) for r in recordings]
+
+
 def annotated(jobs: Sequence[Job], path: Path, progress: Progress) -> list[Report]:
     """The reports of one video, once a copy with boxes and names has been written."""
     if len(jobs) != 1 or isinstance(source := jobs[0].source, Recording):
@@ -91,7 +99,7 @@ def annotated(jobs: Sequence[Job], path: Path, progress: Progress) -> list[Repor
     if path.exists() and path.stat().st_size:
         raise StreamrecError(f"{path}: exists already. Name a new file for --annotate.")
     require_opencv("FontFace")
-    reports = list(_play(jobs[0], progress))
+    reports = list(play(jobs[0], progress))
     write_annotated(source.camera, [r for r in reports if isinstance(r, Scene)], path, progress)
     return reports
 

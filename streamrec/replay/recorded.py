@@ -2,14 +2,24 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import Any, cast
 
 from streamrec.adapters.terminal import Progress
-from streamrec.protocol.events import Appeared, CameraChanged, Scene
+from streamrec.protocol.events import (
+    Appeared,
+    CameraChanged,
+    Presence,
+    Published,
+    Report,
+    Scene,
+    TrackEvent,
+)
 from streamrec.protocol.messages import Crops
 from streamrec.replay.recording import Outline, Recording
+from streamrec.stages.ledger import Ledger
 
 STOPPING_S = 3.0  # for which a daemon may still be stopping after capture has said so
 END_AFTER_S = 0.001  # from a camera's last message to the end of the recording
@@ -46,6 +56,28 @@ def _with_outages(
             yield waiting.popleft()
         yield message
     yield from sorted((o for rest in outages.values() for o in rest), key=lambda o: o.time)
+
+
+def published(outline: Outline, ledger: Ledger) -> Iterator[Report]:
+    """The live reports as one run, in which every track appears and leaves."""
+    known: set[str] = set()
+    for _, run in groupby(outline.published, lambda report: report.run):
+        stamped: list[Published] = []
+        for report in run:
+            for face in _faces_in(report):
+                if face.track not in known and not isinstance(report, Appeared):
+                    where: Any = {"camera": face.camera, "track": face.track, "box": face.box}
+                    stamped += ledger.publish(Appeared(time=report.time, **where))
+                known.add(face.track)
+            stamped += ledger.publish(report)
+        stamped += ledger.outage(None, "end of the recording", report.time)
+        yield from cast(list[Report], stamped)
+
+
+def _faces_in(report: Report) -> Sequence[TrackEvent | Presence]:
+    if isinstance(report, Scene):
+        return report.faces
+    return [report] if isinstance(report, TrackEvent) else []
 
 
 def dropped(outline: Outline) -> set[tuple[str, int]]:

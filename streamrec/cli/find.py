@@ -1,0 +1,90 @@
+"""`streamrec find`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamrec.adapters.processes import local_workers
+from streamrec.adapters.terminal import Progress, bar, note
+from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, RecogniserChoice, configured
+from streamrec.errors import StreamrecError
+
+if TYPE_CHECKING:
+    from streamrec.replay.search import Findings, Hit, Query
+
+WIPE_LINE = "\r\x1b[K"  # on a terminal, the progress bar is where the next line goes
+
+
+def find(
+    sought: Annotated[
+        str, typer.Argument(metavar="NAME|PHOTO", help="An enrolled name, or a photo of anyone.")
+    ],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH", readable=False, help="Videos, photos, recordings, or folders of them."
+        ),
+    ],
+    face: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The photo's Nth face from the left.")
+    ] = None,
+    as_json: AsJson = False,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
+    config: ConfigFile = None,
+) -> None:
+    """Search videos and photos for a person."""
+    from streamrec.replay.search import files_in, query_for
+    from streamrec.stages.enrolment import UnclearFace
+
+    files = files_in(paths)
+    try:
+        query = query_for(sought, configured(config, gallery, recogniser), face)
+    except UnclearFace as error:
+        raise StreamrecError(f"{error} Choose with --face N.") from None
+    hits = problems = 0
+    with bar("Searching") as progress:
+        for findings in _searched(query, files, progress):
+            for problem in findings.problems:
+                note(f"skipped {problem}")
+            for hit in findings.hits:
+                line = json.dumps(asdict(hit), ensure_ascii=False) if as_json else _line(hit)
+                print(WIPE_LINE * sys.stdout.isatty() + line, flush=True)
+            hits, problems = hits + len(findings.hits), problems + len(findings.problems)
+    if problems == len(files) and not hits:
+        raise StreamrecError("no file could be read")
+    if not as_json:
+        note(f"hits: {hits}; files searched: {len(files) - problems} of {len(files)}")
+
+
+def _searched(query: "Query", files: list[Path], progress: Progress) -> Iterator["Findings"]:
+    from streamrec.replay.search import in_batches, search
+
+    batches = in_batches(files)
+    if len(batches) == 1:
+        yield search(query, files, progress)
+        return
+    progress(done := 0, len(files))
+    with local_workers() as spread:
+        for batch, findings in zip(batches, spread(partial(search, query), batches), strict=True):
+            progress(done := done + len(batch), len(files))
+            yield findings
+
+
+def _line(hit: "Hit") -> str:
+    from streamrec.replay.expectation import MIN_UNIX_TIME_S
+
+    def shown(seconds: float) -> str:
+        if seconds >= MIN_UNIX_TIME_S:
+            return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+        return str(timedelta(seconds=int(seconds)))
+
+    when = f"  {shown(hit.start)} to {shown(hit.end)}" if hit.end else ""
+    return f"{hit.file}{when}  distance {hit.distance:.2f}"
