@@ -22,7 +22,7 @@ from streamrec.video.pictures import StillPicture
 
 @cache
 def _pipeline(recogniser):
-    return Pipeline(config=Config(recogniser=recogniser))
+    return Pipeline(config=Config(recogniser=recogniser, liveness=False))  # stills play people
 
 
 def pipeline(recogniser="neural"):

@@ -89,6 +89,8 @@ def _settings(config: Config) -> Outcome:
 
 def _models(config: Config) -> Outcome:
     Pipeline(config=config).recogniser.load()
+    if any(map(config.checks_liveness, config.cameras.values())):
+        recognisers.chosen(config).live_score(config)
     return "ok", f"the {config.recogniser} recogniser loads"
 
 
@@ -123,7 +125,7 @@ def _broker(address: BrokerAddress) -> Outcome:
 def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
-    keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE})
+    keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE, "liveness": False})
     pipeline = Pipeline(config=config)  # a network serves one thread
     capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}

@@ -15,6 +15,7 @@ from harness.commands import in_process
 from harness.models import SHARED, find_models
 from harness.video import as_a_camera_would
 from streamrec.adapters import samples
+from streamrec.adapters.model_files import MINIFASNET
 from streamrec.config import Config
 
 
@@ -51,6 +52,12 @@ def private_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def models():
     return Path(os.environ["STREAMREC_MODELS"])
+
+
+@pytest.fixture(scope="session")
+def minifasnet(models):
+    if not MINIFASNET.is_in(models):
+        pytest.skip(f"needs {MINIFASNET.file}, which could not be downloaded, in {models}")
 
 
 @pytest.fixture(scope="session")

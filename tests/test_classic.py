@@ -141,7 +141,8 @@ def test_it_names_the_man_and_not_the_woman_without_models(footage, portrait, tm
     his = replay(gallery, footage.man, *CLASSIC)
     assert set(names(his)) == {"Carl"}
     assert "unknown" not in [event["type"] for event in his]
-    woman = replay(gallery, film(tmp_path / "still.mp4", [portrait] * 45, **CRISP), *CLASSIC)
+    swaying = [np.roll(portrait, number // 3, axis=1) for number in range(45)]
+    woman = replay(gallery, film(tmp_path / "still.mp4", swaying, **CRISP), *CLASSIC)
     assert [e["type"] for e in woman if "track" in e] == ["appeared", "unknown", "left"]
 
 

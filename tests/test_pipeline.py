@@ -12,12 +12,16 @@ import pytest
 import streamrec
 from harness.studio import man, room, story, woman
 from streamrec.client import Left
+from streamrec.config import Config
 from streamrec.gallery import Gallery
 
 
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
-    with streamrec.Pipeline(gallery=tmp_path_factory.mktemp("api") / "new.db") as pipeline:
+    stills = Config(liveness=False)
+    with streamrec.Pipeline(
+        gallery=tmp_path_factory.mktemp("api") / "new.db", config=stills
+    ) as pipeline:
         assert [(face.name, face.distance) for face in pipeline.identify(woman())] == [(None, None)]
         pipeline.enroll("Grace", [woman()])
         yield pipeline

@@ -1,4 +1,4 @@
-"""The two default networks: where they are, and how they are fetched."""
+"""The default networks: where they are, and how they are fetched."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,10 +7,14 @@ from pathlib import Path
 
 from streamrec.errors import StreamrecError
 
-MIRRORS = (
+OPENCV_ZOO = (
     "https://huggingface.co/opencv/{project}/resolve/main/{file}",
     "https://media.githubusercontent.com/media/opencv/opencv_zoo/"
     "47534e27c9851bb1128ccc0102f1145e27f23f98/models/{project}/{file}",
+)
+MINIVISION = (
+    "https://raw.githubusercontent.com/minivision-ai/{project}/"
+    "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/{file}",
 )
 
 
@@ -20,6 +24,7 @@ class ModelFile:
     file: str
     licence: str
     sha256: str
+    mirrors: Sequence[str] = OPENCV_ZOO
 
     def is_in(self, folder: Path) -> bool:
         path = folder / self.file
@@ -33,13 +38,13 @@ class ModelFile:
             )
         return folder / self.file
 
-    def download(self, folder: Path, mirrors: Sequence[str] = MIRRORS) -> None:
+    def download(self, folder: Path) -> None:
         """Fetch from the first mirror that has the right bytes."""
         import pooch
 
         pooch.get_logger().setLevel("ERROR")
         failures = []
-        for mirror in mirrors:
+        for mirror in self.mirrors:
             url = mirror.format(project=self.project, file=self.file)
             try:
                 fetch = pooch.HTTPDownloader(timeout=15)
@@ -73,4 +78,12 @@ SFACE = ModelFile(
     "Apache-2.0",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
 )
-MODELS = (YUNET, SFACE)
+MINIFASNET = ModelFile(
+    "Silent-Face-Anti-Spoofing",
+    "2.7_80x80_MiniFASNetV2.pth",
+    "Apache-2.0",
+    "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
+    MINIVISION,
+)
+NAMING_MODELS = (YUNET, SFACE)
+MODELS = (*NAMING_MODELS, MINIFASNET)

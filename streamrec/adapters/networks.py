@@ -1,7 +1,8 @@
-"""ONNX networks on OpenVINO, one thread each."""
+"""Networks on OpenVINO, one thread each."""
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,8 @@ if not _was_set:
 if sys.modules[_CONVERTER] is None:
     del sys.modules[_CONVERTER]
 
+__all__ = ["ANY_SIZE", "Convention", "Network", "ov"]  # so that OpenVINO is only imported as above
+
 ANY_SIZE = (-1, -1)
 
 
@@ -38,6 +41,11 @@ class Convention:
     scale: float = 1.0
 
 
+def _read_onnx(path: Path) -> ov.Model:
+    reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
+    return reader.convert(reader.load(str(path)))
+
+
 class Network:
     """Takes one BGR image. `size` is its height and width, if not those in the file."""
 
@@ -47,12 +55,12 @@ class Network:
         convention: Convention,
         precision: str,
         size: tuple[int, int] | None = None,
+        read: Callable[[Path], ov.Model] = _read_onnx,
     ) -> None:
         options = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
         hint = {} if precision == "auto" else {"INFERENCE_PRECISION_HINT": precision}
         try:
-            reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
-            model = _taking_pixels(reader.convert(reader.load(str(path))), convention, size)
+            model = _taking_pixels(read(path), convention, size)
         except Exception as error:  # OpenVINO's errors have no closer base
             raise StreamrecError(
                 f"{path}: not an ONNX network that can be run ({_cause(error)})"

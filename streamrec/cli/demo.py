@@ -44,6 +44,7 @@ def demo(
             "models": str(own.models.absolute()),
             "recogniser": _available(own, insist=recogniser is not None),
             "cameras": {"demo": {"source": str(camera), "loop": True}},
+            "liveness": False,  # a photograph plays the stranger
             "web": web,
         }
         file = Path(folder, "streamrec.yaml")
@@ -62,9 +63,11 @@ def demo(
 
 
 def _available(config: "Config", insist: bool) -> str:
+    from streamrec.adapters.model_files import NAMING_MODELS
+
     try:
         if config.recogniser == Recogniser.neural:
-            fetch(config.models)
+            fetch(NAMING_MODELS, config.models)
     except StreamrecError as error:
         if insist:
             raise

@@ -112,7 +112,7 @@ def replay(
 ) -> None:
     """Print the events of videos and recordings, as JSON lines."""
     from streamrec.protocol.codec import as_dict
-    from streamrec.protocol.events import Event, Score
+    from streamrec.protocol.events import Event, Score, Spoof
     from streamrec.replay import player
     from streamrec.replay.archive import gather, path_of, with_standard_input
     from streamrec.replay.expectation import Expectation
@@ -154,7 +154,7 @@ def replay(
         for path, run in zip(paths, runs, strict=True):
             origin = {"file": "-" if path in piped else str(path.absolute())} if path else {}
             for report in playout.give(run):
-                if isinstance(report, Event) or (scores and isinstance(report, Score)):
+                if isinstance(report, Event | Spoof) or (scores and isinstance(report, Score)):
                     line = json.dumps(as_dict(report) | origin, ensure_ascii=False)
                     print(line, file=output, flush=True)
                 if expectation and isinstance(report, Event):

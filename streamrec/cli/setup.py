@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +18,9 @@ from streamrec.errors import StreamrecError
 Names = Annotated[
     list[Path], typer.Argument(metavar="NAME", help="A host or subscriber, such as keys/door.")
 ]
+
+if TYPE_CHECKING:
+    from streamrec.adapters.model_files import ModelFile
 
 SHIPPED = Path(__file__).parents[1] / "systemd"
 PLACES = {
@@ -35,19 +39,17 @@ def models(
     ] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Download the face models (11 MB), unless they are there."""
+    """Download the face models (13 MB), unless they are there."""
     from streamrec.adapters.model_files import MODELS
 
     folder = folder or configured(config).models
-    fetch(folder)
+    fetch(MODELS, folder)
     for model in MODELS:
         print(f"{folder / model.file} ({model.licence})")
 
 
-def fetch(folder: Path) -> None:
-    from streamrec.adapters.model_files import MODELS
-
-    for model in MODELS:
+def fetch(wanted: "Iterable[ModelFile]", folder: Path) -> None:
+    for model in wanted:
         if not model.is_in(folder):
             with bar(f"Downloading {model.file}"):
                 model.download(folder)

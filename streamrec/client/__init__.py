@@ -11,6 +11,7 @@ from streamrec.protocol.events import (
     Presence,
     Scene,
     Score,
+    Spoof,
     Unknown,
 )
 
@@ -27,6 +28,7 @@ __all__ = [
     "Presence",
     "Scene",
     "Score",
+    "Spoof",
     "Subscriber",
     "Unknown",
 ]

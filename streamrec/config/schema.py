@@ -83,6 +83,7 @@ class Camera(Section):
     zones: tuple[Area, ...] = ()
     masks: tuple[Area, ...] = ()
     min_face: Annotated[int, Field(ge=12)] | None = None
+    liveness: bool | None = None  # in place of the config's
     hardware_decoder: str | None = None
     ca_file: Location | None = None
     verify_tls: bool = True
@@ -141,6 +142,7 @@ class Config(Section):
     recogniser: RecogniserName = "neural"
     embedder: Embedder | None = None
     precision: Literal["auto", "f32"] = "auto"
+    liveness: bool = True
     matching: Matching = Field(default_factory=Matching)
     events: Endpoint = Field(default_factory=lambda: f"ipc://{folders.runtime() / 'events'}")
     events_group: str | None = None
@@ -162,6 +164,9 @@ class Config(Section):
     def needs_pictures(self) -> bool:
         """Whether anything shows or keeps the faces and snapshots of visits."""
         return bool(self.web or (self.history and self.history.pictures))
+
+    def checks_liveness(self, camera: Camera) -> bool:
+        return self.liveness if camera.liveness is None else camera.liveness
 
     def with_recogniser(self, name: str) -> Self:
         """`matching` was written for the config's own recogniser, so the other goes without."""

@@ -31,7 +31,7 @@ class Role:
 
 
 _NAMING = ("embedder", "matching")
-_RECOGNITION = ("recogniser", "models", "precision", *_NAMING)
+_RECOGNITION = ("recogniser", "models", "precision", "liveness", *_NAMING)
 
 ROLES = {
     role.name: role

@@ -52,6 +52,8 @@ class Occupancy:
                 self._tracks[item.track] = _Sighting(item.camera)
             case Verdict():
                 self._tracks[item.track] = _Sighting(item.camera, item.name, item.name is None)
+            case Left(spoof=True):
+                self._tracks.pop(item.track, None)
             case Left():
                 last = self._tracks.pop(item.track, _Sighting(item.camera))
                 stranger = last.stranger and item.name is None

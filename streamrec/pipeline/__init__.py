@@ -19,6 +19,7 @@ from streamrec.stages.capture import Capture
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.enrolment import Appraisal
 from streamrec.stages.estimator import Estimator
+from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.matcher import Matcher
 from streamrec.stages.recogniser import Observer
 
@@ -130,7 +131,9 @@ class Pipeline:
     # The stages, for the parts of streamrec that run them themselves.
 
     def capture(self, name: str, camera: Camera, first_id: int = 0) -> Capture:
-        return Capture(name, camera, self.recogniser.finder, first_id)
+        checked = self.config.checks_liveness(camera)
+        liveness = LivenessCheck(self.recogniser.live_score) if checked else None
+        return Capture(name, camera, self.recogniser.finder, first_id, liveness)
 
     def estimator(
         self, first_id: int = 0, enrolling: bool = False, observer: Observer | None = None

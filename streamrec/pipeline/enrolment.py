@@ -78,7 +78,8 @@ class Enrolment:
         """One video, photo or live camera. Messages call it `label`, if that is given."""
         source = shown(camera.source)
         try:
-            crops = watch(self._pipeline, source, camera, progress, live_seconds)
+            unchecked = camera.model_copy(update={"liveness": False})  # the user vouches for it
+            crops = watch(self._pipeline, source, unchecked, progress, live_seconds)
             views = self._main_face(source, crops)
         except StreamrecError as error:
             raise type(error)(str(error).replace(source, label or source)) from None

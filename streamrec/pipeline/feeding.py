@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.gallery.watcher import GalleryWatcher
-from streamrec.protocol.events import Appeared, CameraChanged, Identified, Left, Report, Unknown
+from streamrec.protocol.events import (
+    Appeared,
+    CameraChanged,
+    Identified,
+    Left,
+    Report,
+    Spoof,
+    Unknown,
+)
 from streamrec.protocol.messages import Crops
 from streamrec.stages.capture import MAX_GAP_S, Capture
 from streamrec.stages.ledger import Ledger
@@ -18,7 +26,7 @@ from streamrec.stages.recogniser import Frame, Picture
 if TYPE_CHECKING:
     from streamrec.pipeline import Pipeline
 
-FaceEvent = Appeared | Identified | Unknown | Left
+FaceEvent = Appeared | Identified | Unknown | Spoof | Left
 
 MIN_STEP_S = 0.09  # between the frames that are analysed; the stages are made for ten a second
 JITTER_S = 0.5  # a frame that is earlier by less is out of order; by more, the clock has restarted

@@ -5,7 +5,17 @@ import math
 from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Protocol, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    Protocol,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgpack
 
@@ -81,6 +91,8 @@ def reader(hint: Any) -> Reader:
     if origin in (Union, UnionType):
         (present,) = (reader(kind) for kind in arguments if kind is not NoneType)
         return lambda raw: None if raw is None else present(raw)
+    if origin is Literal:
+        return {word: word for word in arguments}.__getitem__
     if origin is dict:
         key, item = map(reader, arguments)
         return lambda raw: {key(k): item(v) for k, v in _exactly(dict, raw).items()}

@@ -81,6 +81,13 @@ class Unknown(Verdict):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Spoof(TrackEvent):
+    """The face is a picture. It gets no name and is no stranger, and its `left` comes next."""
+
+    type = "spoof"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Left(TrackEvent):
     """A track ended."""
 
@@ -89,6 +96,7 @@ class Left(TrackEvent):
     person: int | None = None
     first_seen: float | None = None
     last_seen: float | None = None
+    spoof: bool = False  # it was a picture, so nobody was there
     stranger: int | None = None  # with the history on
 
 
@@ -158,5 +166,5 @@ class Backlog(Published):
 
 
 Event = Appeared | Identified | Unknown | Left | CameraChanged
-Stored = Event | GalleryChanged  # what gets a cursor, and a place in the history
-Report = Event | Score | Scene  # all that the matcher says
+Stored = Event | Spoof | GalleryChanged  # what gets a cursor, and a place in the history
+Report = Event | Spoof | Score | Scene  # all that the matcher says

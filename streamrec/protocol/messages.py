@@ -4,7 +4,7 @@ Each message lists every live track of one camera, so the next one makes up for 
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from streamrec.protocol.events import Box
 
 Image = NDArray[np.uint8]  # (height, width, 3), BGR
 Points = NDArray[np.float32]  # (5, 2): the eyes, the nose tip, the corners of the mouth
+Liveness = Literal["live", "unsure", "picture"]  # a face that is not checked counts as live
 
 
 def _array(raw: Any, dtypes: tuple[str, ...], *shape: int | None) -> NDArray[Any]:
@@ -65,6 +66,7 @@ class TrackletCrop:
     breaks: int  # how often it has been lost or crossed, and so may have passed to someone else
     view: View | None  # only when seen well enough to be of use
     confirmed: bool = True  # if not, it may be a dim face, or no face at all
+    liveness: Liveness = "live"
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,7 @@ class Track:
     clarity: float  # how good those views are on the whole, from 0 to 1
     tracklet: int = 0  # the one that it is on; a tracklet whose face changes gets a new track
     confirmed: bool = True  # as its tracklet is
+    liveness: Liveness = "live"
 
 
 @dataclass(frozen=True, slots=True)

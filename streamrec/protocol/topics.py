@@ -11,6 +11,7 @@ TOPICS = {
     "left": EVENTS + b"left",
     "camera": EVENTS + b"camera",
     "gallery": b"gallery",
+    "spoof": b"spoof",
     "score": b"score",
     "scene": b"scene",
     "heartbeat": b"heartbeat",

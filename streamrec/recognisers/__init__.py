@@ -6,6 +6,7 @@ the config holds what `streamrec calibrate` printed for that very file and its s
 """
 
 import hashlib
+import logging
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
@@ -14,7 +15,10 @@ from streamrec import __version__
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.recognisers import classic, neural
+from streamrec.stages.liveness import LiveScore
 from streamrec.stages.recogniser import Finder, Method, Observer
+
+log = logging.getLogger(__name__)
 
 
 class Kind(Protocol):
@@ -33,6 +37,9 @@ class Kind(Protocol):
 
     def observer(self, config: Config) -> Observer: ...
 
+    def live_score(self, config: Config) -> LiveScore | None:
+        """What tells a print or a screen from a person. Raise if its file is missing."""
+
 
 _KINDS: dict[str, Kind] = {"neural": neural, "classic": classic}
 
@@ -50,6 +57,15 @@ class Recogniser:
     @cached_property
     def observer(self) -> Observer:
         return chosen(self.config).observer(self.config)
+
+    @cached_property
+    def live_score(self) -> LiveScore | None:
+        """A missing file is not worth leaving every camera unwatched."""
+        try:
+            return chosen(self.config).live_score(self.config)
+        except StreamrecError as error:
+            log.warning("%s", error)
+            return None
 
     @cached_property
     def method(self) -> Method:

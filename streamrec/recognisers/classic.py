@@ -62,3 +62,7 @@ class PixelObserver:
         pixels -= ROW_MEAN_SHARE * pixels.mean(axis=1, keepdims=True)
         pixels -= pixels.mean()
         return Observation(pixels.ravel() / (float(np.linalg.norm(pixels)) + 1e-12))
+
+
+def live_score(config: Config) -> None:
+    """With no network, a face is only checked for moving."""

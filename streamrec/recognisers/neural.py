@@ -3,11 +3,12 @@
 from functools import lru_cache
 from pathlib import Path
 
-from streamrec.adapters.model_files import SFACE, YUNET, digest
+from streamrec.adapters.model_files import MINIFASNET, SFACE, YUNET, digest
 from streamrec.config import Config
 from streamrec.config.schema import Embedder as EmbedderSettings
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
+from streamrec.stages.liveness import LiveScore
 from streamrec.stages.recogniser import Finder, Method, Observer
 
 THRESHOLDS = {"weighted": 1.06, "martin": 1.0, "gap": 0.8, "frobenius": 1.1, "largest": 0.9}
@@ -72,6 +73,18 @@ def observer(config: Config) -> Observer:
 
 def _is_sface(own: EmbedderSettings) -> bool:
     return _digest(own) == SFACE.sha256 and not wrong_settings(own)
+
+
+def live_score(config: Config) -> LiveScore:
+    from streamrec.recognisers.minifasnet import MiniFasNet
+
+    try:
+        path = MINIFASNET.find(config.models)
+    except StreamrecError as error:
+        raise StreamrecError(
+            f"{error} Until then, a photo that is held up to a camera is taken for a person."
+        ) from None
+    return MiniFasNet(path, config.precision)
 
 
 def _digest(own: EmbedderSettings) -> str:

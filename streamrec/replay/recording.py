@@ -21,7 +21,15 @@ from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import MAX_BYTES, Message, ProtocolError, decode, encode
-from streamrec.protocol.events import Appeared, CameraChanged, Identified, Left, Scene, Unknown
+from streamrec.protocol.events import (
+    Appeared,
+    CameraChanged,
+    Identified,
+    Left,
+    Scene,
+    Spoof,
+    Unknown,
+)
 from streamrec.protocol.messages import Crops
 from streamrec.protocol.topics import TOPICS
 
@@ -29,7 +37,7 @@ FORMAT = 1
 SUFFIX = ".mcap"
 TAPPED, PUBLISHED = "tap/", "published/"  # a channel's topic is one of these, and a type
 
-Told = Appeared | Identified | Unknown | Left | CameraChanged | Scene
+Told = Appeared | Identified | Unknown | Spoof | Left | CameraChanged | Scene
 
 _READ = {TAPPED: Crops | CameraChanged, PUBLISHED: Told}
 _LABEL = "streamrec"  # of the metadata record
@@ -202,7 +210,7 @@ class Listener:
 
     def __init__(self, config: Config, note: Callable[[str], None]) -> None:
         # Events first, so that no frame is recorded without what was said of it.
-        self._events = Subscriber(events_address(config), [*EVENT_TYPES, "scene"])
+        self._events = Subscriber(events_address(config), [*EVENT_TYPES, "spoof", "scene"])
         self._tap = Tap(config, [TOPICS[kind] for kind in ("crops", "models", "camera")])
         self._note = note
         self._states: dict[str, bool] = {}

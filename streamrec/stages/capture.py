@@ -12,6 +12,7 @@ from streamrec.config import Camera
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Crops, TrackletCrop, View
 from streamrec.stages.geometry import Rect
+from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.motion import MotionDetector, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
 from streamrec.stages.tracker import KEEP_GLIMPSE_S, Tracker, Tracklet
@@ -39,8 +40,16 @@ class _Search(NamedTuple):
 
 
 class Capture:
-    def __init__(self, name: str, camera: Camera, finder: Finder, first_id: int = 0) -> None:
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        finder: Finder,
+        first_id: int = 0,
+        liveness: LivenessCheck | None = None,
+    ) -> None:
         self._name, self._camera, self._finder = name, camera, finder
+        self._liveness = liveness
         self._tracker = Tracker(first_id)
         self._frames = itertools.count(first_id + 1)
         self._watched = WatchedArea(camera, (0, 0))
@@ -70,6 +79,8 @@ class Capture:
         self._tracker.update(time, [f for f in found if self._watched.holds(f.box)], sought)
         self._last_analysis = time
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
+        if self._liveness:
+            faces = self._liveness.judge(frame, faces)
         had_faces, self._listed = self._listed, bool(faces)
         return [Crops(self._name, time, faces, next(self._frames))] if faces or had_faces else []
 

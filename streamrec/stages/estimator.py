@@ -186,4 +186,5 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         window.clarity,
         face.id,
         confirmed=face.confirmed,
+        liveness=face.liveness,
     )

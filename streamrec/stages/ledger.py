@@ -16,6 +16,7 @@ from streamrec.protocol.events import (
     Published,
     Report,
     Scene,
+    Spoof,
     Verdict,
 )
 from streamrec.protocol.history import Member, Roster
@@ -55,7 +56,7 @@ class Ledger:
                 self._open[track] = _OpenTrack(
                     Presence(camera, track, box, None, False), time, time
                 )
-            case Verdict() | Left() if report.track not in self._open:
+            case Verdict() | Spoof() | Left() if report.track not in self._open:
                 return []  # from a matcher whose tracks have been ended for it
             case Verdict(camera=camera, track=track, box=box, name=name):
                 self._open[track].presence = Presence(camera, track, box, name, name is None)

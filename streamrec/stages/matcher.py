@@ -6,10 +6,12 @@ On one camera, only one track holds a name at a time. When a second track earns 
   match. A plainly worse one does not get it, even after the holder has gone.
 - If they never were, and the holder is lost, the second may be the same person found again. It
   takes the name, and the holder's track ends.
+
+A track gets no verdict until capture has found it live. One that is a picture ends there and then.
 """
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,6 +26,7 @@ from streamrec.protocol.events import (
     Report,
     Scene,
     Score,
+    Spoof,
     Unknown,
     Verdict,
 )
@@ -51,7 +54,8 @@ class _TrackState:
     limit: float = 0.0
     named: Match | None = None
     unknown: bool = False
-    waiting: bool = False  # it has earned a name that another face has the better claim to
+    waiting: bool = False  # to be found live, or for a name that another face holds
+    live: bool = False  # once it has been, for a track keeps to one face
     last_seen: float = 0.0
     # For each person who was named on another face beside this one, that face's distance.
     seen_beside: dict[int, float] = field(default_factory=dict)
@@ -102,12 +106,16 @@ class Matcher:
         for track in frame.tracks:
             if track.id in states:
                 states[track.id].track = track
-            elif track.seen and (track.confirmed or self._confirms(track, states)):
+            elif self._appears(track, states):
                 public = f"{self._prefix}-{frame.camera}-{next(self._numbers)}"
                 states[track.id] = _TrackState(public, frame.camera, track)
                 reports.append(
                     Appeared(**states[track.id].about(frame.time), tracklet=track.tracklet)
                 )
+        for state in [*states.values()]:
+            state.live |= state.track.liveness == "live"
+            if state.track.liveness == "picture":
+                reports += _spoof(states.pop(state.track.id), frame.time)
         scored = [state for state in states.values() if self._compare(state)]
         reports += [_score(state, frame.time) for state in scored if state.matches]
         undecided = [state for state in states.values() if state.waiting or state in scored]
@@ -117,6 +125,11 @@ class Matcher:
         seen = [state for state in states.values() if state.track.seen]
         _note_seen_together(seen, frame.time)
         return [*reports, _scene(frame, seen)]
+
+    def _appears(self, track: Track, states: dict[int, _TrackState]) -> bool:
+        if not track.seen or track.liveness == "picture":
+            return False
+        return track.confirmed or (track.liveness == "live" and self._confirms(track, states))
 
     def _confirms(self, track: Track, states: dict[int, _TrackState]) -> bool:
         """A doubtful face is real if it earns a name, unless it is that person's reflection."""
@@ -141,7 +154,9 @@ class Matcher:
         self, state: _TrackState, states: dict[int, _TrackState], time: float
     ) -> list[Report]:
         method, track, matches = self._method, state.track, state.matches
-        state.waiting = False
+        state.waiting = not state.live
+        if state.waiting:
+            return []
         if state.named and decision.keeps_name(method, state.named.person, matches, state.limit):
             renamed = matches[0].name != state.name
             return [self._announce(Identified, state, matches[0], time)] if renamed else []
@@ -214,6 +229,10 @@ def _candidate(match: Match) -> Candidate:
 
 def _left(state: _TrackState, time: float) -> Left:
     return Left(**state.about(time), name=state.name)
+
+
+def _spoof(state: _TrackState, time: float) -> list[Report]:
+    return [Spoof(**state.about(time)), replace(_left(state, time), spoof=True)]
 
 
 def _score(state: _TrackState, time: float) -> Score:

@@ -107,6 +107,8 @@ class Visits:
             case Score(candidates=(best, *_)) if visit := self._open.get(item.track):
                 if (person := self._numbers.get(best.name)) is not None:
                     visit.plot(_Point(item.time, best.distance, item.threshold, person))
+            case Left(spoof=True):
+                self._open.pop(item.track, None)
             case Left() if visit := self._open.get(item.track):
                 visit.id = item.visit
                 self._close(item.track, item.time)

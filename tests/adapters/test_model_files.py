@@ -1,5 +1,6 @@
 import http.server
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -18,19 +19,21 @@ def mirror(tmp_path, models):
     shutil.copy(models / YUNET.file, tmp_path / "good")
     (tmp_path / "bad" / YUNET.file).write_text("<h1>Please log in</h1>")
     with serving(partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)) as host:
-        yield lambda *folders: [f"http://{host}/{folder}/{{file}}" for folder in folders]
+        yield lambda *folders: replace(
+            YUNET, mirrors=[f"http://{host}/{f}/{{file}}" for f in folders]
+        )
 
 
 def test_the_first_mirror_with_the_right_bytes_is_used(mirror, tmp_path):
-    YUNET.download(tmp_path / "models", mirror("gone", "bad", "good"))
+    mirror("gone", "bad", "good").download(tmp_path / "models")
     assert YUNET.is_in(tmp_path / "models")
 
 
 def test_wrong_bytes_are_not_kept(mirror, tmp_path):
     with pytest.raises(StreamrecError, match="wrong checksum"):
-        YUNET.download(tmp_path / "models", mirror("bad"))
+        mirror("bad").download(tmp_path / "models")
     assert list((tmp_path / "models").iterdir()) == []
 
 
-def test_models_that_are_there_are_listed(models):
+def test_models_that_are_there_are_listed(models, minifasnet):
     assert str(models / YUNET.file) in streamrec("models").stdout

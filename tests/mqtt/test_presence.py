@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
@@ -21,7 +22,7 @@ class Home:
 
     def __init__(self):
         self._occupancy = Occupancy(TOPICS, HOLD)
-        self.enrol("Ada", "Grace")
+        self.set_people("Ada", "Grace")
         self.at(0, heartbeat())
 
     def set_people(self, *names):
@@ -60,6 +61,12 @@ def test_someone_is_present_from_their_name_until_the_hold_is_over(home):
     assert home.at(501, left("a", "Ada")).at(500 + HOLD, heartbeat()).where("Ada") == ["door"]
     assert home.at(501 + HOLD).where("Ada") == []
     assert not home.door["occupied"] and home.door["people"] == []
+
+
+def test_a_picture_is_not_held(home):
+    empty = home.states
+    home.at(0, appeared("a"), verdict("a", "Ada"))
+    assert home.at(1, replace(left("a", "Ada"), spoof=True)).states == empty
 
 
 def test_looking_away_changes_no_state(home):
@@ -126,15 +133,15 @@ def test_absence_counts_only_once_a_camera_has_had_time_to_name_who_is_there(hom
 
 @pytest.mark.parametrize("last", [verdict("a", "Ada"), left("a", "Ada")])
 def test_no_state_keeps_a_forgotten_name(home, last):
-    home.at(0, last).enrol("Grace")
+    home.at(0, last).set_people("Grace")
     assert "Ada" not in str(home.states)
     assert "Ada" not in str(home.at(1, heartbeat(a="Ada"), left("a", "Ada")).states)
     assert home.door["occupied"]
 
 
 def test_a_hold_does_not_pass_to_a_new_bearer_of_the_name(home):
-    home.at(0, left("a", "Ada")).enrol("Grace")
-    home.enrol("Ada", "Grace")
+    home.at(0, left("a", "Ada")).set_people("Grace")
+    home.set_people("Ada", "Grace")
     assert home.where("Ada") == []
 
 

@@ -28,6 +28,7 @@ SPECIMENS = [
     events.Appeared(**_TRACK),
     events.Identified(**_TRACK, **_VERDICT, name="Ada", distance=0.7, runner_up=_GRACE),
     events.Unknown(**_TRACK, **_VERDICT, name=None, distance=None, runner_up=None),
+    events.Spoof(**_TRACK),
     events.Left(**_TRACK, name=None),
     events.CameraChanged(time=0.0, camera="door", up=True, reason=""),
     events.Score(**_TRACK, candidates=(_GRACE,), threshold=1.0, evidence=2.0),

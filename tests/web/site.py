@@ -88,7 +88,7 @@ def serving(folder, enrolled, footage):
     portrait = Image.open(footage.woman).resize((256, 300))
     cameras = {"door": looped(footage.man), "hall": still(portrait, folder / "hall.mp4")}
     gallery = shutil.copy(enrolled, folder / "people.db")
-    with Daemon(folder, gallery=gallery, web=free_port(), types=()) as daemon:
+    with Daemon(folder, gallery=gallery, web=free_port(), liveness=False, types=()) as daemon:
         site = Site(daemon)
         until(site.answers, "the page")
         daemon.ready().reload(cameras=cameras)  # only now, so that the page misses no event

@@ -177,3 +177,10 @@ def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
             assert kept.faces.of("10")
         asyncio.run(kept.catch_up())
         assert not kept.faces.of("10")
+
+
+def test_a_picture_is_no_visit():
+    visits = Visits()
+    visits.hear(Appeared(**about("a")))
+    visits.hear(Left(**about("a"), name=None, spoof=True))
+    assert summary(visits) == {}

@@ -1,0 +1,195 @@
+"""Tells a person from a picture of one, by two tests that a tracklet must both pass.
+
+*It moves.* A face on a wall changes by the sensor's noise and by the light, and neither looks like
+a shift. So the same square of the frame is compared over time, in nine cells, and each cell's
+change is explained as far as it can be by a small shift. This needs no colour and no network.
+
+*It does not look like a print or a screen.* MiniFASNet scores each view, and the scores are pooled,
+since one alone is unreliable. It takes grey, dark and blurred faces for pictures, so those get the
+benefit of the doubt.
+
+A tracklet is "unsure" until both tests have passed or one has failed, and again after a break, when
+it may have passed to another face. A "picture" is still watched, and may yet prove to be "live".
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrec.protocol.events import Box
+from streamrec.protocol.messages import Liveness, TrackletCrop, View
+from streamrec.stages.geometry import Rect
+from streamrec.stages.recogniser import Frame, Picture
+from streamrec.stages.views import features
+
+LiveScore = Callable[[Picture, Rect], float]  # of a face: from 0 for a picture to 1 for a person
+Texture = NDArray[np.float32]
+
+RECHECK_S = 0.45  # between the views that are tested, once there is a verdict
+
+CELLS, CELL_PX = 3, 12  # along each side of the square that is compared
+SHIFTED_SHARE = 0.2  # of a cell's change that a shift must explain; of noise it explains a tenth
+SHIFTED_PX = 0.06  # and the least such shift, which is 1/600 of the face
+SHIFTED_CELLS = 5
+IN_PLACE_CORRELATION = 0.6  # a cell that has not shifted and correlates this well is in place
+TRAVEL_FACES = 0.3  # a face whose box has gone this far has moved, whatever the cells say
+STILL_S = 3.0  # a face that has not moved by then is a picture
+STILL_PER_MOVE_S = 20.0  # and so is one that then keeps still this long for each move it has made
+LIVELY_MOVES = 6  # after so many, it may keep still for ever
+REVIVING_MOVES = 3  # that a picture must make; a light that goes out may pass for one or two
+
+POOLED_VIEWS = 10
+PASS_SUM = 0.7  # of the pooled scores. Prints average 0.05 at most, and people 0.1 at least
+REVIVING_SUM = 2.0  # that a picture must reach
+MAX_SCORE = PASS_SUM / 2  # so that one view never decides
+BLURRED_SCORE = 0.12  # low enough that a picture which is raised quickly has time to come to rest
+MIN_FACE_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.33
+
+
+class LivenessCheck:
+    """Of one camera. Without a network, it tests only that faces move."""
+
+    def __init__(self, score: LiveScore | None) -> None:
+        self._score = score
+        self._tracklets: dict[int, _Tests] = {}
+
+    def judge(self, frame: Frame, faces: tuple[TrackletCrop, ...]) -> tuple[TrackletCrop, ...]:
+        """All the faces of a frame, with their verdicts. A picture's view goes no further."""
+        self._tracklets = {
+            face.id: self._tracklets.get(face.id) or _Tests(face.breaks, self._score)
+            for face in faces
+        }
+        return tuple(self._tracklets[face.id].judge(frame, face) for face in faces)
+
+
+class _Tests:
+    def __init__(self, breaks: int, score: LiveScore | None) -> None:
+        self._breaks = breaks
+        self._live = False
+        self._motion = MotionTest()
+        self._appearance = AppearanceTest(score) if score else None
+
+    def judge(self, frame: Frame, face: TrackletCrop) -> TrackletCrop:
+        if face.view:
+            box, broken = Rect(*face.box), self._live and face.breaks != self._breaks
+            self._breaks = face.breaks
+            self._motion.update(frame, box, broken)
+            if self._appearance and self._motion.verdict != "picture":
+                self._appearance.update(frame, box, face.view, broken)
+        verdicts = self._motion.verdict, self._appearance.verdict if self._appearance else "live"
+        self._live = verdicts == ("live", "live")
+        if "picture" in verdicts:
+            return replace(face, liveness="picture", view=None)
+        return replace(face, liveness="live" if self._live else "unsure")
+
+
+class MotionTest:
+    def __init__(self) -> None:
+        self.verdict: Liveness = "unsure"
+        self._reference: tuple[Box, Texture] | None = None
+        self._moves = 0
+        self._allowed_s = STILL_S
+        self._compared = self._still_since = 0.0
+
+    def update(self, frame: Frame, box: Rect, broken: bool) -> None:
+        if broken:
+            self.verdict, self._reference, self._moves = "unsure", None, 0
+            self._allowed_s = STILL_PER_MOVE_S
+        resting = self.verdict == "live" and frame.time - self._compared < RECHECK_S
+        if resting or self._moves >= LIVELY_MOVES:
+            return
+        self._compared = frame.time
+        if self._reference:
+            region, before = self._reference
+            travelled = abs(box.centre - Rect(*region).centre) > TRAVEL_FACES * box.side
+            if travelled or has_moved(before, texture(frame.picture, region)):
+                self._moves += 1
+                if self.verdict != "picture" or self._moves >= REVIVING_MOVES:
+                    self.verdict, self._allowed_s = "live", STILL_PER_MOVE_S * self._moves
+            elif frame.time - self._still_since >= self._allowed_s:
+                self.verdict, self._moves, self._allowed_s = "picture", 0, STILL_S
+            else:
+                return
+        self._reference = box.square(1), texture(frame.picture, box.square(1))
+        self._still_since = frame.time
+
+
+def texture(picture: Picture, region: Box) -> Texture:
+    """The region's detail, small, without the light that falls on it or the finest noise."""
+    side = CELLS * CELL_PX
+    grey = cv2.cvtColor(picture.cut(region, (2 * side, 2 * side)), cv2.COLOR_BGR2GRAY)
+    light = np.log(cv2.resize(grey, (side, side)) + np.float32(16))
+    return np.asarray(cv2.GaussianBlur(light, (5, 5), 0.8) - cv2.GaussianBlur(light, (13, 13), 2.5))
+
+
+def has_moved(before: Texture, after: Texture) -> bool:
+    """Whether most cells have shifted a little, or so far that none is left in place.
+
+    Whatever passes in front of a picture shifts no cell, and leaves some as they were.
+    """
+    first, second = _unit_cells(before), _unit_cells(after)
+    down, across = np.gradient((first + second) / 2, axis=(1, 2))
+    # One step of Lucas and Kanade's method: the shift for which slopes · shift best fits change.
+    slopes = np.stack([down, across], axis=-1).reshape(CELLS**2, -1, 2)
+    change = (second - first).reshape(CELLS**2, -1, 1)
+    pull = slopes.mT @ change
+    shift = np.linalg.solve(slopes.mT @ slopes + 1e-6 * np.eye(2), pull)
+    explained, total, length = (
+        product.sum(axis=(1, 2)) for product in (shift * pull, change**2, shift**2)
+    )
+    shifted = (explained > SHIFTED_SHARE * total) & (length > SHIFTED_PX**2)
+    in_place = ~shifted & ((first * second).sum(axis=(1, 2)) > IN_PLACE_CORRELATION)
+    return bool(shifted.sum() >= SHIFTED_CELLS or not in_place.any())
+
+
+def _unit_cells(square: Texture) -> Texture:
+    grid = square.reshape(CELLS, CELL_PX, CELLS, CELL_PX).swapaxes(1, 2)
+    cells = grid.reshape(CELLS**2, CELL_PX, CELL_PX)
+    return np.asarray(cells / (np.linalg.norm(cells, axis=(1, 2), keepdims=True) + 1e-6))
+
+
+class AppearanceTest:
+    def __init__(self, score: LiveScore) -> None:
+        self.verdict: Liveness = "unsure"
+        self._score = score
+        # For each view: the network's score, and the same with the benefit of the doubt.
+        self._pool: deque[tuple[float, float]] = deque(maxlen=POOLED_VIEWS)
+        self._scored = -math.inf
+
+    def update(self, frame: Frame, box: Rect, view: View, broken: bool) -> None:
+        if broken:
+            self.verdict = "unsure"
+            self._pool.clear()
+        proven = self.verdict == "live" and sum(score for score, _ in self._pool) >= PASS_SUM
+        if proven or (self.verdict != "unsure" and frame.time - self._scored < RECHECK_S):
+            return
+        self._scored = frame.time
+        self._pool.append(self._judge(frame.picture, box, view))
+        needed = REVIVING_SUM if self.verdict == "picture" else PASS_SUM
+        if sum(credit for _, credit in self._pool) >= needed:
+            self.verdict = "live"
+        elif len(self._pool) == POOLED_VIEWS:
+            self.verdict = "picture"
+
+    def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
+        face = features(view.crop, view.landmarks)
+        faint = box.width < MIN_FACE_PX or face.mean() < MIN_BRIGHTNESS
+        if faint or _colour(picture, box) < MIN_COLOUR:
+            return 0, MAX_SCORE
+        score = min(self._score(picture, box), MAX_SCORE)
+        return score, max(score, BLURRED_SCORE) if _sharpness(face) < MIN_SHARPNESS else score
+
+
+def _colour(picture: Picture, face: Rect) -> float:
+    """How far the pixels around a face stray from shades of one colour. Infrared may be tinted."""
+    pixels = picture.cut(Rect(*face.square(2.5)).within(picture.size), (20, 20)).reshape(-1, 3)
+    return math.sqrt(max(np.linalg.eigvalsh(np.cov(pixels.T))[1], 0))
+
+
+def _sharpness(face: NDArray[np.uint8]) -> float:
+    return float(cv2.Laplacian(face, cv2.CV_16S)[1:-1, 1:-1].std() / (face.std() + 1))

@@ -1,0 +1,176 @@
+"""A picture is not a person, and a person is not taken for a picture."""
+
+import cv2
+import numpy as np
+import pytest
+
+from harness.commands import in_process, streamrec
+from harness.studio import carl, estimated, man, matched, pipeline, room, story, woman
+from harness.video import film
+from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
+from streamrec.config import Camera, Config
+from streamrec.pipeline import Pipeline
+from streamrec.protocol.messages import TrackletCrop, View
+from streamrec.stages.geometry import TEMPLATE
+from streamrec.stages.ledger import Ledger
+from streamrec.stages.liveness import STILL_PER_MOVE_S, STILL_S, LivenessCheck
+from streamrec.stages.recogniser import Frame
+from streamrec.video.pictures import StillPicture
+
+BOX = (24, 24, 64, 64)
+LANDMARKS = TEMPLATE.astype(np.float32)
+
+
+def pattern(shift=0.0):
+    """Stands for a sharp, colourful face, so many pixels to the right."""
+    noise = np.random.default_rng(0).normal(size=(112, 112, 3))
+    image = 128 + 160 * cv2.GaussianBlur(noise, (0, 0), 1.5)
+    return cv2.warpAffine(image, np.float32([[1, 0, shift], [0, 1, 0]]), (112, 112))
+
+
+def swaying(count):
+    return [pattern(number % 4 / 2) for number in range(count)]
+
+
+def filmed(images, noise=2):
+    random = np.random.default_rng(1)
+    noisy = (image + random.normal(0, noise, (*image.shape[:2], 1)) for image in images)
+    return [np.clip(image, 0, 255).astype(np.uint8) for image in noisy]
+
+
+def grey(image):
+    return image.mean(axis=2, keepdims=True).repeat(3, axis=2)
+
+
+def verdicts(images, scores=None, step=0.1, break_at=None):
+    """Their initials. `scores` are the network's, of which the last repeats."""
+    given = iter(scores or ())
+    check = LivenessCheck(scores and (lambda *_: next(given, scores[-1])))
+    initials = ""
+    for number, image in enumerate(images):
+        breaks = int(break_at is not None and number >= break_at)
+        face = TrackletCrop(0, BOX, True, breaks, View(image, LANDMARKS, 1))
+        (judged,) = check.judge(Frame(number * step, StillPicture(image)), (face,))
+        assert (judged.view is None) == (judged.liveness == "picture")
+        initials += judged.liveness[0]
+    return initials
+
+
+WALLS = {
+    "by day": lambda image, _: image,
+    "by night": lambda image, _: grey(image) / 3,
+    "in changing light": lambda image, n: image * (1 + np.sin(n) / 3),
+    "under a shadow": lambda image, n: (
+        image * (0.8 + np.tanh(np.arange(112) / 9 - n / 3) / 5)[:, None]
+    ),
+    "behind a passer-by": lambda image, n: np.where(
+        abs(np.arange(112) - 3 * n)[:, None] < 9, 40, image
+    ),
+}
+
+
+@pytest.mark.parametrize("wall", WALLS)
+def test_a_face_that_never_moves_is_a_picture(wall):
+    found = verdicts(filmed((WALLS[wall](pattern(), n) for n in range(40)), noise=4))
+    assert found == "u" * round(10 * STILL_S) + "p" * (40 - round(10 * STILL_S))
+
+
+def test_a_third_of_a_pixel_is_movement():
+    assert verdicts(filmed([pattern(), pattern(), pattern(0.3)])) == "uul"
+
+
+def test_a_picture_that_was_jolted_once_does_not_stay_a_person():
+    found = verdicts(filmed([pattern()] + [pattern(1)] * 30), step=1)
+    assert found.count("l") == STILL_PER_MOVE_S and found.endswith("p")
+
+
+def test_someone_who_has_moved_about_may_fall_asleep():
+    assert "p" not in verdicts(filmed(swaying(8) + [pattern()] * 30), step=10)
+
+
+def test_a_sleeper_who_stirs_is_a_person_but_one_jolt_does_not_revive_a_picture():
+    assert verdicts(filmed([pattern()] * 5 + [pattern(1)] * 3), step=1).endswith("ppppp")
+    assert verdicts(filmed([pattern()] * 5 + swaying(5)), step=1).endswith("pll")
+
+
+@pytest.mark.parametrize(
+    "scores, expected",
+    [
+        ([0.9], "ulllllllllll"),
+        ([0.11], "uuuuuullllll"),
+        ([0.05], "uuuuuuuuuppp"),
+        ([1, 0], "uuuuuuuuuppp"),
+    ],
+)
+def test_scores_are_pooled(scores, expected):
+    assert verdicts(filmed(swaying(12)), scores) == expected
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        grey,
+        lambda image: grey(image) * [1.1, 0.8, 1.0],
+        lambda image: image / 4,
+        lambda image: cv2.GaussianBlur(image - 128, (0, 0), 5) * 3 + 128,
+    ],
+    ids=["grey", "tinted", "dark", "blurred"],
+)
+def test_the_network_is_not_believed_where_it_cannot_tell(change):
+    found = verdicts(filmed(map(change, swaying(14)), noise=0), [0])
+    assert "p" not in found and found.endswith("l")
+
+
+def test_a_phone_that_takes_a_live_face_s_place_is_judged_afresh():
+    assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 9 + "p"
+
+
+@pytest.fixture(scope="module")
+def checked():
+    checking = Pipeline(config=Config())
+    checking.recogniser.finder = pipeline().recogniser.finder
+
+    def reports(images, **settings):
+        capture = checking.capture("door", Camera(source="-", **settings))
+        frames = (Frame(n / 10, StillPicture(image)) for n, image in enumerate(images))
+        crops = [message for frame in frames for message in capture.handle(frame)]
+        return matched(estimated(crops), [carl()], pipeline().recogniser.method)
+
+    return reports
+
+
+def test_a_moving_face_is_named_at_once(checked):
+    assert next(r.time for r in checked(man()[:18:3]) if r.type == "identified") <= 0.3
+
+
+def test_portraits_are_nobody_present_and_no_strangers(checked):
+    wall = filmed([grey(room((man()[0], 0, 0), (woman(), 176, 0), size=(352, 144)))] * 40)
+    reports, ledger = checked(wall), Ledger("run")
+    events = [e for report in reports for e in ledger.publish(report) if hasattr(e, "track")]
+    told = [event.type for event in events if event.type != "score"]
+    assert told == ["appeared"] * 2 + ["spoof", "left"] * 2
+    assert events[-1].spoof and ledger.heartbeat(4).present == ()
+    assert any("Carl" in line for line in story(checked(wall[:5], liveness=False)))
+
+
+@pytest.mark.parametrize("name, verdict", [("F1", "spoof"), ("F2", "spoof"), ("T1", "unknown")])
+def test_the_network_tells_what_is_held_up(checked, minifasnet, data, name, verdict):
+    image = cv2.imread(str(data / f"held-up/image_{name}.jpg"))
+    reports = checked([np.roll(image, 2 * number, axis=1) for number in range(13)])
+    assert {report.type for report in reports} & {"spoof", "unknown"} == {verdict}
+
+
+def test_a_photo_is_named_but_a_video_of_it_is_not(gallery, tmp_path):
+    cv2.imwrite(str(photo := tmp_path / "carl.png"), man()[0])
+    video = film(tmp_path / "carl.mp4", [man()[0]] * 120)
+    of_photo, of_video = (in_process("replay", "-g", gallery, file) for file in (photo, video))
+    assert '"identified"' in of_photo.stdout
+    assert '"type": "spoof"' in of_video.stdout and "Carl" not in of_video.stdout
+
+
+def test_without_its_model_it_says_so_and_still_names_people(models, gallery, clip, tmp_path):
+    for model in NAMING_MODELS:
+        (tmp_path / model.file).symlink_to(models / model.file)
+    run = streamrec("replay", "-g", gallery, clip, env={"STREAMREC_MODELS": tmp_path})
+    assert MINIFASNET.file in run.stderr and "`streamrec models`" in run.stderr
+    assert "Carl" in run.stdout
