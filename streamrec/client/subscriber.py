@@ -110,7 +110,7 @@ class Resumption:
             if isinstance(item, Connection):
                 self.is_behind = True
                 items.append(item)
-            elif isinstance(item, Gap) and item.of in STORED_TYPES:
+            elif self._shows_loss(item):
                 self.is_behind = True
             elif not self.is_behind:
                 items += [item] if isinstance(item, Gap) else self._fresh(item)
@@ -118,6 +118,12 @@ class Resumption:
 
     def silence(self) -> list[Item]:
         return self._sequence.silence()
+
+    def _shows_loss(self, item: Gap | Published) -> bool:
+        """A `seq` shows a lost event only at the next of its type, too late to keep the order."""
+        if isinstance(item, Gap):
+            return item.of in STORED_TYPES
+        return (item.previous_cursor or 0) > self.cursor
 
     def _page(self, page: Backlog) -> list[Item]:
         items: list[Item] = [Gap("history", 0)] if page.gap and not self._told_gap else []

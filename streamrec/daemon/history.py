@@ -43,14 +43,13 @@ class _Keeper:
         self._writer: Writer | None = None
         self._roster: Roster | None = None  # to be written to a file that is begun anew
         self._prune_at = self._scrub_at = 0.0
-        self._version = 0  # changes when a command writes to the file
 
     def answer(self, message: Batch | BacklogRequest) -> None:
         reply: Written | Backlog
         if isinstance(message, Batch):
             reply = Written(0, failed=True)
             with self._surviving():
-                reply = self._open().write(message)
+                reply = self._open().write(message, self._beat)
         else:
             after, now = message.after, time.time()
             reply = Backlog(time=now, after=after, through=after, gap=True)
@@ -85,13 +84,9 @@ class _Keeper:
         if not self._writer:
             assert self._config.history
             self._writer = Writer(self._config.history_path, self._config.history, self._method)
-            self._version = 0
         if self._roster:
             self._writer.follow(self._roster)
             self._roster = None
-        if (version := self._writer.file.value("PRAGMA data_version")) != self._version:
-            self._writer.strangers.sync(self._beat)
-            self._version = version
         return self._writer
 
     def _beat(self) -> None:

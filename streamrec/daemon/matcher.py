@@ -44,11 +44,9 @@ def match(worker: Worker) -> None:
             _take_up(updates.get(), matcher, worker)
 
     def handle(message: Models | CameraChanged) -> None:
-        reports = matcher.handle(message)
-        for media in collector.collect(message if isinstance(message, Models) else None, reports):
-            worker.tell(media)
-        for report in reports:
-            worker.tell(report)
+        frame = message if isinstance(message, Models) else None
+        for said in collector.add_to(matcher.handle(message), frame):
+            worker.tell(said)
 
     worker.state = "starting"
     while True:  # until the first update, enrolled people would be called unknown

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import zmq
 
-from streamrec.adapters.bus import Address, Bus, Socket, offer
+from streamrec.adapters.bus import Bus, Socket, offer
+from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
-from streamrec.errors import StreamrecError
-from streamrec.history import History
 from streamrec.history.journal import Journal
+from streamrec.history.losses import LossFlag, take_up
 from streamrec.protocol.codec import Message, encode
 from streamrec.protocol.events import Backlog, GalleryChanged, Identified, Left, Published
 from streamrec.protocol.history import Media, Roster, Written
@@ -32,9 +31,10 @@ class _Recent:
 
 
 class Memory:
-    def __init__(self, journal: Journal, ledger: Ledger, bus: Bus, worker: Address) -> None:
+    def __init__(self, journal: Journal, ledger: Ledger, bus: Bus, ends: Endpoints) -> None:
         self.journal, self._ledger = journal, ledger
-        self._bus, self._worker = bus, worker
+        self._bus, self._worker = bus, ends.private("history")
+        self._flag = LossFlag(ends.folder / "unwritten")
         self._line: Socket | None = None
         self._path: Path | None = None
         self._roster: Roster | None = None
@@ -43,6 +43,8 @@ class Memory:
     def adopt(self, config: Config, unix_time: float) -> None:
         """Turn the history on or off, or move it."""
         path = config.history_path if config.history else None
+        if not path and (self._path or config.history_path.exists()):
+            self._flag.set(True)  # in case that history is taken up again
         if path == self._path:
             return
         self._path = path
@@ -52,8 +54,14 @@ class Memory:
             self._line = None
         if path:
             line = self._line = self._bus.connect(zmq.PUSH, self._worker, sndhwm=16)
-            cursor = max(self._resume(path), round(unix_time * 1e6))
-            self.journal.turn_on(self._ledger.run, lambda m: offer(line, encode(m)), cursor)
+            take_up(
+                path,
+                self.journal,
+                self._ledger,
+                self._flag,
+                lambda message: offer(line, encode(message)),
+                unix_time,
+            )
             if self._roster:
                 self.journal.keep(self._roster)
 
@@ -96,11 +104,3 @@ class Memory:
             return status
         cause = status.error or "the disk is slow"
         return replace(status, state="waiting", error=f"{cause}; {BEHIND}")
-
-    def _resume(self, path: Path) -> int:
-        """The last cursor. Whom the history last knew shows what changed while no daemon ran."""
-        with suppress(StreamrecError, OSError), History(path) as history:  # the worker reports it
-            if self._ledger.members is None:
-                self._ledger.members = history.members()
-            return history.last_cursor()
-        return 0

@@ -27,7 +27,7 @@ from streamrec.daemon.worker import TOKEN_BYTES
 from streamrec.history.journal import HOLD_S, Journal
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
 from streamrec.protocol.events import Backlog, Published, Report
-from streamrec.protocol.history import Media, Roster, Written
+from streamrec.protocol.history import Media, Roster, Running, Written
 from streamrec.protocol.monitoring import Health, Status
 from streamrec.protocol.topics import PICTURES
 from streamrec.stages.ledger import Ledger
@@ -89,7 +89,7 @@ class Supervisor:
         bus = resources.enter_context(Bus())
         self._handlers = self._listen(bus, ends)
         journal = self._publisher.journal if self._publisher else Journal(lambda _: None)
-        self._memory = Memory(journal, self._ledger, bus, ends.private("history"))
+        self._memory = Memory(journal, self._ledger, bus, ends)
         self._wants_pictures = False
         self._poller = zmq.Poller()
         for socket in self._handlers:
@@ -210,6 +210,7 @@ class Supervisor:
 
     def _finish_history(self) -> None:
         journal, deadline = self._memory.journal, time.monotonic() + HOLD_S
+        journal.keep(Running(boot=""))
         while journal.unwritten and time.monotonic() < deadline:
             journal.flush(self._now)
             self._inbox.poll(50)

@@ -15,6 +15,7 @@ from streamrec.errors import StreamrecError
 VERDICTS = "identified", "unknown", "unsure"
 WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 MAX_VALUES = 100  # of the filters together
+LATEST_S = 2e11  # in the 84th century: Python's dates end soon after
 
 _CLOCK = re.compile(
     r"(?:(?P<day>\S+) +)?(?P<h>\d\d?)(?::(?P<m>\d\d))?(?::(?P<s>\d\d))? *(?P<half>[ap]m)?"
@@ -82,24 +83,9 @@ class Filter:
 
 def parse_time(text: str, now: float) -> float:
     """Unix seconds for "2h", "yesterday", "monday 9am", "18:30", "2027-01-31" and the like."""
-    words = text.strip().lower()
     with suppress(ValueError, OverflowError, OSError):
-        if words == "now":
-            return now
-        if (ago := duration_s(words.removeprefix("-").removesuffix("ago"))) is not None:
-            return max(now - ago, 0)
-        if re.fullmatch(r"0|\d{9,10}(\.\d+)?", words):
-            return float(words)
-        clock = _CLOCK.fullmatch(words)
-        if clock and (clock["m"] or clock["half"]):
-            hour, minute, second = (int(clock[part] or 0) for part in "hms")
-            if clock["half"] and hour <= 12:
-                hour = hour % 12 + 12 * (clock["half"] == "pm")
-            day = _day(clock["day"] or "today", now)
-            return datetime(day.year, day.month, day.day, hour, minute, second).timestamp()
-        if re.match(r"\d{4}-\d\d-\d\d[ t]", words):
-            return datetime.fromisoformat(words.upper()).timestamp()
-        return midnight(_day(words, now))
+        if (moment := _moment(text.strip().lower(), now)) < LATEST_S:
+            return moment
     raise StreamrecError(
         f'"{text:.40}" is not a time. Try 2h, yesterday, monday, 18:30 or "2027-01-31 18:30".'
     )
@@ -114,6 +100,25 @@ def parse_number(text: str) -> int:
 def midnight(day: date) -> float:
     """When the day began."""
     return datetime(day.year, day.month, day.day).timestamp()
+
+
+def _moment(words: str, now: float) -> float:
+    if words == "now":
+        return now
+    if (ago := duration_s(words.removeprefix("-").removesuffix("ago"))) is not None:
+        return max(now - ago, 0)
+    if re.fullmatch(r"0|\d{9,10}(\.\d+)?", words):
+        return float(words)
+    clock = _CLOCK.fullmatch(words)
+    if clock and (clock["m"] or clock["half"]):
+        hour, minute, second = (int(clock[part] or 0) for part in "hms")
+        if clock["half"] and hour <= 12:
+            hour = hour % 12 + 12 * (clock["half"] == "pm")
+        day = _day(clock["day"] or "today", now)
+        return datetime(day.year, day.month, day.day, hour, minute, second).timestamp()
+    if re.match(r"\d{4}-\d\d-\d\d[ t]", words):
+        return datetime.fromisoformat(words.upper()).timestamp()
+    return midnight(_day(words, now))
 
 
 def _day_at(moment: float) -> date:

@@ -4,7 +4,8 @@ Whatever is published passes through here, in order. An event is sent to the his
 goes out once that has answered. Other messages wait only for the events before them.
 
 If the answer is a failure, or takes longer than `HOLD_S`, the journal is *behind*: events go out
-at once, and stay in memory to be offered again until the worker has caught up.
+at once, and stay in memory to be offered again until the worker has caught up. Meanwhile the loss
+flag is up, so that if they die with this daemon the next one knows.
 
 A cursor is the Unix time in microseconds, or one more than the last if that is greater. So it grows
 even when the file is deleted, or a power cut takes the last events.
@@ -18,7 +19,7 @@ from itertools import islice
 
 from streamrec.protocol.codec import Message, decode, encode
 from streamrec.protocol.events import Backlog, Heartbeat, Published, Stored
-from streamrec.protocol.history import BacklogRequest, Batch, Media, Roster, Written
+from streamrec.protocol.history import BacklogRequest, Batch, Media, Roster, Running, Written
 
 HOLD_S = 2.0  # well within the silence after which subscribers take the daemon for gone
 RETRY_S = 1.0
@@ -41,6 +42,7 @@ class Journal:
         self.behind = False
         self._send = send
         self._offer: Callable[[Message], bool] | None = None
+        self._flag_loss: Callable[[bool], None] = lambda _: None
         self._run = ""
         self._held: deque[tuple[Published, int]] = deque()  # with the entry that each waits for
         self._held_since = math.inf
@@ -53,9 +55,21 @@ class Journal:
     def unwritten(self) -> int:
         return len(self._unwritten)
 
-    def turn_on(self, run: str, offer: Callable[[Message], bool], cursor: int) -> None:
-        """`offer` passes a message to the worker if it can. Later cursors are above `cursor`."""
-        self._run, self._offer, self._cursor = run, offer, max(self._cursor, cursor)
+    def turn_on(
+        self,
+        run: str,
+        offer: Callable[[Message], bool],
+        flag_loss: Callable[[bool], None],
+        cursor: int,
+        lost: bool,
+    ) -> None:
+        """`offer` passes a message to the worker if it can. Later cursors are above `cursor`.
+
+        `lost` says that the history may lack some of the events until now.
+        """
+        self._run, self._offer, self._flag_loss = run, offer, flag_loss
+        self._cursor = max(self._cursor, cursor)
+        self._lost = self._cursor if lost else 0
         if not self._held:
             self._sent_cursor = self._cursor
 
@@ -67,8 +81,8 @@ class Journal:
     def publish(self, message: Published, unix_time: float) -> None:
         awaited = 0
         if self._offer and isinstance(message, Stored):
-            self._cursor = max(self._cursor + 1, round(unix_time * 1e6))
-            message = replace(message, cursor=self._cursor)
+            previous, self._cursor = self._cursor, max(self._cursor + 1, round(unix_time * 1e6))
+            message = replace(message, cursor=self._cursor, previous_cursor=previous)
             awaited = self._add(message, self._cursor)
         elif self._offer and self._is_worth_writing(message):
             self._touched = message.time
@@ -76,7 +90,7 @@ class Journal:
         self._held.append((message, awaited))
         self._release(math.inf if self.behind else 0)
 
-    def keep(self, message: Media | Roster) -> None:
+    def keep(self, message: Media | Roster | Running) -> None:
         """Write this too, though it is not published."""
         if not self._offer:
             return
@@ -110,6 +124,8 @@ class Journal:
         if done:  # else it answers a batch that was offered twice
             self._retry_at, self._held_since = -math.inf, math.inf
         self.behind &= bool(self._unwritten)
+        if not self.behind:
+            self._flag_loss(False)
         stored = {event.cursor: event for event in (decode(data, Stored) for data in answer.events)}
         self._held = deque((stored.get(m.cursor, m), awaited) for m, awaited in self._held)
         self._release(answer.through)
@@ -123,8 +139,11 @@ class Journal:
 
     def answer(self, page: Backlog) -> None:
         """Send the worker's page, filled up with what went out unwritten."""
-        page = replace(page, run=self._run, gap=page.gap or page.after > self._cursor)
+        gap = page.gap or not self._lost <= page.after <= self._cursor
+        page = replace(page, run=self._run, gap=gap)
         if not page.more:
+            # A worker that died may have written events that are still held here.
+            newest = max(self._sent_cursor, page.through if page.events else 0)
             late = [
                 e for e in self._unwritten.values() if page.through < e.cursor <= self._sent_cursor
             ]
@@ -132,9 +151,8 @@ class Journal:
             page = replace(
                 page,
                 events=(*page.events, *(entry.data for entry in late[:PAGE_EVENTS])),
-                through=late[PAGE_EVENTS - 1].cursor if more else self._sent_cursor,
+                through=late[PAGE_EVENTS - 1].cursor if more else newest,
                 more=more,
-                gap=page.gap or page.after < self._lost,
             )
         self._send(page)
 
@@ -155,6 +173,8 @@ class Journal:
 
     def _release(self, written: float) -> None:
         while self._held and self._held[0][1] <= written:
-            message, _ = self._held.popleft()
+            message, awaited = self._held.popleft()
+            if awaited in self._unwritten:
+                self._flag_loss(True)
             self._sent_cursor = message.cursor or self._sent_cursor
             self._send(message)

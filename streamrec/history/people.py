@@ -76,7 +76,9 @@ def judge(file: Database, visit: int, verdict: str, who: int | None = None) -> N
     file.rows("UPDATE visits SET verdict = ?, who = ? WHERE id = ?", verdict, who, visit)
     if verdict != "unknown":
         file.rows("UPDATE visits SET stranger = NULL WHERE id = ? AND stranger", visit)
-        file.rows("DELETE FROM models WHERE visit = ?", visit)
+        # While it is open the name may be withdrawn, and then the model finds its stranger.
+        over = "SELECT id FROM visits WHERE id = ? AND NOT open"
+        file.rows(f"DELETE FROM models WHERE visit IN ({over})", visit)
 
 
 def erase_person(file: Database, person: int | None, name: str) -> int:

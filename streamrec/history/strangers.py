@@ -25,8 +25,23 @@ class Strangers:
         self._file, self._method = file, method
         self._index = Index[int](method.metric)
         self._indexed: set[int] = set()
+        self._changed: set[int] = set()  # in the index, since the last `sync`
+        self._version = None  # of the file, which changes when another program writes to it
 
     def sync(self, beat: Callable[[], object] = lambda: None) -> None:
+        """Call it before each transaction, to take on what others have done to the file."""
+        self._changed.clear()
+        if (version := self._file.value("PRAGMA data_version")) != self._version:
+            self.load(beat)
+            self._version = version
+
+    def rolled_back(self) -> None:
+        for stranger in self._changed:
+            self._index.remove(stranger)
+        self._indexed -= self._changed
+        self._version = None
+
+    def load(self, beat: Callable[[], object] = lambda: None) -> None:
         """Take on the file's strangers: at the start, and after any were erased."""
         stored = set(self._file.column("SELECT id FROM strangers"))
         for stranger in self._indexed - stored:
@@ -45,6 +60,7 @@ class Strangers:
         own = file.value("SELECT stranger FROM visits WHERE id = ?", visit)
         if not (probe := self._read(file.value("SELECT model FROM models WHERE visit = ?", visit))):
             return own  # type: ignore[no-any-return]
+        file.rows("UPDATE strangers SET model = NULL WHERE id = ?", own)
         self._refit()
         limit = method.rule.duplicate * method.threshold
         near = [s for s, d in self._index.nearest(probe.model, CANDIDATES) if d <= limit]
@@ -74,6 +90,7 @@ class Strangers:
         self._file.rows("INSERT INTO merged_strangers VALUES (?, ?)", gone, kept)
         self._file.rows("UPDATE visits SET stranger = ? WHERE stranger = ?", kept, gone)
         self._index.remove(gone)
+        self._changed.add(gone)
         return kept
 
     def _stale(self) -> list[int]:
@@ -92,6 +109,7 @@ class Strangers:
                 data = encode(VisitModel(self._method.embedder, model, len(visits)))
                 self._index.add(stranger, model)
                 self._indexed.add(stranger)
+                self._changed.add(stranger)
             self._file.rows("UPDATE strangers SET model = ? WHERE id = ?", data, stranger)
 
     def _model(self, stranger: int) -> Arma | None:

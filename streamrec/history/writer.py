@@ -25,7 +25,7 @@ from streamrec.protocol.events import (
     Unknown,
     Verdict,
 )
-from streamrec.protocol.history import Batch, Media, Roster, Written
+from streamrec.protocol.history import Batch, Media, Roster, Running, Written
 from streamrec.stages.recogniser import Method
 
 LOCK_TIMEOUT_S = 1.0  # a command that holds the file for longer makes the journal fall behind
@@ -33,7 +33,7 @@ PRUNE_VISITS, PRUNE_EVENTS = 100, 1000  # in one step, so that no event waits lo
 VISIT_BYTES = 200_000  # of one with large pictures
 LOG_SHARE = 0.1  # of `max_size`, left for the write-ahead log
 
-_ENTRIES = Stored | Media | Roster | Heartbeat
+_ENTRIES = Stored | Media | Roster | Running | Heartbeat
 
 
 class Writer:
@@ -53,13 +53,15 @@ class Writer:
     def is_deleted(self) -> bool:
         return not self.file.path.exists() or self.file.path.stat().st_ino != self._inode
 
-    def write(self, batch: Batch) -> Written:
+    def write(self, batch: Batch, beat: Callable[[], object] = lambda: None) -> Written:
         """All of it or none. What was written before is passed over, but answered all the same."""
         before = self._members
         try:
+            self.strangers.sync(beat)
             return self._write(batch)
         except StreamrecError:
             self._members = before
+            self.strangers.rolled_back()
             raise
 
     def _write(self, batch: Batch) -> Written:
@@ -87,7 +89,7 @@ class Writer:
             query = "SELECT cursor, body FROM events WHERE cursor > ? ORDER BY cursor LIMIT ?"
             rows = file.rows(query, after, PAGE_EVENTS)
             # A cursor from before the first event may be one of a history that was deleted.
-            foreign = 0 < after < (file.state("first cursor") or math.inf) - 1
+            foreign = 0 < after < (file.state("begun after") or math.inf)
             gap = foreign or after < (file.state("horizon") or 0)
         return Backlog(
             time=now,
@@ -104,7 +106,7 @@ class Writer:
             self._log_holds_erased = True
             return True
         if self._log_holds_erased:
-            self.strangers.sync(beat)
+            self.strangers.load(beat)
             self._log_holds_erased = not self.file.empty_log()
         return False
 
@@ -131,17 +133,21 @@ class Writer:
 
     def _begin_run(self, run: str) -> None:
         """A daemon that was killed left its visits open."""
+        ungrouped = "SELECT id FROM visits WHERE open AND stranger IS NULL"
+        self.file.rows(f"DELETE FROM models WHERE visit IN ({ungrouped})")
         self.file.rows("UPDATE visits SET open = 0 WHERE open")
         self.file.rows("DELETE FROM erased_tracks")
         self.file.set_state("run", run)
         self.file.set_state("entry", 0)
 
-    def _apply(self, entry: Published | Media | Roster) -> None:
+    def _apply(self, entry: Published | Media | Roster | Running) -> None:
         match entry:
             case Roster():
                 self.follow(entry)
             case Media():
                 self._keep_media(entry)
+            case Running():
+                self.file.set_state("boot", entry.boot)
             case Heartbeat():
                 self.file.rows("UPDATE visits SET end = max(end, ?) WHERE open", entry.time)
             case _:
@@ -150,7 +156,7 @@ class Writer:
     def _keep_event(self, event: Published) -> None:
         file, visit = self.file, None
         file.set_state("cursor", event.cursor)
-        file.rows("INSERT OR IGNORE INTO state VALUES ('first cursor', ?)", event.cursor)
+        file.rows("INSERT OR IGNORE INTO state VALUES ('begun after', ?)", event.previous_cursor)
         if isinstance(event, TrackEvent):
             if file.value("SELECT 1 FROM erased_tracks WHERE track = ?", event.track):
                 return

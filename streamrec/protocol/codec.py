@@ -24,7 +24,7 @@ from streamrec.errors import StreamrecError
 VERSION = 1
 MAX_BYTES = 16 * 2**20
 
-HISTORY_KEYS = "cursor", "visit", "stranger"  # left out where they have no value
+HISTORY_KEYS = "cursor", "previous_cursor", "visit", "stranger"  # left out if they have no value
 
 Reader = Callable[[Any], Any]
 

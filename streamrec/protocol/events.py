@@ -14,6 +14,7 @@ class Published:
     run: str = ""
     seq: int = 0
     cursor: int | None = None  # of an event, with the history on
+    previous_cursor: int | None = None  # no event of any type lies between the two
     time: float
 
 

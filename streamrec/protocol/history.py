@@ -80,13 +80,21 @@ class Roster:
 
 
 @dataclass(frozen=True, slots=True)
+class Running:
+    """The first and the last entry of a run."""
+
+    type: ClassVar[str] = "running"
+    boot: str  # the id of the host's boot, or nothing once every event has been given
+
+
+@dataclass(frozen=True, slots=True)
 class Batch:
-    """Encoded events, media, rosters and heartbeats, to be written. It may come more than once."""
+    """Encoded entries, such as events and media, to be written. It may come more than once."""
 
     type: ClassVar[str] = "batch"
     run: str
     entries: tuple[tuple[int, bytes], ...]  # each with its number within the run
-    lost: int = 0  # the cursor of the last event that had to be given up unwritten
+    lost: int = 0  # events up to this cursor may never have been written
 
 
 @dataclass(frozen=True, slots=True)

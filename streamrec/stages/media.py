@@ -118,19 +118,26 @@ class MediaCollector:
         self._tracks: dict[str, _Collection] = {}
         self._snapshots: dict[str, tuple[bytes, float]] = {}  # each busy camera's latest
 
-    def collect(self, frame: Models | None, reports: Sequence[Report]) -> Iterator[Media]:
-        """The media to send before the reports, which the matcher made of the frame."""
-        due = {report.track for report in reports if isinstance(report, Verdict | Left)}
-        for scene in reports:
-            if frame and isinstance(scene, Scene):
-                due.update(self._add(frame, scene))
-        for track in sorted(due):
-            if (collection := self._tracks.get(track)) and collection.has_news:
-                collection.has_news = False
-                yield self._media(track, collection)
+    def add_to(self, reports: Sequence[Report], frame: Models | None) -> Iterator[Report | Media]:
+        """The reports that the matcher made of the frame, with media where they are due.
+
+        A track's media come after its `appeared`, and before its verdicts and its `left`.
+        """
+        scenes = (report for report in reports if isinstance(report, Scene))
+        due = [track for scene in scenes if frame for track in self._add(frame, scene)]
         for report in reports:
+            if isinstance(report, Verdict | Left):
+                yield from self._news(report.track)
             if isinstance(report, Left):
                 self._tracks.pop(report.track, None)
+            yield report
+        for track in due:
+            yield from self._news(track)
+
+    def _news(self, track: str) -> Iterator[Media]:
+        if (collection := self._tracks.get(track)) and collection.has_news:
+            collection.has_news = False
+            yield self._media(track, collection)
 
     def _add(self, frame: Models, scene: Scene) -> Iterator[str]:
         """Gives the tracks that are due for an update."""

@@ -1,0 +1,316 @@
+"""What the history keeps of visits and strangers, how it is asked, and what is erased."""
+
+import json
+import shutil
+import stat
+import time
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harness.commands import in_process, refusal
+from harness.history import Rig, made_up_face, media_of
+from streamrec.client import Identified
+from streamrec.config import Config, load
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Gallery
+from streamrec.history import Filter, History, attendance, database, people, store
+from streamrec.history.filters import parse_time
+from streamrec.protocol.codec import decode
+from streamrec.protocol.events import Candidate, Stored
+from streamrec.protocol.history import Member, Roster
+
+# Never make this file again: it stands for the histories that users have kept.
+FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
+ONE, OTHER, THIRD = (made_up_face(np.random.default_rng(seed)) for seed in range(3))
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path, keep="1h") as rig:
+        rig.enrol(Adelheid=1, Bo=2)
+        yield rig
+
+
+@pytest.fixture
+def berlin(monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    time.tzset()
+    yield lambda text: datetime.fromisoformat(text).timestamp()
+    monkeypatch.undo()
+    time.tzset()
+
+
+def picture(label, size=6000):
+    return (label.encode() * size)[:size]
+
+
+def who(rig, **filters):
+    return [visit.name or visit.stranger for visit in rig.visits(**filters)]
+
+
+def stored_events(rig):
+    return [decode(data, Stored) for data in rig.writer.backlog(0, rig.now).events]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("2h", "2027-03-29 10:00"),
+        ("1h 30m ago", "2027-03-29 10:30"),
+        (" Yesterday", "2027-03-28 00:00"),
+        ("yesterday 9pm", "2027-03-28 21:00"),
+        ("friday 12:15am", "2027-03-26 00:15"),
+        ("monday", "2027-03-29 00:00"),
+        ("8:30", "2027-03-29 08:30"),
+        ("2027/1/5", "2027-01-05 00:00"),
+        ("2027-01-05 7:00", "2027-01-05 07:00"),
+        ("2027-01-05T07:00:00Z", "2027-01-05 08:00"),
+        ("1799132400", "2027-01-05 08:00"),
+    ],
+)
+def test_times_are_taken_as_people_type_them(berlin, text, meant):
+    assert parse_time(text, berlin("2027-03-29 12:00")) == berlin(meant)
+
+
+def test_a_day_is_local_also_when_the_clocks_change(berlin):
+    now = berlin("2027-03-29 12:00")
+    day = Filter.parse([("day", "yesterday")], now)
+    assert day.until - day.since == 23 * 3600
+    assert Filter.parse([("since", "2027-03-28"), ("until", "2027-03-28")], now) == day
+
+
+@pytest.mark.parametrize(
+    ("query", "error"),
+    [
+        ([("nmae", "Ada")], 'Did you mean "name"'),
+        ([("since", "5")], "is not a time"),
+        ([("since", "25:00")], "is not a time"),
+        ([("until", "2027-02-30")], "is not a time"),
+        ([("day", "9999-12-31")], "is not a time"),
+        ([("since", "1h"), ("until", "2h")], "later than until"),
+        ([("limit", "-1")], "whole number"),
+        ([("limit", "1"), ("limit", "2")], "too often"),
+    ],
+)
+def test_a_bad_filter_is_refused(query, error):
+    with pytest.raises(StreamrecError, match=error):
+        Filter.parse(query)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("7d", 604800), ("{keep: 90 min}", 5400)])
+def test_the_setting_is_a_length_of_time(tmp_path, text, seconds):
+    (file := tmp_path / "streamrec.yaml").write_text(f"history: {text}")
+    config = load(file)
+    assert config.history.keep == seconds
+    assert Config.model_validate_json(config.model_dump_json()) == config
+    file.write_text("history: 7")
+    with pytest.raises(StreamrecError, match="with its unit"):
+        load(file)
+
+
+def test_filters_and_pages(rig, monkeypatch):
+    monkeypatch.setattr(store, "PAGE_VISITS", 2)
+    start = rig.now
+    rig.visit("Adelheid", seconds=100)
+    rig.visit(face=ONE, camera="garden")
+    rig.visit("Bo")
+    for _ in range(3):  # at the same time, and still in view
+        rig.appear()
+    assert [visit.id for visit in rig.visits()] == [1, 2, 3, 4, 5, 6]
+    assert who(rig, since=start + 50, until=start + 102) == ["Adelheid", 1]
+    assert who(rig, camera="garden") == who(rig, stranger=1) == who(rig, verdict="unknown") == [1]
+    assert who(rig, name="Bo") == who(rig, person=2) == who(rig, before=4, limit=1) == ["Bo"]
+    assert [visit.end for visit in rig.visits(since=rig.now + 999)] == [None] * 3
+
+
+def test_a_visit_that_a_killed_daemon_left_open_ends_when_it_was_last_heard_of(rig):
+    rig.appear()
+    rig.wait(60)
+    rig.publish([rig.ledger.heartbeat(rig.now)])
+    rig.wait(500)
+    rig.restart()
+    rig.enrol(Adelheid=1, Bo=2)
+    assert [visit.end - visit.start for visit in rig.visits()] == [60]
+
+
+def test_attendance_counts_a_visit_past_midnight_on_both_days(tmp_path, berlin):
+    with Rig(tmp_path) as rig:
+        for start, seconds in ("2027-05-01 08:00", 60), ("2027-05-01 23:00", 7200):
+            rig.now = berlin(start)
+            rig.visit("Bo", seconds=seconds)
+        rig.visit(face=ONE)
+        sheet = attendance(rig.visits(), Filter(), rig.now)
+    assert [(row.day, row.first_seen, round(row.last_seen), row.visits) for row in sheet] == [
+        ("2027-05-01", berlin("2027-05-01 08:00"), berlin("2027-05-02 00:00"), 2),
+        ("2027-05-02", berlin("2027-05-02 00:00"), berlin("2027-05-02 01:00"), 1),
+    ]
+
+
+def test_a_stranger_keeps_their_number_across_cameras_and_restarts(rig):
+    rig.visit(face=ONE)
+    rig.visit(face=OTHER)
+    rig.restart()
+    rig.visit(face=ONE, camera="garden")
+    assert who(rig) == [1, 2, 1]
+    assert [e.stranger for e in rig.sent if e.type in ("unknown", "left")] == [1, 1, 2, 2, 1, 1]
+
+
+def test_a_better_look_joins_two_numbers_and_the_higher_one_still_works(rig):
+    rig.visit(face=ONE)
+    track = rig.appear()
+    rig.tell(media_of(track, THIRD))
+    rig.judge(track)
+    assert who(rig) == [1, 2]
+    rig.tell(media_of(track, ONE))
+    assert who(rig) == who(rig, stranger=2) == [1, 1]
+
+
+def test_one_visit_between_two_strangers_does_not_make_them_one(rig):
+    for face in ONE, ONE, OTHER, OTHER, (ONE + OTHER) / np.linalg.norm(ONE + OTHER):
+        rig.visit(face=face)
+    assert who(rig)[:4] == [1, 1, 2, 2]
+
+
+def test_someone_who_is_named_after_all_is_no_stranger(rig):
+    track = rig.visit(face=ONE)
+    people.correct(rig.writer.file, track, 2, "Bo")
+    rig.visit(face=ONE)
+    assert who(rig) == ["Bo", 2]
+
+
+def test_what_expires_is_erased_and_the_stranger_with_it(rig):
+    rig.visit(face=ONE, picture=picture("old face"))
+    rig.now += 3000
+    rig.visit("Bo", picture=picture("new face"))
+    assert b"old face" in rig.on_disk()
+    rig.now += 1000
+    rig.prune()
+    assert b"old face" not in rig.on_disk()
+    assert b"new face" in rig.on_disk()
+    rig.visit(face=ONE)
+    assert who(rig) == ["Bo", 2]
+
+
+def test_the_files_keep_to_their_size_and_the_newest_visits_stay(tmp_path):
+    with Rig(tmp_path, max_size="2MB") as rig:
+        for number in range(60):
+            rig.visit("Bo", picture=picture(f"face {number} ", 40_000))
+            rig.prune()
+            assert len(rig.on_disk()) < 2_000_000
+        kept = [visit.id for visit in rig.visits()]
+        assert kept == list(range(kept[0], 61))
+        assert len(kept) > 15
+        assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_pictures_and_strangers_can_be_turned_off(tmp_path):
+    with Rig(tmp_path, pictures=False, strangers=False) as rig:
+        rig.visit(face=ONE, picture=picture("a face"))
+        assert [(v.verdict, v.stranger, v.has_face) for v in rig.visits()] == [
+            ("unknown", None, False)
+        ]
+        assert b"a face" not in rig.on_disk()
+        assert b"visit-model" not in rig.on_disk()
+
+
+def test_a_rename_shows_in_past_visits_but_another_gallery_s_names_do_not(rig):
+    rig.visit("Adelheid")
+    rig.visit("Bo")
+    rig.enrol(Eve=1, Bo=2)
+    assert who(rig) == ["Eve", "Bo"]
+    rig.tell(Roster((Member(1, "Bo", 8.0), Member(2, "Zed", 9.0)), 2))
+    assert [(visit.name, visit.person) for visit in rig.visits()] == [("Eve", None), ("Bo", 1)]
+
+
+def test_a_merge_erases_nothing(rig):
+    rig.visit("Adelheid")
+    rig.tell(Roster((Member(2, "Bo", 2.0),), 2, heirs=((1, 2),)))
+    assert who(rig) == ["Bo"]
+    assert (rig.sent[-1].change, rig.sent[-1].heir) == ("forgotten", 2)
+
+
+def test_nothing_is_left_of_someone_forgotten(rig):
+    rig.visit("Adelheid", picture=picture("her face"))
+    rig.visit("Bo", previous="Adelheid", runner_up=Candidate("Adelheid", 0.9))
+    rig.enrol(Heidrun=1, Bo=2)
+    track = rig.appear()
+    rig.judge(track, "Heidrun")
+    rig.visit("Bo", picture=picture("both in view"))
+    rig.enrol(Bo=2)
+    rig.judge(track, previous="Heidrun")
+    rig.tell(media_of(track, ONE, picture("her face")))
+    rig.leave(track)
+    rig.writer.file.scrub()
+    for trace in b"Adelheid", b"Heidrun", b"her face":
+        assert trace not in rig.on_disk()
+    assert [(v.name, v.has_face, v.has_snapshot) for v in rig.visits()][1] == ("Bo", True, False)
+    assert who(rig) == ["Bo", "Bo"]
+    assert [event.name for event in stored_events(rig) if isinstance(event, Identified)] == [
+        "Bo"
+    ] * 2
+
+
+def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
+    def run(*arguments):
+        return in_process(*arguments, "--gallery", gallery).stdout
+
+    assert "the history is off" in refusal("visits", "--gallery", gallery)
+    with Rig(tmp_path) as rig, Gallery(gallery) as enrolled:
+        rig.tell(enrolled.roster())
+        rig.visit("Carl", picture=picture("his face"))
+        rig.visit(face=ONE, picture=picture("a stranger's face"))
+        assert run("visits").splitlines()[2].endswith("stranger 1")
+        run("rename", "Carl", "=Zoë, O'Neil")
+        assert ",\"'=Zoë, O'Neil\"," in run("visits", "--csv")
+        assert json.loads(run("visits", "--daily", "--json"))["name"] == "=Zoë, O'Neil"
+        assert json.loads(run("strangers", "--json"))["visits"] == 1
+        assert "Erased 1 visit" in run("forget", "=Zoë, O'Neil")
+        assert "with 1 visit" in run("strangers", "--erase", "1")
+        for trace in "Carl", "O'Neil", "his face", "stranger's face", "visit-model":
+            assert trace.encode() not in rig.on_disk()
+        assert "no stranger 1" in refusal("strangers", "--erase", "1", "--gallery", gallery)
+        rig.restart()
+        rig.tell(enrolled.roster())
+        assert (rig.sent[-1].change, rig.sent[-1].person) == ("forgotten", 1)
+
+
+def test_people_keep_their_numbers_when_a_lost_gallery_is_restored(gallery, tmp_path):
+    with Gallery(gallery) as before:
+        before.add("Dora", before.clips(1))
+        before.forget("Carl")
+        roster = before.roster()
+    in_process("export", "--gallery", gallery, tmp_path / "backup.db")
+    gallery.unlink()
+    in_process("restore", "--gallery", gallery, tmp_path / "backup.db")
+    with Gallery(gallery) as after:
+        assert after.roster() == roster
+
+
+def test_a_history_in_format_1_still_opens_whole(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "people.history.db")
+    with Rig(tmp_path) as rig, History(rig.path) as history:
+        assert who(rig) == ["Zoë", 1, 1]
+        assert [history.face(1), history.snapshot(2)] == [b"first", b"second"]
+        assert history.views(3)[0].landmarks == ((1, 1),) * 5
+        assert [event.type for event in stored_events(rig)][:3] == [
+            "appeared",
+            "identified",
+            "left",
+        ]
+        rig.visit(face=ONE)
+        assert who(rig) == ["Zoë", 1, 1, 1]
+
+
+def test_other_files_and_newer_formats_are_refused(tmp_path, gallery):
+    with pytest.raises(StreamrecError, match="not a streamrec history"):
+        History(gallery)
+    with Rig(tmp_path) as rig:
+        rig.writer.file.rows(f"PRAGMA user_version = {database.FORMAT + 1}")
+    with pytest.raises(StreamrecError, match="needs a newer streamrec"):
+        History(rig.path)
+    rig.path.write_text("rubbish" * 999)
+    with pytest.raises(StreamrecError, match="Move it away"):
+        History(rig.path)
