@@ -14,7 +14,7 @@ from typing import Any
 
 from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.errors import StreamrecError
-from streamrec.protocol.codec import as_dict, reader
+from streamrec.protocol.codec import HISTORY_KEYS, as_dict, reader
 from streamrec.protocol.events import Box, Scene
 from streamrec.replay.archive import Source
 from streamrec.replay.recorded import Span, spans
@@ -31,7 +31,7 @@ TOLERANCE_S = 0.25
 TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of these
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
-_IDS = "run", "seq", "track", "tracklet", "person", "cursor", "visit", "stranger"
+_IDS = "run", "seq", "track", "tracklet", "person", *HISTORY_KEYS
 _IGNORED = {*_IDS, "file", "reason", "first_seen", "last_seen"}
 
 
