@@ -17,32 +17,36 @@ endpoint, sheet = sys.argv[1], Path(sys.argv[2])
 db = sqlite3.connect(sheet.with_suffix(".db"))
 db.executescript("""
     PRAGMA secure_delete = ON;
-    CREATE TABLE IF NOT EXISTS seen (person INTEGER, name TEXT, time TEXT);
+    CREATE TABLE IF NOT EXISTS people (person INTEGER PRIMARY KEY, name TEXT);
+    CREATE TABLE IF NOT EXISTS seen (person INTEGER, time TEXT);
     CREATE TABLE IF NOT EXISTS place AS SELECT 0 AS cursor;
 """)
 
 
 def apply(event):
     match event:
-        case Left(
-            person=int(person)
-        ):  # its name is final, whereas an `identified` may be corrected
+        # A `left` says who it was in the end, so a name that was corrected never gets here.
+        case Left(person=int(person), spoof=False):
+            db.execute("REPLACE INTO people VALUES (?, ?)", (person, event.name))
             for moment in event.first_seen, event.last_seen:
                 local = datetime.fromtimestamp(moment).isoformat(" ", "seconds")
-                db.execute("INSERT INTO seen VALUES (?, ?, ?)", (person, event.name, local))
-        case GalleryChanged(change="renamed"):
-            db.execute("UPDATE seen SET name = ? WHERE person = ?", (event.name, event.person))
-        case GalleryChanged(heir=int(heir)):  # two entries turned out to be one person
-            db.execute("UPDATE seen SET person = ? WHERE person = ?", (heir, event.person))
+                db.execute("INSERT INTO seen VALUES (?, ?)", (person, local))
+        case GalleryChanged(change="enrolled" | "renamed"):
+            db.execute("REPLACE INTO people VALUES (?, ?)", (event.person, event.name))
+        case GalleryChanged(person=person, heir=int(heir)):  # two entries were one person
+            db.execute("UPDATE seen SET person = ? WHERE person = ?", (heir, person))
+            db.execute("UPDATE OR IGNORE people SET person = ? WHERE person = ?", (heir, person))
+            db.execute("DELETE FROM people WHERE person = ?", (person,))
         case GalleryChanged(change="forgotten"):
             db.execute("DELETE FROM seen WHERE person = ?", (event.person,))
+            db.execute("DELETE FROM people WHERE person = ?", (event.person,))
 
 
 def write_sheet():
     rows = db.execute(
         """SELECT date(time), iif(name GLOB '[-+=@]*', char(39) || name, name),
             min(time(time)), max(time(time))
-        FROM seen GROUP BY date(time), name"""
+        FROM seen JOIN people USING (person) GROUP BY date(time), name"""
     )  # the apostrophe keeps a spreadsheet from taking a name for a formula
     draft = sheet.with_suffix(".draft")
     with draft.open("w", encoding="utf-8", newline="") as file:

@@ -1,6 +1,7 @@
 """A history that is fed as a daemon feeds it, but in one process and by a fake clock."""
 
 import secrets
+import time
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from streamrec.protocol.messages import VisitModel
 from streamrec.stages.ledger import Ledger
 
 BOX = 0, 0, 50, 50
-START = 1_800_000_000.0
+START = time.time() // 1  # so that to a command or a daemon, by the real clock, nothing is old
 _NOISE = np.random.default_rng(1)
 
 
@@ -133,7 +134,7 @@ class Rig:
     def visits(self, **filters):
         """Oldest first."""
         wanted = Filter.parse(((key, str(value)) for key, value in filters.items()), self.now)
-        with History(self.path) as history:
+        with History(self.path, lambda: self.now) as history:
             return [*history.visits(wanted)][::-1]
 
     def prune(self):

@@ -5,9 +5,10 @@ import json
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from datetime import datetime
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,7 +45,7 @@ def visits(
     stranger: Annotated[list[str] | None, _option("--stranger", "N", "Only this one.")] = None,
     camera: Cameras = None,
     verdict: Annotated[
-        list[str] | None, _option("--verdict", "WORD", "identified, unknown or unsure.")
+        list[str] | None, _option("--verdict", "WORD", "identified, unknown, unsure or spoof.")
     ] = None,
     limit: Limit = None,
     daily: Annotated[
@@ -74,8 +75,11 @@ def visits(
         verdict=verdict,
         limit=limit,
     )
-    with History.of(configured(config, gallery)) as history:
+    settings = configured(config, gallery)
+    with History.of(settings) as history:
         found = [*history.visits(wanted)][::-1]
+        _note_typos("--name", wanted.name, history.names())
+        _note_typos("--camera", wanted.camera, settings.cameras)
         if pictures:
             _save_pictures(history, found, pictures)
     if daily:
@@ -130,6 +134,14 @@ def _filter(**options: str | list[str] | None) -> "Filter":
         raise StreamrecError(f"--{error}") from None
 
 
+def _note_typos(option: str, given: Sequence[str], known: Collection[str]) -> None:
+    """No error, since a program may well ask for someone who has been forgotten."""
+    spellings = {text.casefold(): text for text in known}
+    for text in given:
+        if text not in known and (close := get_close_matches(text.casefold(), spellings, n=1)):
+            note(f'{option}: did you mean "{spellings[close[0]]}", not "{text}"?')
+
+
 def _save_pictures(history: "History", found: Sequence["Visit"], folder: Path) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for visit in found:
@@ -159,7 +171,7 @@ def _print(kind: type[Any], records: Sequence[Any], as_json: bool, as_csv: bool)
 
 def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    print(aligned([[text.upper() for text in headings], *rows]) if rows else "Nobody came.")
+    print(aligned([[text.upper() for text in headings], *rows]) if rows else "Nothing found.")
 
 
 def _summary(visit: "Visit") -> tuple[str, ...]:

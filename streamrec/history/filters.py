@@ -12,7 +12,7 @@ from typing import Any, Self
 from streamrec.config.values import clean_name, duration_s
 from streamrec.errors import StreamrecError
 
-VERDICTS = "identified", "unknown", "unsure"
+VERDICTS = "identified", "unknown", "unsure", "spoof"
 WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 MAX_VALUES = 100  # of the filters together
 LATEST_S = 2e11  # in the 84th century: Python's dates end soon after

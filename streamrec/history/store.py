@@ -1,7 +1,8 @@
 """Reads the history. `History` is for one thread, and takes about a millisecond to open."""
 
 import json
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -11,14 +12,16 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.history.database import Database
 from streamrec.history.filters import Filter, midnight
+from streamrec.history.journal import TOUCH_S
 from streamrec.protocol.history import Member, PackedView
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
 HOUR_S = 3600
+SILENT_S = 3 * TOUCH_S  # an open visit that nothing was heard of for this long has lost its daemon
 OFF = 'the history is off. Put "history: 7d" in the config to keep visits for a week.'
 
-_SELECT = """SELECT visits.id, camera, start, iif(open, NULL, end), name, stranger, person, verdict,
-    distance, track,
+_SELECT = """SELECT visits.id, camera, start, iif(open AND end > ?, NULL, end), name, stranger,
+    person, verdict, distance, track,
     EXISTS (SELECT 1 FROM views WHERE visit = visits.id),
     EXISTS (SELECT 1 FROM snapshots WHERE visit = visits.id)
 FROM visits LEFT JOIN people ON who = people.id"""
@@ -75,8 +78,8 @@ class Attendance:
 
 
 class History:
-    def __init__(self, path: Path) -> None:
-        self.file = Database(path)
+    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
+        self.file, self._clock = Database(path), clock
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -100,17 +103,17 @@ class History:
             onward = "AND start <= ? AND (start < ? OR visits.id < ?)" if last else ""
             place = (last.start, last.start, last.id) if last else ()
             # SQLite bounds its search by the first of two conditions on a column.
-            query = f"{_SELECT} WHERE 1 {onward} AND {where} ORDER BY start DESC, visits.id DESC"
-            page = [*map(_visit, self.file.rows(f"{query} LIMIT ?", *place, *values, count))]
+            query = f"WHERE 1 {onward} AND {where} ORDER BY start DESC, visits.id DESC"
+            page = self._select(f"{query} LIMIT ?", *place, *values, count)
             yield from page
             if len(page) < count:
                 return
             left, last = left and left - count, page[-1]
 
     def visit(self, number: int) -> Visit:
-        if not (rows := self.file.rows(f"{_SELECT} WHERE visits.id = ?", number)):
+        if not (found := self._select("WHERE visits.id = ?", number)):
             raise NotRemembered(f"there is no visit {number}. `streamrec visits` lists them.")
-        return _visit(rows[0])
+        return found[0]
 
     def hourly(self, wanted: Filter) -> dict[tuple[int, str], int]:
         """How many visits began in each hour after `since`, counted from 0, with each verdict."""
@@ -174,6 +177,14 @@ class History:
     def members(self) -> list[Member] | None:
         return members(self.file)
 
+    def names(self) -> list[str]:
+        """Of those who are enrolled, or who came while they were."""
+        return self.file.column("SELECT name FROM people UNION SELECT name FROM members")
+
+    def _select(self, clauses: str, *values: object) -> list[Visit]:
+        rows = self.file.rows(f"{_SELECT} {clauses}", self._clock() - SILENT_S, *values)
+        return [*map(_visit, rows)]
+
     def _merged(self, stranger: int) -> int:
         query = "SELECT stranger FROM merged_strangers WHERE id = ?"
         return self.file.value(query, stranger) or stranger
@@ -197,8 +208,9 @@ class History:
             ongoing = self.file.value(
                 "SELECT min(start) FROM visits INDEXED BY open_visits WHERE open"
             )
-            conditions.append("start >= ? AND (end >= ? OR open)")
-            values += [min(wanted.since - longest, ongoing or wanted.since), wanted.since]
+            conditions.append("start >= ? AND (end >= ? OR open AND end > ?)")
+            earliest = min(wanted.since - longest, ongoing or wanted.since)
+            values += [earliest, wanted.since, self._clock() - SILENT_S]
         return " AND ".join(conditions), values
 
 

@@ -20,6 +20,7 @@ from streamrec.protocol.events import (
     Identified,
     Left,
     Published,
+    Spoof,
     Stored,
     TrackEvent,
     Unknown,
@@ -178,6 +179,8 @@ class Writer:
             case Unknown():
                 people.judge(file, visit, event.type)
                 event = replace(event, stranger=self.strangers.group(visit))
+            case Spoof():
+                people.judge(file, visit, event.type)
             case Left():
                 query = """UPDATE visits SET open = 0, end = max(start, ?) WHERE id = ?
                     RETURNING stranger"""
@@ -196,7 +199,7 @@ class Writer:
         query = """INSERT INTO visits (track, camera, start, end, open) VALUES (?, ?, ?, ?, 1)
             RETURNING id"""
         visit = int(self.file.value(query, event.track, event.camera, start, start))
-        if isinstance(event, Left) and event.person and event.name:
+        if isinstance(event, Left) and event.person and event.name and not event.spoof:
             who = people.row_of(self.file, event.person, event.name)
             people.judge(self.file, visit, Identified.type, who)
         return visit

@@ -11,16 +11,21 @@ import numpy as np
 import pytest
 
 from harness.commands import in_process, refusal
-from harness.history import Rig, made_up_face, media_of
+from harness.history import BOX, Rig, made_up_face, media_of
+from streamrec import recognisers
 from streamrec.client import Identified
 from streamrec.config import Config, load
+from streamrec.dynamics import fit
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.history import Filter, History, attendance, database, people, store
 from streamrec.history.filters import parse_time
-from streamrec.protocol.codec import decode
-from streamrec.protocol.events import Candidate, Stored
-from streamrec.protocol.history import Member, Roster
+from streamrec.protocol.codec import decode, encode
+from streamrec.protocol.events import Candidate, Left, Spoof, Stored
+from streamrec.protocol.history import Batch, Member, Roster
+from streamrec.protocol.messages import Models, Track
+from streamrec.stages.matcher import Matcher
+from streamrec.stages.media import MediaCollector
 
 # Never make this file again: it stands for the histories that users have kept.
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
@@ -130,7 +135,11 @@ def test_a_visit_that_a_killed_daemon_left_open_ends_when_it_was_last_heard_of(r
     rig.appear()
     rig.wait(60)
     rig.publish([rig.ledger.heartbeat(rig.now)])
+    rig.wait(0)
+    assert [visit.end for visit in rig.visits()] == [None]
     rig.wait(500)
+    assert [visit.end - visit.start for visit in rig.visits()] == [60]
+    assert rig.visits(since="1m") == []
     rig.restart()
     rig.enrol(Adelheid=1, Bo=2)
     assert [visit.end - visit.start for visit in rig.visits()] == [60]
@@ -179,6 +188,52 @@ def test_someone_who_is_named_after_all_is_no_stranger(rig):
     people.correct(rig.writer.file, track, 2, "Bo")
     rig.visit(face=ONE)
     assert who(rig) == ["Bo", 2]
+
+
+def test_a_name_that_is_withdrawn_leaves_a_stranger(rig):
+    rig.visit(face=ONE)
+    track = rig.appear()
+    rig.tell(media_of(track, ONE))
+    rig.judge(track, "Bo")
+    rig.judge(track, previous="Bo")
+    assert who(rig) == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["Bo", None])
+def test_a_picture_has_no_name_and_is_no_stranger_whatever_it_was_taken_for(rig, name):
+    track = rig.appear()
+    rig.tell(media_of(track, ONE))
+    rig.judge(track, name)
+    about = {"time": rig.now, "camera": "door", "track": track, "box": BOX}
+    rig.tell(Spoof(**about), media_of(track, ONE), Left(**about, name=name, spoof=True))
+    assert [(v.verdict, v.name, v.stranger) for v in rig.visits()] == [("spoof", None, None)]
+    assert rig.sent[-1].stranger is None
+    assert rig.writer.file.rows("SELECT 1 FROM strangers UNION SELECT 1 FROM models") == []
+
+
+def test_strangers_are_still_known_after_a_write_that_failed(rig, monkeypatch):
+    def full(key, value):
+        if key == "entry":
+            raise StreamrecError("database or disk is full")
+
+    rig.visit(face=ONE)
+    track = rig.appear()
+    rig.tell(media_of(track, THIRD))
+    rig.judge(track)
+    with monkeypatch.context() as patch, pytest.raises(StreamrecError):
+        patch.setattr(rig.writer.file, "set_state", full)
+        merge = (10**6, encode(media_of(track, ONE)))
+        rig.writer.write(Batch(rig.ledger.run, (merge,)))
+    rig.visit(face=THIRD)
+    assert who(rig) == [1, 2, 2]
+
+
+def test_a_verdict_in_a_track_s_first_frame_has_its_model(rig):
+    method = recognisers.method(rig.config)
+    track = Track(1, BOX, True, fit([np.array([ONE] * 8)], 2), 8, 8.0, 1.0)
+    frame = Models("door", rig.now, (track,), method.embedder)
+    rig.tell(*MediaCollector(method.embedder).add_to(Matcher(method, "a").handle(frame), frame))
+    assert who(rig) == [1]
 
 
 def test_what_expires_is_erased_and_the_stranger_with_it(rig):
@@ -260,9 +315,11 @@ def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
     assert "the history is off" in refusal("visits", "--gallery", gallery)
     with Rig(tmp_path) as rig, Gallery(gallery) as enrolled:
         rig.tell(enrolled.roster())
+        rig.now = parse_time("yesterday 12:00", rig.now)
         rig.visit("Carl", picture=picture("his face"))
         rig.visit(face=ONE, picture=picture("a stranger's face"))
         assert run("visits").splitlines()[2].endswith("stranger 1")
+        assert 'mean "Carl"' in in_process("visits", "--name", "carl", "--gallery", gallery).stderr
         run("rename", "Carl", "=Zoë, O'Neil")
         assert ",\"'=Zoë, O'Neil\"," in run("visits", "--csv")
         assert json.loads(run("visits", "--daily", "--json"))["name"] == "=Zoë, O'Neil"
@@ -300,6 +357,7 @@ def test_a_history_in_format_1_still_opens_whole(tmp_path):
             "identified",
             "left",
         ]
+        rig.now = history.visit(3).end + 60
         rig.visit(face=ONE)
         assert who(rig) == ["Zoë", 1, 1, 1]
 
