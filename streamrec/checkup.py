@@ -5,7 +5,6 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
-from typing import Literal
 
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
@@ -18,6 +17,8 @@ from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
 from streamrec.pipeline import Pipeline
 from streamrec.pipeline.stills import needed_rotation, snapshot
+from streamrec.protocol.monitoring import Grade
+from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
 from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
@@ -25,12 +26,10 @@ from streamrec.video.feed import Feed
 from streamrec.video.pictures import StillPicture
 from streamrec.video.source import Source
 
-NAMEABLE_PX = 24  # a narrower face is seldom named
 WATCH_S, WATCH_FILE_S = 3.0, 10.0  # of video; a file's pass faster
 HUNG_S = 40.0  # a stream times out before, but a device never does
 CAMERAS_AT_ONCE = 32
 
-Grade = Literal["ok", "warning", "fault"]
 Outcome = tuple[Grade, str]
 
 
@@ -129,6 +128,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     pipeline = Pipeline(config=config)  # a network serves one thread
     capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}
+    flaws: dict[int, str] = {}
     snapshots: dict[int, StillPicture] = {}  # one for each second
     video, frames = "", 0
     for frame, codec in _sample(name, camera):
@@ -139,6 +139,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
         for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
             if face.confirmed:
                 widths[face.id] = max(face.box[2], widths.get(face.id, 0))
+                flaws[face.id] = face.flaw
     if not video:
         return "fault", "no picture can be decoded"
     if frames == 1 and not camera.loop:
@@ -149,7 +150,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
             "fault",
             f'{video}; faces {lie}. Set "rotate: {(camera.rotate + turn) % 360}" for it.',
         )
-    grade, faces = _faces(list(widths.values())) if capture else ("ok", "faces were not sought")
+    grade, faces = _faces(widths, flaws) if capture else ("ok", "faces were not sought")
     return grade, f"{video}; {faces}"
 
 
@@ -164,22 +165,14 @@ def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:
             feed = Feed(name, camera)
             yield from ((frame, feed.codec) for frame in feed.sample(WATCH_S))
     except StreamrecError as error:
-        if ". " in str(error):  # it has advice of its own
-            raise
-        hint = "that it is on, and its address and login" if "://" in camera.source else "its path"
-        hint = "its source and hardware_decoder" if camera.hardware_decoder else hint
-        raise StreamrecError(f"{error}. Check {hint}.") from None
+        raise StreamrecError(str(diagnose_outage(str(error), camera))) from None
 
 
-def _faces(widths: list[int]) -> Outcome:
-    """Each face counts at its largest, since people come closer."""
+def _faces(widths: dict[int, int], flaws: dict[int, str]) -> Outcome:
+    """Each face counts at its best, since people come closer."""
     if not widths:
         return "ok", "nobody in view. Stand where people will, and check again."
-    smallest, largest = min(widths), max(widths)
+    smallest, largest = min(widths.values()), max(widths.values())
     seen = f"faces {smallest if smallest == largest else f'{smallest} to {largest}'} px wide"
-    if smallest >= NAMEABLE_PX:
-        return "ok", seen
-    return "fault" if largest < NAMEABLE_PX else "warning", (
-        f"{seen}, and under {NAMEABLE_PX} px is too small to name. "
-        "Move the camera closer, zoom in, or use a stream of higher resolution."
-    )
+    diagnosis = diagnose([Ending("unsure", flaw) for flaw in flaws.values()])
+    return diagnosis.grade, f"{seen}; {diagnosis}" if diagnosis.flaws else seen

@@ -81,6 +81,14 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
         return
     print(f"run {report.run}, up {timedelta(seconds=round(report.uptime))}, on {report.events}")
     print(aligned([(*HEADINGS, "last error"), *_rows(report)]))
+    for name, diagnosis in report.diagnoses.items():
+        if diagnosis.endings or diagnosis.remedy:
+            print(f"{diagnosis.grade}: camera {name}: {_visits(diagnosis.endings)}{diagnosis}")
+
+
+def _visits(endings: dict[str, int]) -> str:
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(endings.items()))
+    return counts and f"recent visits: {counts}; "
 
 
 def _rows(report: "Status") -> list[tuple[str, ...]]:

@@ -38,6 +38,9 @@ def status(config: Config, timeout: float = 3.0) -> Status:
         cast(Status, answers[-1]),  # the matcher's, if it is here
         cameras={name: up for answer in answers for name, up in answer.cameras.items()},
         workers=tuple(worker for answer in answers for worker in answer.workers),
+        # A capture's supervisor has a diagnosis only if it knows better.
+        diagnoses={name: d for answer in answers[::-1] for name, d in answer.diagnoses.items()},
+        areas={name: areas for answer in answers for name, areas in answer.areas.items()},
     )
 
 

@@ -24,7 +24,8 @@ from streamrec.daemon.roles import PREFLIGHT, Job, plan
 from streamrec.daemon.slot import State, WorkerSlot
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import CameraChanged, Published, Report
-from streamrec.protocol.monitoring import Health
+from streamrec.protocol.monitoring import Areas, Diagnosis, Health
+from streamrec.stages.diagnosis import diagnose, diagnose_outage
 from streamrec.stages.ledger import Ledger
 
 NEEDS_RESTART = ("events", "events_group", "estimators", "hosts", "ray")
@@ -108,6 +109,23 @@ class Supervision:
             return published
         captures = self.pool.of_role("capture")
         return {s.job.name: s.camera_up and s.state is State.RUNNING for s in captures}
+
+    def diagnoses(self, cameras: dict[str, bool]) -> dict[str, Diagnosis]:
+        """A capture's supervisor knows why its source fails, and the matcher's knows the rest."""
+        found = {}
+        if "matcher" in self._stages:
+            for name, up in cameras.items():
+                visits = diagnose(self._ledger.endings(name, self._wires.unix_time()))
+                found[name] = visits if up else diagnose_outage(self._ledger.reason(name), None)
+        for slot in self.pool.of_role("capture"):
+            name, error = slot.job.name, slot.status.error
+            if error and not slot.camera_up:
+                found[name] = diagnose_outage(error, slot.job.config.cameras[name])
+        return found
+
+    def areas(self) -> dict[str, Areas]:
+        cameras = self._current.config.cameras if "capture" in self._stages else {}
+        return {name: Areas(camera.zones, camera.masks) for name, camera in cameras.items()}
 
     def warn_if_idle(self) -> None:
         if "capture" in self._stages and not self._current.config.cameras:

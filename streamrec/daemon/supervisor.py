@@ -189,13 +189,16 @@ class Supervisor:
                 return
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
+            cameras = self._supervision.cameras(beat.cameras)
             status = Status(
                 run=self._ledger.run,
                 uptime=round(time.monotonic() - self._started, 1),
                 events=self._endpoint,
-                cameras=self._supervision.cameras(beat.cameras),
+                cameras=cameras,
                 present=beat.present,
                 workers=tuple(self._memory.amend(slot.status) for slot in self._pool.slots),
+                diagnoses=self._supervision.diagnoses(cameras),
+                areas=self._supervision.areas(),
             )
             queries.send(encode(status))
 

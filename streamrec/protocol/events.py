@@ -98,6 +98,7 @@ class Left(TrackEvent):
     first_seen: float | None = None
     last_seen: float | None = None
     spoof: bool = False  # it was a picture, so nobody was there
+    flaw: str = ""  # what spoiled even its best view
     stranger: int | None = None  # with the history on
 
 
@@ -131,6 +132,7 @@ class Presence:
     box: Box
     name: str | None
     unknown: bool  # False with no name means "not sure yet"
+    flaw: str = ""  # what spoils even its best view
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -54,6 +54,7 @@ class View:
     crop: Annotated[Image, lambda raw: _array(raw, ("|u1",), None, None, 3)]
     landmarks: Annotated[Points, lambda raw: _floats(raw, 5, 2)]  # in the crop's pixels
     quality: float  # 0 is useless, 1 is as good as it gets
+    flaw: str = ""  # what spoils it, if anything does: small, dark, blurred, turned or hidden
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,7 @@ class TrackletCrop:
     view: View | None  # only when seen well enough to be of use
     confirmed: bool = True  # if not, it may be a dim face, or no face at all
     liveness: Liveness = "live"
+    flaw: str = ""  # of its best view so far
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,7 @@ class Track:
     tracklet: int = 0  # the one that it is on; a tracklet whose face changes gets a new track
     confirmed: bool = True  # as its tracklet is
     liveness: Liveness = "live"
+    flaw: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,14 @@
 """What the daemon tells its owner about itself, on private endpoints."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
 
 from streamrec.protocol.events import Presence
 
 BEAT_S = 1.0  # between a worker's reports of its health
+
+Grade = Literal["ok", "warning", "fault"]
+Polygon = tuple[tuple[float, float], ...]  # its corners, in shares of the frame's width and height
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +49,29 @@ class WorkerStatus:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis:
+    """How well a camera serves: why it is down, or how its recent visits went."""
+
+    grade: Grade
+    finding: str
+    remedy: str = ""
+    endings: dict[str, int] = field(default_factory=dict)  # visits, by verdict
+    flaws: dict[str, int] = field(default_factory=dict)  # visits with no name, by their flaw
+    last_spoof: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.finding}. {self.remedy}" if self.remedy else self.finding
+
+
+@dataclass(frozen=True, slots=True)
+class Areas:
+    """Those of a camera's config."""
+
+    zones: tuple[Polygon, ...]
+    masks: tuple[Polygon, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
     """The answer to a status query."""
 
@@ -56,6 +82,8 @@ class Status:
     cameras: dict[str, bool]  # whether each is up
     present: tuple[Presence, ...]
     workers: tuple[WorkerStatus, ...]
+    diagnoses: dict[str, Diagnosis] = field(default_factory=dict)  # by camera
+    areas: dict[str, Areas] = field(default_factory=dict)  # of the cameras that are captured here
 
 
 @dataclass(frozen=True, slots=True)

@@ -143,7 +143,13 @@ class Capture:
         view = _useful_view(tracklet, frame.picture) if tracklet.seen == frame.time else None
         box = tracklet.face.box.within(frame.picture.size)
         return TrackletCrop(
-            tracklet.id, box, not tracklet.lost, tracklet.breaks, view, confirmed=tracklet.confirmed
+            tracklet.id,
+            box,
+            not tracklet.lost,
+            tracklet.breaks,
+            view,
+            confirmed=tracklet.confirmed,
+            flaw=tracklet.flaw,
         )
 
 
@@ -156,6 +162,8 @@ def _needs_every_frame(tracklet: Tracklet, time: float) -> bool:
 
 def _useful_view(tracklet: Tracklet, picture: Picture) -> View | None:
     view, thumbnail = take_view(picture, tracklet.face)
+    if view.quality >= tracklet.best_quality:
+        tracklet.best_quality, tracklet.flaw = view.quality, view.flaw
     if view.quality < USEFUL:
         return None
     tracklet.check_appearance(thumbnail)

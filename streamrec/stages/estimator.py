@@ -187,4 +187,5 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         face.id,
         confirmed=face.confirmed,
         liveness=face.liveness,
+        flaw=face.flaw,
     )

@@ -1,6 +1,6 @@
 """Numbers what is published, and remembers enough to end the tracks of a stage that died."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -20,6 +20,10 @@ from streamrec.protocol.events import (
     Verdict,
 )
 from streamrec.protocol.history import Member, Roster
+from streamrec.stages.diagnosis import Ending
+
+RECENT_VISITS, RECENT_S = 20, 86400.0  # of each camera, for its diagnosis
+SETTLED_S = 3.0  # before a visit that goes on counts in it, since people come closer
 
 P = TypeVar("P", bound=Published)
 
@@ -31,6 +35,11 @@ class _OpenTrack:
     last_seen: float
     person: int | None = None
 
+    def ending(self, spoof: bool = False) -> Ending:
+        face = self.presence
+        verdict = "identified" if face.name else "unknown" if face.unknown else "unsure"
+        return Ending("spoof" if spoof else verdict, face.flaw, self.last_seen)
+
 
 class Ledger:
     def __init__(self, run: str) -> None:
@@ -38,7 +47,9 @@ class Ledger:
         self.members: list[Member] | None = None  # who is enrolled, as last announced
         self._latest: Counter[str] = Counter()
         self._open: dict[str, _OpenTrack] = {}
+        self._ended: dict[str, deque[Ending]] = defaultdict(lambda: deque(maxlen=RECENT_VISITS))
         self._cameras: dict[str, bool] = {}
+        self._reasons: dict[str, str] = {}  # why each camera last came up or went down
         self._configured: dict[str, bool] = {}  # heartbeats list these, even if never heard of
         self._removed: set[str] = set()
 
@@ -49,6 +60,7 @@ class Ledger:
     def publish(self, report: Report) -> list[Published]:
         match report:
             case CameraChanged():
+                self._reasons[report.camera] = report.reason
                 if self._cameras.get(report.camera) == report.up:
                     return []
                 self._cameras[report.camera] = report.up
@@ -58,13 +70,19 @@ class Ledger:
                 )
             case Verdict() | Spoof() | Left() if report.track not in self._open:
                 return []  # from a matcher whose tracks have been ended for it
-            case Verdict(camera=camera, track=track, box=box, name=name):
-                self._open[track].presence = Presence(camera, track, box, name, name is None)
-                self._open[track].person = report.person if isinstance(report, Identified) else None
+            case Verdict(box=box, name=name):
+                was = self._open[report.track]
+                was.presence = replace(was.presence, box=box, name=name, unknown=name is None)
+                was.person = report.person if isinstance(report, Identified) else None
             case Left():
                 was = self._open.pop(report.track)
+                self._ended[report.camera].append(was.ending(report.spoof))
                 report = replace(
-                    report, person=was.person, first_seen=was.first_seen, last_seen=was.last_seen
+                    report,
+                    person=was.person,
+                    first_seen=was.first_seen,
+                    last_seen=was.last_seen,
+                    flaw=was.presence.flaw,
                 )
             case Scene():
                 for face in report.faces:
@@ -106,6 +124,19 @@ class Ledger:
         heard = {name: up for name, up in self._cameras.items() if up or name not in self._removed}
         cameras = self._configured | heard
         return self._stamp(Heartbeat(time=time, latest=latest, present=present, cameras=cameras))
+
+    def endings(self, camera: str, time: float) -> list[Ending]:
+        """Of the camera's recent visits, and of those that have gone on for a while."""
+        tracks = (track for track in self._open.values() if track.presence.camera == camera)
+        lasting = (t.ending() for t in tracks if t.last_seen - t.first_seen >= SETTLED_S)
+        return [
+            *(ending for ending in self._ended[camera] if time - ending.time < RECENT_S),
+            *lasting,
+        ]
+
+    def reason(self, camera: str) -> str:
+        """Why it is down."""
+        return self._reasons.get(camera, "it has not connected yet")
 
     def _present(self) -> tuple[Presence, ...]:
         return tuple(track.presence for track in self._open.values())

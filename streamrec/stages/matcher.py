@@ -255,4 +255,5 @@ def _scene(frame: Models, seen: list[_TrackState]) -> Scene:
 
 
 def _presence(state: _TrackState) -> Presence:
-    return Presence(state.camera, state.id, state.track.box, state.name, state.unknown)
+    track = state.track
+    return Presence(state.camera, state.id, track.box, state.name, state.unknown, track.flaw)

@@ -53,6 +53,8 @@ class Tracklet:
     breaks: int = 0
     thumbnail: NDArray[np.uint8] | None = None
     correlation: float = 0  # of that thumbnail with the one before
+    best_quality: float = 0  # of its views
+    flaw: str = ""  # of that view
 
     @property
     def confirmed(self) -> bool:

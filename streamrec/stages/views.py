@@ -14,6 +14,8 @@ PADDING = 1.5  # a crop's side, in the face's longer sides
 MAX_CROP_PX = 160  # the face is then as large as an embedder takes it
 
 USEFUL = 0.1  # a view of lower quality is not even sent
+FLAWED = 0.5  # a part of its quality that is lower spoils a view
+NAMEABLE_PX = 24  # a narrower face is seldom named
 ALIGNED_WIDTH_PX = 86  # of a face on the template
 
 # Second derivatives: across, down, and along the two diagonals.
@@ -28,8 +30,9 @@ def take_view(picture: Picture, face: Detection) -> tuple[View, NDArray[np.uint8
     crop = picture.cut(region, (side, side))
     landmarks = ((face.landmarks - (x, y)) * (side / span)).astype(np.float32)
     middle = features(crop, landmarks)
-    quality = assess(middle, landmarks).overall * wholeness(face, picture.size)
-    return View(crop, landmarks, quality), middle
+    quality, whole = assess(middle, landmarks), wholeness(face, picture.size)
+    flaw = "small" if face.box.width < NAMEABLE_PX else _flaw(quality, whole)
+    return View(crop, landmarks, quality.overall * whole, flaw), middle
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,13 @@ def wholeness(face: Detection, frame: tuple[int, int]) -> float:
 def turn(landmarks: Points) -> complex:
     """Which way the head is turned: the nose moves by about 3 for each 15°."""
     return complex(_residuals(landmarks)[2])
+
+
+def _flaw(quality: Quality, whole: float) -> str:
+    parts = {"dark": quality.exposure, "blurred": quality.sharpness, "turned": quality.pose}
+    worst = min(parts, key=parts.__getitem__)
+    # Each of those lowers the finder's score too, and so makes a face seem less than whole.
+    return worst if parts[worst] < FLAWED else "hidden" if whole < FLAWED else ""
 
 
 def _detail(middle: NDArray[np.uint8], kernel: NDArray[np.float64]) -> float:

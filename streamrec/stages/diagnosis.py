@@ -1,0 +1,83 @@
+"""Says why a camera names nobody, and what to do about it, for `check`, `status` and the page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamrec.config import Camera
+from streamrec.protocol.monitoring import Diagnosis, Grade
+from streamrec.stages.views import NAMEABLE_PX
+
+
+class Ending(NamedTuple):
+    """How a visit ended, or how it stands while it lasts."""
+
+    verdict: str  # identified, unknown, unsure or spoof
+    flaw: str  # of its best view
+    time: float = 0.0
+
+
+class _Cause(NamedTuple):
+    words: str
+    remedy: str
+    least: int  # the faces that it must spoil to raise a warning, since anyone may look away once
+
+
+_CAUSES = {
+    "small": _Cause(
+        "too small to name",
+        f"A face must be {NAMEABLE_PX} px wide. "
+        "Move the camera closer, zoom in, or use a stream of higher resolution.",
+        1,
+    ),
+    "dark": _Cause(
+        "too dark or in glare",
+        "Put more even light on faces, and point the camera away from windows and lamps.",
+        1,
+    ),
+    "blurred": _Cause(
+        "blurred",
+        "Clean and focus the lens, and give the camera a faster shutter or a higher bit rate.",
+        2,
+    ),
+    "turned": _Cause(
+        "turned away", "Put the camera near eye level, where people walk towards it.", 3
+    ),
+    "hidden": _Cause(
+        "partly hidden", "Aim the camera so that whole faces pass through its middle.", 3
+    ),
+}
+
+
+def diagnose(endings: Sequence[Ending]) -> Diagnosis:
+    """Warns if half the faces were too poor to name. If all were too small, that is a fault."""
+    faces = [ending for ending in endings if ending.verdict != "spoof"]
+    flaws = Counter(f.flaw for f in faces if f.verdict != "identified" and f.flaw in _CAUSES)
+    finding, remedy = "no face was too poor to name" if faces else "no face was seen lately", ""
+    grade: Grade = "ok"
+    if flaws:
+        (worst, count), *others = flaws.most_common()
+        cause = _CAUSES[worst]
+        which = f"{count} of {len(faces)} faces" if faces[1:] else "the only face"
+        first = f"{which} {'was' if count == 1 else 'were'} {cause.words}"
+        finding = ", ".join([first, *(f"{n} {_CAUSES[flaw].words}" for flaw, n in others)])
+        remedy = cause.remedy
+        if flaws.total() >= max(len(faces) / 2, cause.least):
+            grade = "fault" if flaws["small"] == len(faces) else "warning"
+    return Diagnosis(
+        grade=grade,
+        finding=finding,
+        remedy=remedy,
+        endings=dict(Counter(ending.verdict for ending in endings)),
+        flaws=dict(flaws),
+        last_spoof=max((e.time for e in endings if e.verdict == "spoof"), default=None),
+    )
+
+
+def diagnose_outage(reason: str, camera: Camera | None) -> Diagnosis:
+    """`camera` is None if the fault lies elsewhere than with its source."""
+    finding, _, remedy = reason.partition(". ")  # some reasons have advice of their own
+    if camera and not remedy:
+        hint = "that it is on, and its address and login" if "://" in camera.source else "its path"
+        remedy = f"Check {'its source and hardware_decoder' if camera.hardware_decoder else hint}"
+    return Diagnosis(grade="fault", finding=finding, remedy=remedy and f"{remedy.rstrip('.')}.")

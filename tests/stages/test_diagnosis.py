@@ -1,0 +1,96 @@
+"""Why faces get no name, from the picture to the words."""
+
+import numpy as np
+import pytest
+
+from harness import degrade
+from harness.studio import man
+from streamrec.config import Camera, Config
+from streamrec.pipeline import Pipeline
+from streamrec.protocol.events import Appeared, Left, Presence, Scene
+from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
+from streamrec.stages.ledger import RECENT_S, RECENT_VISITS, Ledger
+from streamrec.stages.views import take_view
+from streamrec.video.pictures import StillPicture
+
+BOX = 0, 0, 20, 20
+
+
+@pytest.fixture(scope="module")
+def flaw_of():
+    finder = Pipeline(config=Config()).recogniser.finder
+
+    def flaw_of(image):
+        picture = StillPicture(np.ascontiguousarray(image))
+        face = max(finder.scan(picture, (0, 0, *picture.size), 16), key=lambda face: face.score)
+        return take_view(picture, face)[0].flaw
+
+    return flaw_of
+
+
+@pytest.mark.parametrize(
+    ("spoil", "flaw"),
+    [
+        (lambda image: image, ""),
+        (lambda image: degrade.scaled(image, 0.4), "small"),
+        (lambda image: image // 7, "dark"),
+        (lambda image: degrade.blurred(image, None), "blurred"),
+    ],
+)
+def test_a_view_knows_what_spoils_it(flaw_of, spoil, flaw):
+    assert flaw_of(spoil(man()[0])) == flaw
+
+
+def test_a_profile_is_turned_away(flaw_of, data):
+    sweep = degrade.read(min((data / "clips/poses").glob("*/*")))
+    assert [flaw_of(sweep[0]), flaw_of(sweep[6])] == ["turned", ""]
+
+
+@pytest.mark.parametrize(
+    ("visits", "grade", "finding"),
+    [
+        ("", "ok", "no face was seen lately"),
+        ("identified:small unknown:", "ok", "no face was too poor to name"),
+        ("unsure:turned", "ok", "the only face was turned away"),
+        ("unsure:turned " * 3, "warning", "3 of 3 faces were turned away"),
+        ("unsure:dark identified: identified:", "ok", "1 of 3 faces was too dark or in glare"),
+        (
+            "unknown:small unsure:small unsure:blurred identified:",
+            "warning",
+            "2 of 4 faces were too small to name, 1 blurred",
+        ),
+        ("unsure:small spoof:", "fault", "the only face was too small to name"),
+    ],
+)
+def test_a_camera_is_graded_by_the_faces_that_it_could_not_name(visits, grade, finding):
+    diagnosis = diagnose([Ending(*visit.split(":")) for visit in visits.split()])
+    assert (diagnosis.grade, diagnosis.finding) == (grade, finding)
+    assert bool(diagnosis.remedy) == bool(diagnosis.flaws)
+
+
+def test_an_outage_gets_a_remedy_unless_it_has_its_own():
+    camera = Camera(source="rtsp://127.0.0.1/door")
+    assert "address and login" in diagnose_outage("Connection refused", camera).remedy
+    assert str(diagnose_outage("no key frame. Send some", camera)) == "no key frame. Send some."
+    assert str(diagnose_outage("matcher froze", None)) == "matcher froze"
+
+
+def test_a_visit_counts_once_it_has_lasted_or_ended_and_until_it_is_old():
+    ledger = Ledger("run")
+
+    def see(track, time):
+        face = Presence("door", track, BOX, None, False, "small")
+        ledger.publish(Scene(time=time, camera="door", faces=(face,)))
+
+    for track in map(str, range(RECENT_VISITS + 1)):
+        about = {"camera": "door", "track": track, "box": BOX}
+        ledger.publish(Appeared(time=0, **about))
+        see(track, 1)
+        if track == "0":
+            assert not ledger.endings("door", 1)
+            see(track, 4)
+            assert ledger.endings("door", 4) == [Ending("unsure", "small", 4)]
+        (left,) = ledger.publish(Left(time=5, name=None, **about))
+        assert left.flaw == "small"
+    assert len(ledger.endings("door", 5)) == RECENT_VISITS
+    assert not ledger.endings("hall", 5) and not ledger.endings("door", 5 + RECENT_S)
