@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
-from streamrec.client import Scene, Subscriber
+from streamrec.client import Subscriber
 from streamrec.client.local import Tap, events_address, media
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, RevisionCache
-from streamrec.protocol.events import Left, Verdict
+from streamrec.protocol.events import Left, Published, Verdict
 from streamrec.protocol.topics import TOPICS
 from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import unpack
@@ -106,16 +106,17 @@ class RecentActivity:
 
 
 class LiveFeed:
-    """Scenes, and the given topics of the tap."""
+    """Scenes, any other given types of event, and the given topics of the tap."""
 
-    def __init__(self, config: Config, topics: Collection[bytes]) -> None:
-        self._scenes, self._tap = Subscriber(events_address(config), ["scene"]), Tap(config, topics)
+    def __init__(self, config: Config, topics: Collection[bytes], *types: str) -> None:
+        self._scenes = Subscriber(events_address(config), ["scene", *types])
+        self._tap = Tap(config, topics)
 
     async def take(self) -> list[Any]:
         """What has come since the last call, after a short wait."""
         await asyncio.sleep(POLL_S)
         items = iter(lambda: self._scenes.receive(0), None)
-        scenes = [item for item in items if isinstance(item, Scene)]
+        scenes = [item for item in items if isinstance(item, Published)]
         return [*iter(lambda: self._tap.receive(0), None), *scenes]
 
     def __enter__(self) -> Self:

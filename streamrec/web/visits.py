@@ -45,7 +45,6 @@ class _Visit:
     stranger: int | None = None
     distance: float | None = None
     unknown: bool = False
-    spoof: bool = False
     corrected: bool = False  # by a user, whose word stands unless the matcher names someone
     flaw: str = ""
     media: Media | None = None
@@ -55,7 +54,7 @@ class _Visit:
     def verdict(self) -> str:
         if self.person is not None:
             return "identified"
-        return "spoof" if self.spoof else "unknown" if self.unknown else "unsure"
+        return "unknown" if self.unknown else "unsure"
 
     def plot(self, point: _Point) -> None:
         points = self.points
@@ -110,7 +109,7 @@ class Visits:
             case Left(spoof=True):
                 self._open.pop(item.track, None)
             case Left() if visit := self._open.get(item.track):
-                visit.id = item.visit
+                visit.id, visit.flaw = item.visit, item.flaw
                 self._close(item.track, item.time)
             case Heartbeat():
                 self._agree(item.present, item.time)
@@ -165,6 +164,7 @@ class Visits:
             self._close(track, time)
         for face in present:
             visit = self._open.setdefault(face.track, _Visit(face.track, face.camera, time))
+            visit.flaw = face.flaw
             if not visit.corrected:
                 visit.person, visit.unknown = self._numbers.get(face.name or ""), face.unknown
 

@@ -71,7 +71,7 @@ class Watching:
             {*map(clean_name, request.query.getall("camera", []))},
         )
         with (
-            LiveFeed(self._config, [*map(topics.preview, cameras)]) as feed,
+            LiveFeed(self._config, [*map(topics.preview, cameras)], "spoof") as feed,
             self._recent.looking(),
         ):
             async with self._stream(request, response) as send:

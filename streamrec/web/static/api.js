@@ -1,27 +1,49 @@
 // Requests to the daemon. The token is kept in localStorage, which other ports cannot read.
+//
+// A connection can go silent without closing, as Wi-Fi does, so nothing is waited for without a limit.
 
-export const session = new EventTarget(); // says "locked" when the token is refused
+const ANSWER_MS = 8000; // for a request that only reads
+const SILENCE_MS = 3000; // a stream says something every second
+const NO_ANSWER = "The daemon does not answer.";
 
-export function adopt(linkOrToken) {
-  localStorage.token = encodeURIComponent(linkOrToken.trim().split("#token=").pop());
+export const session = new EventTarget(); // says "refused" when a token has been dropped
+
+let offered = null; // a link's token, which replaces the stored one only once the daemon has accepted it
+
+export const token = () => offered ?? localStorage.token;
+
+export function offer(linkOrToken) {
+  offered = encodeURIComponent(linkOrToken.trim().split("#token=").pop());
 }
 
-export async function request(path, { method, json, body, signal } = {}) {
-  const headers = { Authorization: `Bearer ${localStorage.token}` };
+function settle(used, accepted) {
+  if (used !== token()) return;
+  if (accepted) localStorage.token = used;
+  else if (used === localStorage.token) localStorage.removeItem("token");
+  offered = null;
+  if (!accepted) session.dispatchEvent(new Event("refused"));
+}
+
+const withTimeout = (signal, ms) => AbortSignal.any([AbortSignal.timeout(ms), signal].filter(Boolean));
+
+export async function request(path, { method, json, body, signal, timeout = method ? 0 : ANSWER_MS } = {}) {
+  const used = token();
+  const headers = { Authorization: `Bearer ${used}` };
   if (json) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(json);
   }
+  if (timeout) signal = withTimeout(signal, timeout);
   const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch(() => {
-    throw new Error("The daemon does not answer.");
+    throw Object.assign(new Error(NO_ANSWER), { code: "no_answer" });
   });
+  if (response.status === 401 || (response.ok && offered)) settle(used, response.ok);
   if (response.ok) return response;
-  if (response.status === 401) session.dispatchEvent(new Event("locked"));
-  const { error, code } = await response.json().catch(() => ({ error: `Error ${response.status}` }));
-  throw Object.assign(new Error(error), { code });
+  const details = await response.json().catch(() => ({ error: NO_ANSWER, code: "no_answer" })); // a proxy's page
+  throw Object.assign(new Error(details.error), { code: details.code, details });
 }
 
-export const get = async (path, signal) => (await request(path, { signal })).json();
+export const get = async (path, signal, timeout) => (await request(path, { signal, timeout })).json();
 
 // Calls `action` now and after each pause, until `signal` aborts. The page's header reports failures.
 export async function repeat(action, pause, signal) {
@@ -31,14 +53,18 @@ export async function repeat(action, pause, signal) {
   }
 }
 
-// Server-sent events, read with fetch because EventSource cannot send a header.
+// Server-sent events, read with fetch because EventSource cannot send a header. Throws on silence.
 export async function listen(path, hear, signal) {
-  const response = await request(path, { signal });
+  const line = new AbortController();
+  const watchdog = () => setTimeout(() => line.abort(), SILENCE_MS);
+  let timer = watchdog();
+  const response = await request(path, { signal: AbortSignal.any([signal, line.signal]), timeout: 0 });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done; timer = watchdog()) {
+    clearTimeout(timer);
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data: ")) await hear(JSON.parse(line.slice(6)));
+    for (const text of lines) if (text.startsWith("data: ")) await hear(JSON.parse(text.slice(6)));
   }
 }

@@ -1,13 +1,20 @@
-// The live pictures and their boxes. Only the cameras that are on screen are asked for.
+// The live pictures. Only the cameras that are on screen are asked for.
+//
+// A picture shows only while it is fresh and its camera is up, so an old frame never passes for a live one.
 
 import { listen, repeat } from "./api.js";
-import { $, fill, fromBase64, mark, paint, write } from "./dom.js";
-import { enrolFace } from "./enrol.js";
-import { verdict } from "./words.js";
+import { showBoxes } from "./boxes.js";
+import { $, fill, fromBase64, mark, offerButton, paint, write } from "./dom.js";
+import { moment, sentence } from "./words.js";
+import { editAreas } from "./zones.js";
 
-const STALE = 5000; // ms without a picture, after which the last one is no longer shown as live
+const FRESH_MS = 3000;
+const SPOOF_MS = 5000; // for which a face that was a picture keeps its box
+const SPOOF_NOTE_S = 3600; // and for which its camera tells of it
 
-const tiles = new Map(); // by camera: { element, size, painted, faces, heard }
+// By camera. `up` is null while the daemon is not heard. `preview`, `scene` and `spoof` are the latest
+// messages, each with the time `at` which it came.
+const tiles = new Map();
 const onScreen = new Set();
 let tune = () => {};
 let settling;
@@ -30,55 +37,53 @@ export function watchCameras(signal) {
     repeat(() => listen(`live?${query}`, hear, either), 1000, either);
   };
   tune();
+  repeat(async () => tiles.forEach(showTile), 500, signal);
 }
 
-export function showCameras(status) {
-  if (!status) return tiles.forEach((tile) => showState(tile, false, "The daemon does not answer."));
-  const cameras = Object.entries(status.cameras);
-  fill($("#cameras"), "#camera", cameras, ([name]) => name, (element, [name, up], fresh) => {
+export function showCameras(status, excuse) {
+  $("#unwatched").hidden = !status;
+  if (!status) return tiles.forEach((tile) => showTile(Object.assign(tile, { up: null, excuse })));
+  for (const name of tiles.keys()) if (!Object.hasOwn(status.cameras, name)) tiles.delete(name);
+  fill($("#cameras"), "#camera", Object.keys(status.cameras), String, (element, name, fresh) => {
     if (fresh) addTile(element, name);
-    const capture = status.workers.find((worker) => worker.role === "capture" && worker.name === name);
-    const waiting = capture ? "Waiting for a picture…" : "This camera's pictures stay on its own host.";
-    showState(tiles.get(name), up, up ? waiting : capture?.error || "Connecting…");
+    const { finding, remedy, last_spoof } = status.diagnoses[name];
+    const up = status.cameras[name];
+    const here = status.workers.some((worker) => worker.role === "capture" && worker.name === name);
+    const waiting = here ? "Waiting for a picture…" : "This camera's pictures stay on its own host.";
+    const spoofed = last_spoof && Date.now() / 1000 - last_spoof < SPOOF_NOTE_S;
+    write($(".spoofed", element), spoofed ? `A picture of a face was refused at ${moment(last_spoof)}` : "");
+    const excuse = up ? waiting : `${sentence(finding)} ${remedy}`;
+    showTile(Object.assign(tiles.get(name), { up, excuse, areas: status.areas[name] }));
   });
 }
 
 function addTile(element, name) {
-  tiles.set(name, { element, painted: -Infinity, faces: [] });
+  tiles.set(name, { element, name });
   write($("h2", element), name);
   $("canvas", element).ariaLabel = `Live picture from ${name}`;
   observer.observe(element);
 }
 
-function showState(tile, up, excuse) {
-  mark($(".state", tile.element), up ? "Live" : "Down", up ? "good" : "bad");
-  if (!up || performance.now() - tile.painted > STALE) write($(".blank", tile.element), excuse);
-  if (!up || performance.now() - tile.heard > STALE) showBoxes(Object.assign(tile, { faces: [] }));
+const recent = (message, ms) => message && performance.now() - message.at < ms;
+
+function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
+  const live = up && recent(preview, FRESH_MS);
+  const state = live ? ["Live", "good"] : up ? ["No picture", "warn"] : up === false ? ["Down", "bad"] : ["Not known", ""];
+  mark($(".state", element), ...state);
+  write($(".blank", element), live ? "" : excuse);
+  offerButton($(".draw", element), live, () => editAreas(preview, areas));
+  const faces = live && recent(scene, FRESH_MS) ? scene.faces : [];
+  const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, spoof: true }] : [];
+  showBoxes($(".boxes", element), [...faces.filter((face) => face.track !== spoof?.track), ...pictures], preview?.size);
 }
 
 async function hear(message) {
   const tile = tiles.get(message.camera);
-  if (message.type === "scene") {
-    Object.assign(tile, { faces: message.faces, heard: performance.now() });
-  } else {
+  if (!tile) return;
+  if (message.type === "preview") {
     await paint($("canvas", tile.element), fromBase64(message.jpeg));
-    Object.assign(tile, { size: message.size, painted: performance.now() });
     $(".screen", tile.element).style.setProperty("--shape", message.size[0] / message.size[1]);
-    write($(".blank", tile.element), "");
   }
-  showBoxes(tile);
-}
-
-function showBoxes({ element, size, faces }) {
-  if (!size) return;
-  fill($(".boxes", element), "#box", faces, (face) => face.track, (box, face) => {
-    const [left, top, width, height] = face.box.map((side, n) => `${(100 * side) / size[n % 2]}%`);
-    const { label, tone } = verdict(face);
-    Object.assign(box.style, { left, top, width, height });
-    box.classList.toggle("low", face.box[1] + face.box[3] > 0.85 * size[1]);
-    box.dataset.tone = tone;
-    box.ariaLabel = `${label}: enrol this face`;
-    box.onclick = () => enrolFace(face);
-    write($("span", box), label);
-  });
+  tile[message.type] = { ...message, at: performance.now() };
+  showTile(tile);
 }

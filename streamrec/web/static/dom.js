@@ -30,20 +30,42 @@ export function fill(list, template, items, keyOf, update) {
 
 export const fromBase64 = (text) => new Blob([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))]);
 
+// A canvas with `data-width` is kept that small, since a list of whole snapshots would fill a phone's memory.
 export async function paint(canvas, blob) {
   const picture = await createImageBitmap(blob);
-  Object.assign(canvas, { width: picture.width, height: picture.height, hidden: false });
-  canvas.getContext("2d").drawImage(picture, 0, 0);
+  const width = Math.min(picture.width, canvas.dataset.width ?? Infinity);
+  const height = Math.round((picture.height * width) / picture.width);
+  Object.assign(canvas, { width, height, hidden: false });
+  canvas.getContext("2d").drawImage(picture, 0, 0, width, height);
   picture.close();
 }
 
-// A picture that is gone leaves the placeholder behind its canvas.
-export async function paintFrom(canvas, path) {
+const wanted = new WeakMap(); // by canvas: the last picture that was asked for
+
+// A picture that is gone leaves the placeholder behind its canvas. A late answer to an earlier call is dropped.
+export async function paintFrom(canvas, path, version) {
+  const wish = { path, version };
+  wanted.set(canvas, wish);
   try {
-    await paint(canvas, await (await request(path)).blob());
+    const blob = await (await request(path)).blob();
+    if (wanted.get(canvas) === wish) await paint(canvas, blob);
   } catch {
-    erase(canvas);
+    if (wanted.get(canvas) === wish) erase(canvas);
   }
 }
 
-export const erase = (canvas) => Object.assign(canvas, { width: 0, hidden: true });
+// For lists that are refreshed: fetches only when the path or the version is new. No path erases.
+export function showPicture(canvas, path, version) {
+  const last = wanted.get(canvas);
+  if (!path) erase(canvas);
+  else if (last?.path !== path || last.version !== version) paintFrom(canvas, path, version);
+}
+
+export function erase(canvas) {
+  wanted.delete(canvas);
+  Object.assign(canvas, { width: 0, hidden: true });
+}
+
+export function offerButton(button, shown, onclick) {
+  Object.assign(button, { hidden: !shown, onclick });
+}

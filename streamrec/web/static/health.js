@@ -1,25 +1,31 @@
-// How the cameras and the stages are doing.
+// How the cameras and the stages are doing. The daemon words each camera's diagnosis, as it does for `status`.
 
 import { $, fill, mark, write } from "./dom.js";
-import { capital, count, duration } from "./words.js";
+import { capital, count, duration, sentence } from "./words.js";
 
 const ORDER = { estimator: -2, matcher: -1 }; // the extras follow
+const TONES = { up: "good", running: "good", down: "bad", restarting: "bad", ok: "", warning: "warn", fault: "bad" };
+const ENDINGS = ["identified", "unknown", "unsure", "spoof"];
 
-export function summary(status) {
-  if (!status) return ["No connection", "bad"];
-  const down = Object.values(status.cameras).filter((up) => !up).length;
-  const ailing = status.workers.filter((worker) => worker.state !== "running").length;
+export function summary({ cameras, workers, diagnoses }) {
+  const down = Object.values(cameras).filter((up) => !up).length;
+  const ailing = workers.filter((worker) => worker.state !== "running").length;
+  const poor = Object.values(diagnoses).filter((diagnosis) => diagnosis.grade !== "ok").length;
   if (down) return [`${count(down, "camera")} down`, "warn"];
-  return ailing ? [`${count(ailing, "stage")} not running`, "warn"] : ["All is well", "good"];
+  if (ailing) return [`${count(ailing, "stage")} not running`, "warn"];
+  if (poor) return [`${count(poor, "camera")} to adjust`, "warn"];
+  return Object.keys(cameras).length ? ["All is well", "good"] : ["No camera", "warn"];
 }
 
+// With no status the cards go, since all that they say is about the present.
 export function showHealth(status) {
-  write($("#uptime"), status ? `Up for ${duration(status.uptime)}` : "The daemon does not answer.");
-  const { workers = [], cameras = {} } = status ?? {};
+  write($("#uptime"), status ? `Up for ${duration(status.uptime)}` : "");
+  write($("#no-cameras"), status ? "No camera is configured." : "Not known until the daemon answers.");
+  const { workers = [], cameras = {}, diagnoses } = status ?? {};
   const captures = Object.entries(cameras).map(([name, up]) => {
     const worker = workers.find((worker) => worker.role === "capture" && worker.name === name);
     const state = (worker?.state ?? "running") !== "running" ? worker.state : up ? "up" : "down";
-    return { ...worker, title: name, state };
+    return { ...worker, title: name, state, diagnosis: diagnoses[name] };
   });
   const stages = workers
     .filter((worker) => worker.role !== "capture")
@@ -30,13 +36,29 @@ export function showHealth(status) {
 }
 
 function showWorker(card, worker) {
-  const tone = { up: "good", running: "good", down: "bad", restarting: "bad" }[worker.state] ?? "warn";
   const speed = worker.frames && { rate: worker.rate.toFixed(1), delay: `${Math.round(1000 * worker.delay)} ms` };
   const figures = { ...worker, rate: null, delay: null, ...speed };
+  const news = worker.error && !worker.error.startsWith(worker.diagnosis?.finding);
   write($("h3", card), worker.title);
-  mark($(".state", card), capital(worker.state), tone);
+  mark($(".state", card), capital(worker.state), TONES[worker.state] ?? "warn");
   for (const figure of card.querySelectorAll("dd")) write(figure, String(figures[figure.dataset.of] ?? "–"));
-  write($(".fault", card), worker.error ? `Last error: ${worker.error}` : "");
+  write($(".fault", card), news ? `Last error: ${worker.error}` : "");
+  $(".diagnosis", card).hidden = !worker.diagnosis;
+  if (worker.diagnosis) showDiagnosis($(".diagnosis", card), worker.diagnosis);
+}
+
+function showDiagnosis(part, { grade, finding, remedy, endings }) {
+  const total = ENDINGS.reduce((sum, ending) => sum + (endings[ending] ?? 0), 0);
+  $(".endings", part).hidden = !total;
+  for (const ending of ENDINGS) {
+    const [share, key] = part.querySelectorAll(`.${ending}`);
+    share.hidden = key.hidden = !endings[ending];
+    share.style.flexGrow = endings[ending];
+    write($("span", key), String(endings[ending] ?? 0));
+  }
+  $(".advice", part).dataset.tone = TONES[grade];
+  write($(".finding", part), sentence(finding));
+  write($(".remedy", part), remedy);
 }
 
 function titleOf({ role, name }) {

@@ -1,58 +1,105 @@
-// Shows one view at a time, and stops all traffic while the tab is hidden.
+// Shows one view at a time, says when the daemon cannot be heard, and stops all traffic while the tab is hidden.
 
-import { adopt, get, repeat, session } from "./api.js";
+import { get, offer, repeat, session, token } from "./api.js";
 import { showCameras, watchCameras } from "./cameras.js";
 import { $, mark, write } from "./dom.js";
 import { showHealth, summary } from "./health.js";
+import { showFilters, watchHistory } from "./history.js";
+import { complain } from "./notice.js";
 import { watchPeople } from "./people.js";
-import { watchVisits } from "./visits.js";
+import { showPresence, watchVisits } from "./visits.js";
 
-const VIEWS = { live: [watchCameras, watchVisits], people: [watchPeople], health: [] };
+const VIEWS = { live: [watchCameras, watchVisits], history: [watchHistory], people: [watchPeople], health: [] };
+const POLL_MS = 1000;
+const SILENCE_MS = 4000; // without a status, after which nothing is shown as current
 
 let running = new AbortController();
+let heard = -Infinity; // when the last status came
+let watchdog;
 
 function route() {
   if (location.hash.startsWith("#token=")) {
-    adopt(location.hash);
+    offer(location.hash);
     history.replaceState(null, "", "#live");
   }
-  const asked = location.hash.slice(1);
-  const view = !localStorage.token ? "locked" : Object.hasOwn(VIEWS, asked) ? asked : "live";
+  const [asked] = location.hash.slice(1).split("?");
+  const view = !token() ? "locked" : Object.hasOwn(VIEWS, asked) ? asked : "live";
   for (const section of $("main").children) section.hidden = section.id !== `${view}-view`;
   for (const tab of $("nav").children) tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
   $("nav").hidden = $("#summary").hidden = view === "locked";
   running.abort();
   const { signal } = (running = new AbortController());
+  clearTimeout(watchdog);
+  if (view === "locked" || performance.now() - heard > SILENCE_MS) show(null, "Connecting…");
   if (view === "locked" || document.hidden) return;
-  repeat(() => showStatus(signal), 2000, signal);
+  expectStatus();
+  repeat(() => fetchStatus(signal), POLL_MS, signal);
   for (const watch of VIEWS[view]) watch(signal);
 }
 
-async function showStatus(signal) {
-  const status = await get("status", signal).catch(() => null);
-  if (signal.aborted) return;
-  mark($("#summary"), ...summary(status));
-  showCameras(status);
+function expectStatus() {
+  clearTimeout(watchdog);
+  const silent = performance.now() - heard;
+  watchdog = setTimeout(lose, silent < SILENCE_MS ? SILENCE_MS - silent : SILENCE_MS);
+}
+
+async function fetchStatus(signal) {
+  const [status, about] = await Promise.all(["status", "about"].map((path) => get(path, signal, SILENCE_MS)));
+  heard = performance.now();
+  expectStatus();
+  document.body.classList.toggle("read-only", about.read_only);
+  show(status);
+  showFilters(status);
+}
+
+function lose() {
+  show(null, "No connection");
+  $("#offline").hidden = false;
+}
+
+// With no status, `excuse` says why there is none.
+function show(status, excuse) {
+  $("#offline").hidden = true;
+  mark($("#summary"), ...(status ? summary(status) : [excuse, excuse.endsWith("…") ? "" : "bad"]));
+  showCameras(status, excuse);
+  showPresence(status);
   showHealth(status);
 }
 
-session.addEventListener("locked", () => {
-  localStorage.removeItem("token");
+function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  write($("#unlock .error"), "The daemon did not accept this token.");
+}
+
+session.addEventListener("refused", () => {
+  if (token()) {
+    complain({ message: "That link is no longer valid. The page goes on with the one that it had." });
+  } else {
+    closeDialogs();
+    write($("#unlock .error"), "The daemon did not accept this token.");
+  }
   route();
 });
 
 $("#unlock").addEventListener("submit", (event) => {
   event.preventDefault();
-  adopt(event.target.elements.token.value);
+  offer(event.target.elements.token.value);
   event.target.reset();
+  write($("#unlock .error"), "");
   route();
 });
 
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
-addEventListener("hashchange", route);
+addEventListener("unhandledrejection", (event) => {
+  if (typeof event.reason?.code !== "string") return; // not a request's error, but a fault of the page
+  event.preventDefault();
+  complain(event.reason);
+});
+addEventListener("hashchange", () => {
+  closeDialogs();
+  route();
+});
+addEventListener("pagehide", closeDialogs);
 document.addEventListener("visibilitychange", route);
 route();

@@ -1,8 +1,21 @@
-// A small dialog that tells, or asks.
+// A small dialog that tells or asks, and a toast for what went wrong outside any form.
 
 import { $, write } from "./dom.js";
+import { sentence } from "./words.js";
+
+const TOAST_MS = 7000;
 
 const dialog = $("#notice");
+const toast = $("#toast");
+let fading;
+
+export function complain({ message }) {
+  write(toast, sentence(message));
+  toast.togglePopover(false); // or it would stay under a dialog that was opened since
+  toast.togglePopover(true);
+  clearTimeout(fading);
+  fading = setTimeout(() => toast.togglePopover(false), TOAST_MS);
+}
 
 export const tell = (title, text, items) => show(title, text, items, "Done", false);
 

@@ -11,13 +11,35 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
-export function moment(time) {
-  const date = new Date(1000 * time);
-  const today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "short" });
+// An address at its start keeps its case.
+export const sentence = (text) => (/^\w+:/.test(text) ? text : capital(text)).replace(/([^.?])$/, "$1.");
+
+export const clock = (time) => new Date(1000 * time).toLocaleTimeString([], { timeStyle: "short" });
+
+export function dayName(date) {
+  const daysAgo = Math.round((new Date().setHours(12) - new Date(date).setHours(12)) / 86_400_000);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const name = { 0: "Today", 1: "Yesterday" }[daysAgo];
+  return name ?? date.toLocaleDateString([], { weekday: "short", day: "numeric", month: "short", year });
 }
 
-export function verdict({ name, unknown }) {
+export function moment(time) {
+  const day = dayName(new Date(1000 * time));
+  return day === "Today" ? clock(time) : `${day}, ${clock(time)}`;
+}
+
+export const FLAWS = {
+  small: "too small",
+  dark: "too dark",
+  blurred: "blurred",
+  turned: "turned away",
+  hidden: "partly hidden",
+};
+
+// Of a visit, or of a face in a scene.
+export function verdict({ name, unknown, stranger, spoof }) {
+  if (spoof) return { label: "A picture", tone: "bad" };
   if (name !== null) return { label: name, tone: "good" };
-  return unknown ? { label: "Unknown", tone: "warn" } : { label: "Not sure", tone: "" };
+  if (!unknown) return { label: "Not sure", tone: "" };
+  return { label: stranger ? `Stranger ${stranger}` : "Unknown", tone: "warn" };
 }

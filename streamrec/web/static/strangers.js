@@ -1,0 +1,28 @@
+// The faces that the history knows again but cannot name.
+
+import { request } from "./api.js";
+import { $, fill, offerButton, showPicture, write } from "./dom.js";
+import * as enrol from "./enrol.js";
+import { confirmLoss } from "./notice.js";
+import { count, moment } from "./words.js";
+
+export function showStrangers(strangers, choose) {
+  $("#strangers-part").hidden = !strangers.length;
+  fill($("#strangers"), "#stranger", strangers, (one) => one.stranger, (card, one) => {
+    const { stranger, visits, last_seen, best_visit } = one;
+    write($(".who", card), `Stranger ${stranger}`);
+    write($(".visit-count", card), count(visits, "visit"));
+    write($(".when", card), moment(last_seen));
+    showPicture($("canvas", card), best_visit && `face?visit=${best_visit}`);
+    $(".open", card).onclick = () => choose(stranger);
+    offerButton($(".add", card), best_visit, () => enrol.enrolStranger(one));
+    $(".erase", card).onclick = () => eraseStranger(stranger);
+  });
+}
+
+async function eraseStranger(stranger) {
+  const text = "All their visits and pictures are erased, on every day and camera. This cannot be undone.";
+  if (!(await confirmLoss(`Erase stranger ${stranger}?`, text, "Erase"))) return;
+  await request(`strangers/${stranger}`, { method: "DELETE" });
+  enrol.gallery.dispatchEvent(new Event("change"));
+}

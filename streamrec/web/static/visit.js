@@ -1,0 +1,89 @@
+// One visit: what every card says of it, and the dialog with its snapshot.
+
+import { get, repeat, request } from "./api.js";
+import { $, erase, offerButton, showPicture, write } from "./dom.js";
+import { disownFace, enrolFace, gallery } from "./enrol.js";
+import { confirmLoss } from "./notice.js";
+import { plot } from "./plot.js";
+import { FLAWS, duration, moment, verdict } from "./words.js";
+
+const dialog = $("#details");
+let following;
+
+// Fills in whichever of the usual parts the card has.
+export function describeVisit(card, visit) {
+  const { label, tone } = verdict(visit);
+  const span = visit.end === null ? "in view" : duration(visit.end - visit.start);
+  card.dataset.tone = tone;
+  write($(".who", card), label);
+  write($(".when", card), `${moment(visit.start)} · ${visit.camera} · ${span}`);
+  // The first view is seldom the best, so the pictures are fetched again as the first few come in.
+  const version = visit.end ?? Math.min(Math.ceil(visit.crops / 6), 3);
+  for (const canvas of card.querySelectorAll("[data-picture]")) {
+    const kind = canvas.dataset.picture;
+    showPicture(canvas, visit[`has_${kind}`] && `${kind}?${new URLSearchParams({ track: visit.track })}`, version);
+  }
+}
+
+// Why it has its verdict, and what can be done about that.
+export function explainVisit(card, visit) {
+  const named = visit.name !== null;
+  const last = visit.scores.at(-1);
+  const distance = last?.distance ?? visit.distance;
+  write($(".reason", card), reason(visit, last));
+  write($(".distance", card), distance === null ? "" : `Distance ${distance.toFixed(2)}`);
+  write($(".threshold", card), last ? `Threshold ${last.threshold.toFixed(2)}` : "");
+  plot($(".plot", card), visit.scores);
+  write($(".add", card), named ? "Add views" : "Enrol");
+  offerButton($(".add", card), visit.has_face, () => enrolFace(visit));
+  offerButton($(".disown", card), visit.has_face && named, () => disownFace(visit));
+}
+
+function reason({ name, unknown, end, corrected, flaw }, last) {
+  if (corrected) return name === null ? "Its name was taken away by hand." : "Named by hand.";
+  if (name !== null) return !last ? "" : last.distance > last.threshold ? "Named on earlier views." : "A close match.";
+  if (FLAWS[flaw]) return `The face ${end === null ? "is" : "was"} ${FLAWS[flaw]}.`;
+  if (!last) return unknown ? "Matches nobody who is enrolled." : "Not seen clearly enough.";
+  if (last.distance > last.threshold) {
+    const far = `Too far from ${last.closest}, the closest match`;
+    return unknown ? `${far}.` : `${far}, but not seen well${end === null ? " yet" : ""}.`;
+  }
+  const doubt = unknown ? "but a look-alike is too, or another face has the name" : "but not beyond doubt";
+  return `Close to ${last.closest}, ${doubt}.`;
+}
+
+// It follows the visit while it is open, and closes if the visit is erased.
+export function openVisit(visit) {
+  show(visit);
+  dialog.showModal();
+  following?.abort();
+  const { signal } = (following = new AbortController());
+  repeat(async () => {
+    const [now] = await get(`visits?${new URLSearchParams({ track: visit.track })}`, signal);
+    if (now) show(now);
+    else dialog.close();
+  }, 1000, signal);
+}
+
+function show(visit) {
+  describeVisit(dialog, visit);
+  explainVisit(dialog, visit);
+  const who = visit.person ? `person:${visit.person}` : visit.stranger && `stranger:${visit.stranger}`;
+  offerButton($(".theirs", dialog), who, () => {
+    dialog.close();
+    location.hash = `history?${new URLSearchParams({ day: "all", who })}`;
+  });
+  offerButton($(".erase", dialog), visit.id, async () => {
+    const text = "Its pictures and events are erased from the history. This cannot be undone.";
+    if (!(await confirmLoss("Erase this visit?", text, "Erase"))) return;
+    await request(`visits/${visit.id}`, { method: "DELETE" });
+    dialog.close();
+    gallery.dispatchEvent(new Event("change"));
+  });
+}
+
+dialog.addEventListener("close", () => {
+  if (dialog.open) return;
+  following.abort();
+  dialog.querySelectorAll("canvas").forEach(erase);
+});
