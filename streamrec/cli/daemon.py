@@ -20,7 +20,7 @@ from streamrec.errors import StreamrecError, require_extra
 
 if TYPE_CHECKING:
     from streamrec.config import Config
-    from streamrec.protocol.monitoring import Status, WorkerStatus
+    from streamrec.protocol.monitoring import Diagnosis, Status, WorkerStatus
 
 Roles = Annotated[
     list[str] | None,
@@ -80,15 +80,21 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
         print(json.dumps(as_dict(report), ensure_ascii=False))
         return
     print(f"run {report.run}, up {timedelta(seconds=round(report.uptime))}, on {report.events}")
-    print(aligned([(*HEADINGS, "last error"), *_rows(report)]))
+    table = aligned([(*HEADINGS, "last error"), *_rows(report)])
+    print(table)
     for name, diagnosis in report.diagnoses.items():
-        if diagnosis.endings or diagnosis.remedy:
-            print(f"{diagnosis.grade}: camera {name}: {_visits(diagnosis.endings)}{diagnosis}")
+        if news := _news(diagnosis, table):
+            print(f"{diagnosis.grade}: camera {name}: {news}")
 
 
-def _visits(endings: dict[str, int]) -> str:
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(endings.items()))
-    return counts and f"recent visits: {counts}; "
+def _news(diagnosis: "Diagnosis", table: str) -> str:
+    """What it adds to the table, which as a rule has the reason why a camera is down."""
+    if diagnosis.endings:
+        counts = ", ".join(f"{n} {verdict}" for verdict, n in sorted(diagnosis.endings.items()))
+        return f"recent visits: {counts}; {diagnosis}"
+    if diagnosis.grade == "ok" or str(diagnosis).rstrip(".") in table:
+        return ""
+    return diagnosis.remedy if diagnosis.finding in table else str(diagnosis)
 
 
 def _rows(report: "Status") -> list[tuple[str, ...]]:
