@@ -62,7 +62,9 @@ def room(*placed, size=(640, 360)):
 
 
 def clip_of(source, face=None, recogniser="neural"):
-    return Enrolment(pipeline(recogniser), face).add_camera(Camera(source=str(source)))
+    enrolment = Enrolment(pipeline(recogniser), face)
+    enrolment.add_camera(Camera(source=str(source)))
+    return enrolment.found()[0].clip
 
 
 def person(number, name, source, recogniser="neural"):

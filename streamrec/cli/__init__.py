@@ -28,6 +28,7 @@ COMMANDS = (
     enroll.enroll,
     gallery.people,
     gallery.rename,
+    enroll.merge,
     gallery.forget,
     gallery.export,
     gallery.import_,

@@ -41,8 +41,8 @@ def find(
     config: ConfigFile = None,
 ) -> None:
     """Search videos and photos for a person."""
+    from streamrec.pipeline.choosing import UnclearFace
     from streamrec.replay.search import files_in, query_for
-    from streamrec.stages.enrolment import UnclearFace
 
     files = files_in(paths)
     try:

@@ -44,13 +44,19 @@ def rename(
 ) -> None:
     """Change a person's name."""
     from streamrec.gallery import Gallery
+    from streamrec.gallery.store import NameTaken
     from streamrec.history import History, people
 
     settings = configured(config, gallery)
     with Gallery(settings.gallery) as store:
         person = store.person(name)
         old, _ = store.revisions()[person]
-        store.rename(name, new)
+        try:
+            store.rename(name, new)
+        except NameTaken as error:
+            raise StreamrecError(
+                f"{error}. If they are one person, use `streamrec merge`."
+            ) from None
         # A daemon does this too, but none may be running.
         with suppress(StreamrecError), History(settings.history_path) as history:
             people.rename(history.file, person, old, store.revisions()[person][0])

@@ -1,64 +1,166 @@
-"""Stores a person's clips, unless that would give a face two names or a name two faces."""
+"""Stores a person's clips, unless that would give a face two names or a name two faces.
+
+The slow part, `draft`, looks at one person and locks nothing, so it can run in any process. A
+`Registry` then checks drafts against everyone else, and stores them.
+"""
 
 from collections.abc import Sequence
-from itertools import compress
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass, replace
 
 from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
-from streamrec.gallery.fit import Fitter, load_view
-from streamrec.gallery.watcher import everyone_in, fitted
-from streamrec.stages.decision import People
+from streamrec.gallery.fit import Fitted, Fitter, load_view
+from streamrec.gallery.names import new_name
+from streamrec.gallery.store import Revisions
+from streamrec.gallery.watcher import fitted
+from streamrec.protocol.codec import encode
+from streamrec.stages import likeness
+from streamrec.stages.decision import Enrolled, People
 from streamrec.stages.enrolment import Appraisal, appraise
 from streamrec.stages.recogniser import Method
+
+MAX_STRAY_SHARE = 0.4  # of the sources; with more, it is not plain which face is meant
+SOURCES_NAMED = 3  # in a message
 
 
 class NeedsForce(StreamrecError):
     """The face and the name do not seem to go together."""
 
 
-def coherent(
-    fitter: Fitter, found: Sequence[tuple[str, Clip]], force: bool = False
-) -> tuple[list[Clip], list[str]]:
-    """Of (source, clip) pairs, the clips to keep; and a note on each that shows someone else."""
-    clips = [clip for _, clip in found]
-    if force or len(clips) < 3 or clips[0].negative:
-        return clips, []
-    groups = _groups(fitter, _likeness(fitter, clips))
-    main = groups == np.bincount(groups).argmax()
-    if 2 * main.sum() <= len(clips):  # nothing shows which of them is the person
-        return clips, []
-    notes = [f"{source}: its face is unlike the others" for source, _ in compress(found, ~main)]
-    return list(compress(clips, main)), notes
+class KnownFace(NeedsForce):
+    """The face is enrolled, under the name `known`."""
+
+    def __init__(self, message: str, known: str) -> None:
+        super().__init__(message)
+        self.known = known
 
 
-def enrol(fitter: Fitter, name: str, clips: Sequence[Clip], force: bool = False) -> Appraisal:
-    """Store all of the clips under the name, or nothing, and appraise all that the name has."""
-    name, path = clean_name(name), fitter.recogniser.config.gallery
-    negative = any(clip.negative for clip in clips)
-    # The slow part comes first, before the gallery is locked or made.
+class MixedFolders(NeedsForce):
+    """Different folders show different people."""
+
+
+class Outdated(StreamrecError):
+    """The person has changed since their draft was made."""
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """What one source showed of the person."""
+
+    label: str
+    clip: Clip
+    folder: str = ""  # the folder, or sub-folder, in which it was found
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """All that enrolling one person comes to."""
+
+    name: str
+    new: tuple[Found, ...]
+    repeated: tuple[Found, ...]  # the person has these already
+    misfits: tuple[Found, ...]  # these show someone else
+    models: tuple[Arma, ...]  # one for each new clip
+    fit: Fitted  # of the person, with the new clips
+    appraisal: Appraisal
+    revision: int | None  # of the person that it adds to
+    alike: bool  # the new clips are negative examples, but so like the person that they may fail
+    also: str | None = None  # another name that the face has, if it was stored all the same
+
+
+def draft(
+    fitter: Fitter, gallery: Gallery, name: str, found: Sequence[Found], force: bool = False
+) -> Draft:
+    negative = any(each.clip.negative for each in found)
+    with gallery.reading():
+        name = spelling(gallery, name)
+        person = gallery.person(name) if negative else gallery.find(name)
+        stored = [] if person is None else gallery.clips(person)
+        revision = None if person is None else gallery.revision(person)
+    if negative and not own(stored):
+        raise StreamrecError(f'every view of "{name}" is damaged. Enrol them again first.')
+    new, repeated = _split_repeats(found, stored)
+    strays = [] if force or negative else misfits(fitter, name, new, repeated, own(stored))
+    new = [each for each in new if each not in strays]
+    clips = [*stored, *(each.clip for each in new)]
+    return Draft(
+        name,
+        tuple(new),
+        tuple(repeated),
+        tuple(strays),
+        tuple(fitter.fit([each.clip]).models[0] for each in new),
+        fitter.fit(clips),
+        appraise([[load_view(view) for view in clip.views] for clip in own(clips)]),
+        revision,
+        negative and is_alike(fitter, own(stored), [each.clip for each in found]),
+    )
+
+
+class Registry:
+    """Everyone's name and model, loaded once for any number of enrolments."""
+
+    def __init__(self, fitter: Fitter) -> None:
+        self._fitter = fitter
+        self._people = People(fitter.method.metric)
+        self._revisions: Revisions = {}
+
+    def catch_up(self, gallery: Gallery) -> None:
+        current = gallery.revisions()
+        for person, _ in self._revisions.items() - current.items():
+            self._people.update(Enrolled(person))
+            del self._revisions[person]
+        for person, (name, revision) in current.items() - self._revisions.items():
+            self._note(person, name, revision, fitted(gallery, self._fitter, person, revision))
+
+    def check(self, draft: Draft, but: str | None = None) -> None:
+        """A face may not have two names, nor be a negative example of itself."""
+        for found, model in zip(draft.new, draft.models, strict=True):
+            known = known_as(self._people, self._fitter.method, model)
+            if found.clip.negative and known == draft.name:
+                raise KnownFace(
+                    f'this face looks like "{known}" in person, not like a look-alike', known
+                )
+            if not found.clip.negative and known and known not in (draft.name, but):
+                raise KnownFace(f'this face is already enrolled as "{known}"', known)
+
+    def store(self, gallery: Gallery, draft: Draft, force: bool = False) -> Draft:
+        """Call this within `gallery.together`, after `catch_up`."""
+        person = gallery.find(draft.name)
+        revision = None if person is None else gallery.revision(person)
+        if revision != draft.revision or spelling(gallery, draft.name) != draft.name:
+            raise Outdated(f'"{draft.name}" was changed meanwhile. Try again.')
+        try:
+            self.check(draft)
+        except KnownFace as error:
+            if not force:
+                raise
+            draft = replace(draft, also=None if error.known == draft.name else error.known)
+        person = gallery.add(draft.name, [each.clip for each in draft.new])
+        if (revision := gallery.revision(person)) != draft.revision:
+            gallery.keep_fit(person, revision, self._fitter.recogniser.signature, encode(draft.fit))
+            self._note(person, draft.name, revision, draft.fit.models)
+        return draft
+
+    def _note(self, person: int, name: str, revision: int, models: tuple[Arma, ...]) -> None:
+        self._revisions[person] = name, revision
+        self._people.update(Enrolled(person, name, models))
+
+
+def enrol(fitter: Fitter, name: str, found: Sequence[Found], force: bool = False) -> Draft:
+    """Store all that is found under the name, or nothing."""
+    path, registry = fitter.recogniser.config.gallery, Registry(fitter)
+    negative = any(each.clip.negative for each in found)
+
+    def drafted(gallery: Gallery) -> Draft:
+        registry.catch_up(gallery)
+        return draft(fitter, gallery, name, found, force)
+
     with Gallery(path, missing_ok=not negative) as gallery:
-        if negative:
-            gallery.person(name)
-        for clip in [*clips, *_clips_of(gallery, name)]:
-            fitter.samples(clip)
-        checked = gallery.revisions()
-        if not force:
-            _check_faces(gallery, fitter, name, clips)
+        drafted(gallery)  # which observes every view, before the gallery is locked or made
     with Gallery(path, create=not negative) as gallery, gallery.together():
-        if negative:
-            gallery.person(name)
-        if not force and gallery.revisions() != checked:  # another enrolment came in between
-            _check_faces(gallery, fitter, name, clips)
-        person = gallery.add(name, clips)
-        if not fitted(gallery, fitter, person, gallery.revisions()[person][1]):
-            raise StreamrecError(f'every view of "{name}" is damaged. Enrol them again first.')
-        own = [clip for clip in gallery.clips(person) if not clip.negative]
-    return appraise([[load_view(view) for view in clip.views] for clip in own])
+        return registry.store(gallery, drafted(gallery), force)
 
 
 def known_as(people: People, method: Method, model: Arma) -> str | None:
@@ -69,52 +171,63 @@ def known_as(people: People, method: Method, model: Arma) -> str | None:
     return None
 
 
-def _clips_of(gallery: Gallery, name: str) -> list[Clip]:
-    person = gallery.find(name)
-    return [] if person is None else gallery.clips(person)
+def is_alike(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> bool:
+    """Whether the face, or another view of it, could be named by these clips."""
+    method, (model, *_) = fitter.method, fitter.fit(stored).models
+    distance = min(method.metric.compare(m, model).distance for m in fitter.fit(face).models)
+    return distance <= method.threshold * (1 + method.rule.slack)
 
 
-def _check_faces(gallery: Gallery, fitter: Fitter, name: str, clips: Sequence[Clip]) -> None:
-    people = People(fitter.method.metric, everyone_in(gallery, fitter))
-    _refuse_known_faces(fitter, people, name, clips)
-    if own := [clip for clip in clips if not clip.negative]:
-        stored = [clip for clip in _clips_of(gallery, name) if not clip.negative]
-        _refuse_mixed_faces(fitter, name, own, stored)
+def spelling(gallery: Gallery, name: str) -> str:
+    """The enrolled name that is meant, since "ada" is Ada; or else a new one."""
+    if gallery.find(name):
+        return clean_name(name)
+    return min(gallery.namesakes(name), default=None) or new_name(name)
 
 
-def _refuse_known_faces(fitter: Fitter, people: People, name: str, clips: Sequence[Clip]) -> None:
-    """A face may not have two names, nor be a negative example of itself."""
-    for clip in clips:
-        known = known_as(people, fitter.method, fitter.fit([clip]).models[0])
-        if clip.negative and known == name:
-            raise NeedsForce(f'this face looks like "{name}" in person, not like a look-alike')
-        if not clip.negative and known not in (None, name):
-            raise NeedsForce(f'this face is already enrolled as "{known}"')
+def own(clips: Sequence[Clip]) -> list[Clip]:
+    return [clip for clip in clips if not clip.negative]
 
 
-def _refuse_mixed_faces(fitter: Fitter, name: str, clips: list[Clip], stored: list[Clip]) -> None:
-    """A name may not have two faces, or the stranger among them would be given it."""
-    if len(clips) + len(stored) < 2:
-        return
-    likeness, new = _likeness(fitter, [*clips, *stored]), len(clips)
-    if stored and likeness[:new, new:].max() < fitter.method.same_face_enrolling:
-        raise NeedsForce(f'this face is unlike the one that is enrolled as "{name}"')
-    if new == 1:  # it has just passed a stricter test
-        return
-    groups = _groups(fitter, likeness)
-    if not set(groups[:new]) <= set(groups[new:] if stored else groups[:1]):
-        raise NeedsForce("the sources do not all show the same face")
+def _split_repeats(found: Sequence[Found], stored: list[Clip]) -> tuple[list[Found], list[Found]]:
+    """Those that hold a new view, and those that do not."""
+    known = {(clip.negative, view.png) for clip in stored for view in clip.views}
+    new: list[Found] = []
+    repeated: list[Found] = []
+    for each in found:
+        views = {(each.clip.negative, view.png) for view in each.clip.views}
+        (repeated if views <= known else new).append(each)
+        known |= views
+    return new, repeated
 
 
-def _likeness(fitter: Fitter, clips: Sequence[Clip]) -> NDArray[np.float64]:
-    """The cosine between the faces of each two clips."""
-    faces = np.array([fitter.fit([clip]).models[0].observation[:, 0] for clip in clips])
-    return np.asarray(np.abs(faces @ faces.T))
+def misfits(
+    fitter: Fitter, name: str, new: list[Found], repeated: list[Found], stored: list[Clip]
+) -> list[Found]:
+    """Those that show someone else. Raises unless they are plainly strays among the rest."""
+    if not new:
+        return []
+    clips, known = [fitter.samples(each.clip) for each in new], [*map(fitter.samples, stored)]
+    kept = set(likeness.of_one_person(fitter.method, clips, known))
+    strays = [each for place, each in enumerate(new) if place not in kept]
+    fitting = [*(new[place] for place in sorted(kept)), *(repeated if stored else ())]
+    if not strays:
+        return []
+    problem = f'this face is unlike the one that is enrolled as "{name}"'
+    if fitting:
+        problem = (
+            f"the sources do not all show the same face: {_listed(strays)} "
+            f"{'are' if strays[1:] else 'is'} unlike {_listed(fitting[:1])}"
+        )
+    folders = {each.folder for each in [*fitting, *strays]} - {""}
+    foreign = folders - {each.folder for each in fitting}
+    if len(folders) > 1 and 3 * len(foreign) >= len(folders):
+        raise MixedFolders(problem)
+    if len(strays) > MAX_STRAY_SHARE * (len(strays) + len(fitting)):
+        raise NeedsForce(problem)
+    return strays
 
 
-def _groups(fitter: Fitter, likeness: NDArray[np.float64]) -> NDArray[np.int32]:
-    """A group number for each clip. Clips that are alike, even through others, share one."""
-    from scipy.sparse.csgraph import connected_components  # slow to import
-
-    alike = likeness >= fitter.method.rule.other_day * fitter.method.same_face_enrolling
-    return np.asarray(connected_components(alike)[1])
+def _listed(found: Sequence[Found]) -> str:
+    more = f" and {len(found) - SOURCES_NAMED} more" if found[SOURCES_NAMED:] else ""
+    return ", ".join(each.label for each in found[:SOURCES_NAMED]) + more

@@ -1,6 +1,7 @@
 """When two spellings are one name. Names that a gallery holds already are left as they are."""
 
 import unicodedata
+from functools import lru_cache
 
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
@@ -10,6 +11,7 @@ _STRAYS = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0"  # Hangul fillers and empty Braille
 
 
+@lru_cache(maxsize=2**15)  # a new name is compared with every other
 def name_key(name: str) -> str:
     """The same for names that differ only in case, spacing or invisible characters."""
     letters = unicodedata.normalize("NFKC", name).casefold()

@@ -80,6 +80,10 @@ class Gallery:
         """Make several changes, or none."""
         return self._file.transaction(write=True)
 
+    def reading(self) -> AbstractContextManager[object]:
+        """Read several things as they are at one moment."""
+        return self._file.transaction()
+
     def is_sound(self) -> bool:
         return self._file.is_sound()
 
@@ -98,6 +102,11 @@ class Gallery:
     def revisions(self) -> Revisions:
         with self._file.transaction() as sql:
             return {row[0]: row[1:] for row in sql.execute("SELECT id, name, revision FROM people")}
+
+    def revision(self, person: int) -> int:
+        with self._file.transaction() as sql:
+            row = sql.execute("SELECT revision FROM people WHERE id = ?", [person]).fetchone()
+            return int(row[0])
 
     def roster(self) -> Roster:
         with self._file.transaction() as sql:

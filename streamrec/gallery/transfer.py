@@ -12,9 +12,10 @@ from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.database import DamagedGallery, exists, replacing
-from streamrec.gallery.enrol import known_as
+from streamrec.gallery.enrol import known_as, spelling
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
+from streamrec.gallery.names import new_name
 from streamrec.gallery.watcher import everyone_in
 from streamrec.stages.decision import Enrolled, People
 
@@ -75,11 +76,12 @@ def import_(
         if rename is not None:
             if len(chosen) != 1:
                 raise StreamrecError("--as takes one person. Name the one to import.")
-            chosen = dict.fromkeys(chosen, clean_name(rename))
+            chosen = dict.fromkeys(chosen, new_name(rename))
         fitter = Fitter(recognisers.Recogniser(config))
         # The slow part comes first, before the gallery is locked or made.
         with Gallery(config.gallery, missing_ok=True) as target:
             checked = target.revisions()
+            chosen = {person: _spelled(target, name) for person, name in chosen.items()}
             plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
         if not any(person.views for person in plan.people):
             return plan
@@ -118,7 +120,17 @@ def restore(
 def _open_backup(file: Path) -> Gallery:
     if not file.exists():
         raise StreamrecError(f"{file}: there is no such file")
+    if file.is_dir():
+        raise StreamrecError(
+            f"{file}: is a folder, not a gallery. If it has a sub-folder of pictures for each "
+            "person, use `streamrec enroll --people FOLDER`."
+        )
     return Gallery(file)
+
+
+def _spelled(gallery: Gallery, name: str) -> str:
+    """As the gallery has the name. One that an old gallery holds is not refused, however odd."""
+    return spelling(gallery, name) if gallery.namesakes(name) else name
 
 
 def _require_another_file(file: Path, gallery: Path) -> None:

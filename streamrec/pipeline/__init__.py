@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamrec import recognisers
 from streamrec.config import Camera, Config, load
 from streamrec.config.values import clean_name
+from streamrec.errors import StreamrecError
 from streamrec.recognisers import Recogniser
 from streamrec.stages.capture import Capture
 from streamrec.stages.decision import Enrolled
@@ -25,6 +26,7 @@ from streamrec.stages.recogniser import Observer
 
 # The methods import the rest as they run: an estimator's process would be 20 MB larger with it.
 if TYPE_CHECKING:
+    from streamrec.pipeline.bulk import Outcome
     from streamrec.pipeline.feeding import FaceEvent, Feeder, FollowedGallery
     from streamrec.pipeline.identification import Face
 
@@ -67,12 +69,15 @@ class Pipeline:
         face: int | None = None,
         negative: bool = False,
         force: bool = False,
+        instead_of: str | None = None,
     ) -> Appraisal:
         """Enrol a person from BGR arrays, photos, videos and folders."""
         from streamrec.pipeline.enrolment import Enrolment
         from streamrec.video.pictures import picture_of
 
         name = clean_name(name)
+        if negative and instead_of:
+            raise StreamrecError("a look-alike has no name of its own to give instead of another")
         given = [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else sources
         with self._lock:
             recognisers.require(self.config)
@@ -82,9 +87,30 @@ class Pipeline:
                     enrolment.add_source(os.fspath(source))
                 else:
                     enrolment.add_picture(f"picture {number}", picture_of(source))
-            appraisal = enrolment.store(name)
+            done = (
+                enrolment.correct(instead_of, name).enrolled
+                if instead_of
+                else enrolment.store(name)
+            )
         enrolment.log_skipped()
-        return appraisal
+        assert done
+        return done.appraisal
+
+    def enroll_people(self, folder: FilePath, *, force: bool = False) -> list["Outcome"]:
+        """Enrol each sub-folder as the person whose name it bears."""
+        from streamrec.pipeline.bulk import enrol_people, people_in
+
+        with self._lock:
+            recognisers.require(self.config)
+            return list(enrol_people(self, people_in(Path(folder))[0], force))
+
+    def merge(self, name: str, into: str, *, force: bool = False) -> None:
+        """Two entries are one person, who is to be called `into`."""
+        from streamrec.gallery.correcting import merge
+        from streamrec.gallery.fit import Fitter
+
+        with self._lock:
+            merge(Fitter(self.recogniser), name, into, force)
 
     def identify(self, image: Source) -> list["Face"]:
         """All the faces of one BGR array or photo, from left to right."""

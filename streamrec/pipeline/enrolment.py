@@ -2,23 +2,39 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip
-from streamrec.gallery.enrol import coherent, enrol
+from streamrec.gallery import Clip, Gallery
+from streamrec.gallery.correcting import Correction, correct
+from streamrec.gallery.enrol import (
+    Draft,
+    Found,
+    MixedFolders,
+    NeedsForce,
+    draft,
+    enrol,
+    misfits,
+    own,
+    spelling,
+)
 from streamrec.gallery.fit import Fitter
-from streamrec.pipeline.footage import watch, watch_picture
+from streamrec.history import Visit
+from streamrec.pipeline import past
+from streamrec.pipeline.choosing import Source, UnclearFace, choose_faces, take_main_faces
+from streamrec.pipeline.footage import looks_at, watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
-from streamrec.stages.enrolment import Appraisal, FaceCollector, Sighting, varied
+from streamrec.stages import likeness
+from streamrec.stages.enrolment import Candidate, FaceCollector, Sighting, faces_of_photo
 from streamrec.video.address import cameras_in, shown
-from streamrec.video.photos import is_photo
+from streamrec.video.photos import is_photo, read_photo
 from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
@@ -27,6 +43,7 @@ if TYPE_CHECKING:
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]  # from a source's name
 
 LIVE_S = 10.0  # for which a camera is watched
+SAMPLED_FOLDERS = 8  # enough to tell a folder of people, without reading all of it
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +51,8 @@ log = logging.getLogger(__name__)
 class Enrolment:
     """Collects one clip of a person from each source, and then stores them all, or none.
 
-    `face` chooses the Nth face from the left in place of the main one. With `negative`, the
-    sources show a look-alike. `force` lets a face and a name that seem not to match go together.
+    `face` chooses the Nth face from the left where there are several. With `negative`, the sources
+    show a look-alike. `force` lets a face and a name that seem not to match go together.
     """
 
     def __init__(
@@ -45,10 +62,11 @@ class Enrolment:
         negative: bool = False,
         force: bool = False,
     ) -> None:
-        self._pipeline, self._fitter = pipeline, Fitter(pipeline.recogniser)
+        self._pipeline, self.fitter = pipeline, Fitter(pipeline.recogniser)
         self._face, self._negative, self._force = face, negative, force
-        self._found: list[tuple[str, Clip]] = []
+        self.sources: list[Source] = []
         self.skipped: list[StreamrecError] = []  # why, for each source that was left out
+        self.past: list[Visit] = []  # of this face, to be named when it is stored
 
     def add_source(
         self,
@@ -58,12 +76,19 @@ class Enrolment:
     ) -> None:
         """A file, a URL or a camera must be usable. In a folder, it is enough that something is."""
         cameras, failures = cameras_in(source, self._pipeline.config), []
-        for camera in cameras:
+        folders = {camera.source: _folder(camera, source) for camera in cameras}
+        samples = [*{folder: file for file, folder in folders.items()}.values()][:SAMPLED_FOLDERS]
+        if sampling := len(samples) == SAMPLED_FOLDERS and not (self._force or self._negative):
+            cameras.sort(key=lambda camera: camera.source not in samples)
+        for count, camera in enumerate(cameras, 1):
             try:
                 with bar(shown(camera.source)) as progress:
-                    self.add_camera(camera, progress=progress, live_seconds=live_seconds)
+                    added = self.add_camera(camera, progress=progress, live_seconds=live_seconds)
+                added.folder = folders[camera.source]
             except StreamrecError as error:
                 failures.append(error)
+            if sampling and count == SAMPLED_FOLDERS:
+                self._refuse_folder_of_people()
         if len(failures) == len(cameras):
             raise failures[0] if failures else StreamrecError(f"{source}: holds no video or photo")
         self.skipped += failures
@@ -74,55 +99,144 @@ class Enrolment:
         label: str | None = None,
         progress: Progress = unreported,
         live_seconds: float = math.inf,
-    ) -> Clip:
+    ) -> Source:
         """One video, photo or live camera. Messages call it `label`, if that is given."""
         source = shown(camera.source)
+        camera = camera.model_copy(update={"liveness": False})  # the user vouches for it
         try:
-            unchecked = camera.model_copy(update={"liveness": False})  # the user vouches for it
-            crops = watch(self._pipeline, source, unchecked, progress, live_seconds)
-            views = self._main_face(source, crops)
+            if is_photo(camera.source):
+                photo = read_photo(Path(camera.source))
+                faces = faces_of_photo(*looks_at(self._pipeline, source, camera, photo))
+            else:
+                faces = self._in_video(
+                    watch(self._pipeline, source, camera, progress, live_seconds)
+                )
         except StreamrecError as error:
             raise type(error)(str(error).replace(source, label or source)) from None
-        views = varied(views, 1) if is_photo(camera.source) else views
-        return self.add_views(label or source, views)
+        return self._add(label or source, faces)
 
-    def add_picture(self, label: str, picture: StillPicture) -> Clip:
-        crops = watch_picture(self._pipeline, label, Camera(source=label), picture)
-        return self.add_views(label, varied(self._main_face(label, crops), 1))
+    def add_picture(self, label: str, picture: StillPicture) -> Source:
+        looks = looks_at(self._pipeline, label, Camera(source=label), picture)
+        return self._add(label, faces_of_photo(*looks))
 
-    def add_views(self, label: str, views: Sequence[Sighting]) -> Clip:
+    def add_views(self, label: str, views: Sequence[Sighting]) -> Source:
         """Views of one face that have been chosen already."""
-        clip = self._fitter.clip(views, self._negative)
-        self._found.append((label, clip))
-        return clip
+        return self._add(label, [Candidate((0, 0, 0, 0), [*views], main=True)])
 
-    def store(self, name: str) -> Appraisal:
-        if not self._found:
+    def add_past(self, face: past.PastFace) -> None:
+        for label, views in face.views.items():
+            self.add_views(label, views)
+        self.past += face.visits
+
+    def found(self, name: str | None = None) -> list[Found]:
+        """The clip of each source. What is stored under `name` helps to choose among faces."""
+        several = [source for source in self.sources if source.faces[1:]]
+        for source in (several or self.sources) if self._face else ():
+            if source not in several or not source.chosen:
+                source.choose(self._face or 1)
+        if self._negative:  # whoever matches the person is the one face that is not meant
+            take_main_faces(self.sources)
+        elif not all(source.chosen for source in self.sources):
+            choose_faces(self.fitter, self.sources, self._stored(name) if name else [])
+        unclear = [source for source in self.sources if not source.chosen]
+        if any(not source.folder for source in unclear) or (unclear and unclear == self.sources):
+            raise UnclearFace(unclear)
+        self._skip_unclear()
+        if not self.sources:
             raise self.skipped[0] if self.skipped else StreamrecError("there is nothing to enrol")
-        return enrol(self._fitter, name, self._coherent_clips(), self._force)
+        return [
+            Found(s.label, self.fitter.clip(s.chosen.sightings, self._negative), s.folder)
+            for s in self.sources
+            if s.chosen
+        ]
+
+    def store(self, name: str) -> Draft:
+        done = enrol(self.fitter, name, self.found(name), self._force)
+        self._note(done.misfits)
+        self._name_past(None if self._negative else done.name, done.name, done.misfits)
+        return done
+
+    def draft(self, name: str) -> Draft:
+        """What `store` would do, as far as this person alone decides it."""
+        found = self.found(name)
+        with Gallery(self._pipeline.config.gallery, missing_ok=True) as gallery:
+            done = draft(self.fitter, gallery, name, found, self._force)
+        self._note(done.misfits)
+        return done
+
+    def correct(
+        self, wrong: str, name: str | None, move: Collection[int] | None = None
+    ) -> Correction:
+        """The sources show someone who is taken for `wrong`, and is `name` or nobody enrolled."""
+        done = correct(self.fitter, wrong, name, self.found(name), move, self._force)
+        self._name_past(done.enrolled.name if done.enrolled else None, done.wrong)
+        return done
 
     def model(self) -> Arma | None:
         """What `store` would fit for a new name, with nothing stored. None without a clip."""
-        clips = self._coherent_clips()
-        return self._fitter.fit(clips).models[0] if clips else None
+        choose_faces(self.fitter, self.sources, [])
+        self._skip_unclear()
+        if not self.sources:
+            return None
+        found = self.found()
+        with suppress(NeedsForce):  # whoever measures has labelled the clips
+            strays = misfits(self.fitter, "", found, [], [])
+            self._note(strays)
+            found = [each for each in found if each not in strays]
+        return self.fitter.fit([each.clip for each in found]).models[0]
 
     def log_skipped(self) -> None:
         for reason in self.skipped:
             log.warning("skipped %s", reason)
 
-    def _coherent_clips(self) -> list[Clip]:
-        clips, misfits = coherent(self._fitter, self._found, self._force)
-        self.skipped += map(StreamrecError, misfits)
-        return clips
+    def _add(self, label: str, faces: list[Candidate]) -> Source:
+        if not faces:
+            raise StreamrecError(f"{label}: no face was found that is clear enough to enrol")
+        self.sources.append(Source(label, faces, chosen=None if faces[1:] else faces[0]))
+        return self.sources[-1]
 
-    def _main_face(self, label: str, messages: Iterable[Crops | CameraChanged]) -> list[Sighting]:
+    def _in_video(self, messages: Iterable[Crops | CameraChanged]) -> list[Candidate]:
         estimator = self._pipeline.estimator(enrolling=True)
         collector = FaceCollector(self._pipeline.recogniser.method)
         for crops in messages:
             (models,) = estimator.handle(crops)
             if isinstance(crops, Crops) and isinstance(models, Models):
                 collector.handle(crops, models)
-        try:
-            return collector.main_face(self._face)
-        except StreamrecError as error:
-            raise type(error)(f"{label}: {error}") from None
+        return collector.faces()
+
+    def _stored(self, name: str) -> list[Clip]:
+        with Gallery(self._pipeline.config.gallery, missing_ok=True) as gallery:
+            person = gallery.find(spelling(gallery, name))
+            return own(gallery.clips(person)) if person else []
+
+    def _skip_unclear(self) -> None:
+        self.skipped += [UnclearFace([source]) for source in self.sources if not source.chosen]
+        self.sources = [source for source in self.sources if source.chosen]
+
+    def _name_past(self, name: str | None, wrong: str, strays: Sequence[Found] = ()) -> None:
+        unlike = {stray.label for stray in strays}
+        self.past = [visit for visit in self.past if past.label(visit.id) not in unlike]
+        if self.past and name:
+            past.give_name(self._pipeline.config, self.past, name)
+        elif self.past:
+            past.withdraw_name(self._pipeline.config, self.past, wrong)
+
+    def _note(self, strays: Iterable[Found]) -> None:
+        for stray in strays:
+            self.skipped.append(StreamrecError(f"{stray.label}: its face is unlike the others"))
+
+    def _refuse_folder_of_people(self) -> None:
+        faces = [source.chosen.sightings for source in self.sources if source.chosen]
+        clips = [self.fitter.samples(self.fitter.clip(face)) for face in faces]
+        if clips[2:] and 2 * len(likeness.of_one_person(self.fitter.method, clips, [])) < len(
+            clips
+        ):
+            raise MixedFolders("the sub-folders do not all show the same face")
+
+
+def _folder(camera: Camera, source: str) -> str:
+    """The sub-folder of `source` that holds the file, or `source` itself. Empty for no folder."""
+    root, file = Path(source).absolute(), Path(camera.source)
+    if root not in file.parents:
+        return ""
+    return str(root.joinpath(*file.parent.relative_to(root).parts[:1]))

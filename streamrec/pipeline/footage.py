@@ -57,15 +57,24 @@ def watch(
 def watch_picture(
     pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
 ) -> Iterator[Crops | CameraChanged]:
+    yield _opened(name, 0.0)
+    yield from looks_at(pipeline, name, camera, still)[0]
+    yield _ended(name, PHOTO_TIMES_S[-1])
+
+
+def looks_at(
+    pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
+) -> tuple[list[Crops], tuple[int, int]]:
+    """Several looks at each face of a photo, and its size when it is upright."""
     finder = pipeline.recogniser.finder
+    looks: list[Crops] = []
     picture, found, _ = find_faces(still, finder, camera.min_face)
     watched = WatchedArea(camera, picture.size)
     faces = [face for face in found if watched.holds(face.box)][:MAX_FACES]
-    yield _opened(name, 0.0)
     for time in PHOTO_TIMES_S if faces else ():
-        yield Crops(name, time, tuple(crop_of(n, picture, f) for n, f in enumerate(faces)))
-        faces = [look_again(face, picture, finder) for face in faces]
-    yield _ended(name, PHOTO_TIMES_S[-1])
+        faces = [look_again(face, picture, finder) for face in faces] if looks else faces
+        looks.append(Crops(name, time, tuple(crop_of(n, picture, f) for n, f in enumerate(faces))))
+    return looks, picture.size
 
 
 def look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:

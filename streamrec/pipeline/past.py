@@ -1,54 +1,60 @@
-"""Enrols someone from the views that the history has kept, and names their past visits."""
+"""Finds the views that the history has kept of a visit or a stranger, and names their visits."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from streamrec.config.values import clean_name
+from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
-from streamrec.history import Filter, History, people
-from streamrec.pipeline.enrolment import Enrolment
-from streamrec.stages.enrolment import Appraisal
+from streamrec.history import Filter, History, Visit, people
+from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import unpack
-
-if TYPE_CHECKING:
-    from streamrec.pipeline import Pipeline
 
 STRANGER_VISITS = 5  # the best so many are enrolled
 
 
-def enrol_from_history(
-    pipeline: "Pipeline",
-    name: str,
-    visit: int | None = None,
-    stranger: int | None = None,
-    force: bool = False,
-    negative: bool = False,
-) -> tuple[Appraisal, int]:
-    """From one visit, or a stranger's best. Also returns how many past visits got the name.
+@dataclass(frozen=True, slots=True)
+class PastFace:
+    views: dict[str, list[Sighting]]  # by what messages call their visit
+    visits: list[Visit]  # all that are known to show this face
 
-    A visit by a stranger names all the visits of that stranger. With `negative`, the face is a
-    look-alike, and the visit loses the name if it had it.
-    """
-    name, enrolment = clean_name(name), Enrolment(pipeline, negative=negative, force=force)
-    with History.of(pipeline.config) as history:
-        if visit is not None:
-            chosen, what = [visit], f"visit {visit}"
-        else:
-            chosen = history.best_visits(history.stranger(stranger or 0), STRANGER_VISITS)
-            what = f"stranger {stranger}"
-        visits = [history.visit(number) for number in chosen]
-        clips = {number: views for number in chosen if (views := unpack(history.views(number)))}
-        if not clips:
-            raise StreamrecError(f"{what} has no picture of the face that is clear enough to enrol")
-        for number, views in clips.items():
-            enrolment.add_views(f"visit {number}", views)
-        appraisal = enrolment.store(name)
-        if negative:
-            for wrong in (visit for visit in visits if visit.name == name):
-                people.correct(history.file, wrong.track, None, None)
-            return appraisal, 0
-        if group := visits[0].stranger:
-            chosen = [*{*chosen, *(v.id for v in history.visits(Filter(stranger=(group,))))}]
-        with Gallery(pipeline.config.gallery) as gallery:
-            people.name_visits(history.file, chosen, gallery.person(name), name)
-    return appraisal, len(chosen)
+
+def of_visit(history: History, number: int) -> PastFace:
+    """A visit by a stranger stands for all the visits of that stranger."""
+    visit = history.visit(number)
+    theirs = history.visits(Filter(stranger=(visit.stranger,))) if visit.stranger else [visit]
+    return PastFace(_views(history, [number]), [*theirs])
+
+
+def of_stranger(history: History, number: int) -> PastFace:
+    number = history.stranger(number)
+    best = history.best_visits(number, STRANGER_VISITS)
+    return PastFace(_views(history, best), [*history.visits(Filter(stranger=(number,)))])
+
+
+def look_up(config: Config, visit: int | None, stranger: int | None) -> PastFace:
+    with History.of(config) as history:
+        face = of_visit(history, visit) if visit else of_stranger(history, stranger or 0)
+    if not face.views:
+        what = f"visit {visit}" if visit else f"stranger {stranger}"
+        raise StreamrecError(f"{what} has no picture of the face that is clear enough to enrol")
+    return face
+
+
+def give_name(config: Config, visits: list[Visit], name: str) -> None:
+    with Gallery(config.gallery) as gallery, History.of(config) as history:
+        people.name_visits(history.file, [v.id for v in visits], gallery.person(name), name)
+
+
+def withdraw_name(config: Config, visits: list[Visit], name: str) -> None:
+    with History.of(config) as history:
+        for visit in visits:
+            if visit.name == name:
+                people.correct(history.file, visit.track, None, None)
+
+
+def label(visit: int) -> str:
+    return f"visit {visit}"
+
+
+def _views(history: History, visits: list[int]) -> dict[str, list[Sighting]]:
+    return {label(n): views for n in visits if (views := unpack(history.views(n)))}

@@ -62,9 +62,8 @@ def query_for(sought: str, config: Config, face: int | None = None) -> Query:
     if os.path.isfile(sought):  # noqa: PTH113 (a name may be too long for a path)
         enrolment = Enrolment(shared_pipeline(config), face)
         enrolment.add_source(sought)
-        model = enrolment.model()
-        assert model
-        return Query("sought", (Enrolled(1, "sought", (model,)),), config)
+        models = enrolment.fitter.fit([found.clip for found in enrolment.found()]).models
+        return Query("sought", (Enrolled(1, "sought", models),), config)
     with Gallery(config.gallery, missing_ok=is_photo(sought)) as gallery:
         if is_photo(sought) and gallery.find(sought) is None:
             raise StreamrecError(f"{sought}: there is no such photo")

@@ -1,20 +1,22 @@
-"""Picks out the main face of a clip and its best views, and grades an enrolment."""
+"""Lists the faces of a clip or photo with their best views, and grades an enrolment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
 
 from streamrec.dynamics import Arma
-from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Crops, Models, View
+from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Method
 from streamrec.stages.views import assess, features, turn
 
 MAX_VIEWS = 24  # kept of one clip
 DOMINANCE = 2.0  # the main face covers this many times the area of any other, over the clip
+PHOTO_DOMINANCE = 16.0  # in a photo that is no portrait, whoever stands in front may be anyone
+PORTRAIT_SHARE = 0.35  # of a portrait's longer side, which the face in its middle spans
 MIN_QUALITY_SHARE = 0.4  # of the best view's quality; a worse view is not kept
 MIN_TURN_SPREAD_PX = 6.0  # the range of `turn` when a head looks 15° to each side
 
@@ -26,14 +28,40 @@ _TIPS = {
 }
 
 
-class UnclearFace(StreamrecError):
-    """Several faces could be the one to enrol."""
-
-
 @dataclass(frozen=True, slots=True)
 class Sighting:
     time: float
     view: View
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """One of the faces that a source shows."""
+
+    box: Box  # where it came in
+    sightings: list[Sighting]  # its best views
+    main: bool  # any other is a bystander's
+
+
+def faces_of_photo(looks: Iterable[Crops], size: tuple[int, int]) -> list[Candidate]:
+    """From left to right, each with the best of several looks at it."""
+    best: dict[int, tuple[Box, View]] = {}
+    for face in (face for crops in looks for face in crops.faces):
+        if face.view and (face.id not in best or face.view.quality > best[face.id][1].quality):
+            best[face.id] = face.box, face.view
+    faces = sorted(best.values(), key=lambda face: face[0])
+
+    def is_main(box: Box) -> bool:
+        area, others = box[2] * box[3], [b[2] * b[3] for b, _ in faces if b is not box]
+        factor = DOMINANCE if _is_portrait(Rect(*box), size) else PHOTO_DOMINANCE
+        return all(factor * other <= area for other in others)
+
+    return [Candidate(box, [Sighting(0.0, view)], is_main(box)) for box, view in faces]
+
+
+def _is_portrait(face: Rect, size: tuple[int, int]) -> bool:
+    middle = Rect(size[0] / 2, size[1] / 2, 1, 1)
+    return face.side >= PORTRAIT_SHARE * max(size) and face.overlap(middle) > 0
 
 
 @dataclass(slots=True)
@@ -70,21 +98,14 @@ class FaceCollector:
                 if len(person.sightings) > 8 * MAX_VIEWS:
                     person.sightings = varied(person.sightings, 2 * MAX_VIEWS)
 
-    def main_face(self, choice: int | None = None) -> list[Sighting]:
-        """The best views of the main face, or of face number `choice` from the left."""
+    def faces(self) -> list[Candidate]:
+        """From left to right."""
         people = self._people()
-        if not people:
-            raise StreamrecError("no face was found that is clear enough to enrol")
-        main, *others = people
-        if not choice and all(DOMINANCE * p.prominence <= main.prominence for p in others):
-            return varied(main.sightings)
-        people.sort(key=lambda person: person.box)
-        if choice and choice <= len(people):
-            return varied(people[choice - 1].sightings)
-        places = ", ".join(f"{n} at x={p.box[0]} y={p.box[1]}" for n, p in enumerate(people, 1))
-        if choice:
-            raise UnclearFace(f"it has no face number {choice}, only {places}.")
-        raise UnclearFace(f"which of its {len(people)} faces is meant? ({places})")
+        dominated = all(DOMINANCE * p.prominence <= people[0].prominence for p in people[1:])
+        return [
+            Candidate(person.box, varied(person.sightings), dominated and person is people[0])
+            for person in sorted(people, key=lambda person: person.box)
+        ]
 
     def _people(self) -> list[_Person]:
         """The people, most prominent first. One person's tracks never share a frame."""
@@ -127,8 +148,12 @@ class Appraisal:
     views: int
     tips: tuple[str, ...]
 
+    @property
+    def summary(self) -> str:
+        return f"{self.grade}, with {self.views} view{'s' * (self.views != 1)}"
+
     def __str__(self) -> str:
-        verdict = f"{self.grade}, with {self.views} view{'s' * (self.views != 1)}."
+        verdict = f"{self.summary}."
         return f"{verdict} To improve it: {'; '.join(self.tips)}." if self.tips else verdict
 
 

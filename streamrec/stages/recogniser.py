@@ -90,7 +90,6 @@ class Rule:
 
     # Shares of `same_face`:
     plainly_other: float = 0.6  # below which two views in a row split a track at once
-    other_day: float = 0.8  # which two clips of one person reach, even in another light
 
 
 @dataclass(frozen=True, slots=True)

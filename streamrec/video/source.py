@@ -45,7 +45,7 @@ _HTTP = {
     "formatprobesize": "65536",
 }
 # PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless it is told otherwise.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 # Which options apply depends on what the source turns out to be, and on where it redirects.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
 
@@ -185,7 +185,7 @@ class Source:
                 timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S) if self._scheme else None,
                 hwaccel=hwaccel,
                 io_open=partial(_download, way.options) if way.format == "hls" else None,
-                **_ANY_METADATA,
+                **ANY_METADATA,
             )
         except (av.FFmpegError, RuntimeError, ValueError) as error:
             # FFmpeg reports most waits that were cut short as invalid data.

@@ -15,16 +15,17 @@ from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.gallery.enrol import NeedsForce
 from streamrec.pipeline import Pipeline
+from streamrec.pipeline.choosing import UnclearFace
 from streamrec.pipeline.enrolment import Enrolment
-from streamrec.stages.enrolment import UnclearFace
 from streamrec.video.photos import holds_photo
+from streamrec.video.source import ANY_METADATA
 from streamrec.web.forms import EnrolJob, Upload
 
 _CODES = {NeedsForce: "needs_force", UnclearFace: "unclear_face"}
 
 # Left to choose, FFmpeg would follow a playlist to other files and URLs. Each of these formats
 # holds its own pictures.
-VIDEOS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,h264,hevc"
+VIDEOS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,h264,hevc,mjpeg,jpeg_pipe"
 
 
 def main() -> None:
@@ -34,7 +35,10 @@ def main() -> None:
     try:
         answer = _enrol(job)
     except StreamrecError as error:
-        answer = {"error": str(error), "code": _CODES.get(type(error), "refused")}
+        answer = {
+            "error": str(error),
+            "code": next((c for k, c in _CODES.items() if isinstance(error, k)), "refused"),
+        }
     print(json.dumps(answer))
 
 
@@ -54,7 +58,7 @@ def _enrol(job: EnrolJob) -> dict[str, Any]:
             enrolment.add_camera(_as_camera(job, upload), upload.name)
         except StreamrecError as error:
             enrolment.skipped.append(error)
-    appraisal = enrolment.store(form.name)
+    appraisal = enrolment.store(form.name).appraisal
     return {"name": form.name, **asdict(appraisal), "skipped": [*map(str, enrolment.skipped)]}
 
 
@@ -70,7 +74,7 @@ def _as_camera(job: EnrolJob, upload: Upload) -> Camera:
 def is_video(file: Path) -> bool:
     """FFmpeg checks the list before it reads a header, and guesses the same format next time."""
     try:
-        av.open(file, options={"format_whitelist": VIDEOS}, metadata_errors="replace").close()
+        av.open(file, options={"format_whitelist": VIDEOS}, **ANY_METADATA).close()
     except av.FFmpegError:
         return False
     return True

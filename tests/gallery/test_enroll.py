@@ -14,8 +14,9 @@ from streamrec.adapters.model_files import SFACE
 from streamrec.config import Config
 from streamrec.gallery.fit import load_view
 from streamrec.gallery.watcher import load_people
+from streamrec.pipeline.choosing import UnclearFace
 from streamrec.stages.decision import Enrolled
-from streamrec.stages.enrolment import UnclearFace, appraise
+from streamrec.stages.enrolment import appraise
 
 
 def people(gallery):
@@ -80,7 +81,6 @@ def test_of_two_equal_faces_the_user_is_asked_which(tmp_path, footage):
 def test_a_chosen_face_is_taken_though_another_is_larger(tmp_path, footage):
     large = cv2.resize(man()[0], None, fx=2, fy=2)
     cv2.imwrite(photo := tmp_path / "two.png", room((large, 0, 0), (woman(), 420, 100)))
-    assert named_by(clip_of(photo), footage.man)
     assert named_by(clip_of(photo, face=2), footage.woman)
     with pytest.raises(UnclearFace, match="no face number 3"):
         clip_of(photo, face=3)

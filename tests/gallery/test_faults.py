@@ -21,6 +21,7 @@ from streamrec.gallery.database import Database
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import forget
 from streamrec.gallery.watcher import GalleryWatcher, load_people
+from streamrec.protocol.history import Roster
 from streamrec.recognisers import Recogniser
 
 
@@ -110,7 +111,7 @@ def test_only_adding_someone_makes_a_gallery(tmp_path):
     for path in empty, tmp_path / "new" / "people.db":
         for command in ["people"], ["forget", "Ada"], ["export", tmp_path / "backup.db"]:
             assert "gallery" in refusal(*command, "-g", path)
-        assert GalleryWatcher(Config(gallery=path)).poll() == watcher.GalleryUpdate()
+        assert GalleryWatcher(Config(gallery=path)).poll() == watcher.GalleryUpdate(roster=Roster())
     assert (list(tmp_path.iterdir()), empty.read_bytes()) == ([empty], b"")
 
 
@@ -125,7 +126,7 @@ def test_a_restore_removes_people_only_by_force_and_a_watcher_follows_it(gallery
     in_process("restore", "-g", gallery, backup, "--force")
     assert views(gallery) == {"Carl": 4, "Grace": 1}
     changes = [*told(following.poll()), *told(following.poll())]
-    assert sorted(changes) == [(1, "Carl"), (2, ""), (3, "Grace")]
+    assert sorted(changes) == [(1, "Carl"), (2, ""), (2, "Grace")]
     assert b"Hopper" not in gallery.read_bytes()
 
 
@@ -290,12 +291,12 @@ def test_two_writers_at_once_cannot_give_a_face_two_names(tmp_path, monkeypatch,
         """After the other writer has checked the faces, and before it stores them."""
         close(gallery)
         monkeypatch.setattr(Gallery, "close", close)
-        enrol.enrol(Fitter(Recogniser(config)), "Carl", [man()])
+        enrol.enrol(Fitter(Recogniser(config)), "Carl", [enrol.Found("a clip", man())])
 
     monkeypatch.setattr(Gallery, "close", enrol_in_between)
     with pytest.raises(StreamrecError, match='already enrolled as "Carl"'):
         if second == "enrolment":
-            enrol.enrol(Fitter(Recogniser(config)), "Karl", [man()])
+            enrol.enrol(Fitter(Recogniser(config)), "Karl", [enrol.Found("a clip", man())])
         else:
             transfer.import_(config, other)
     assert views(config.gallery) == {"Carl": 4}

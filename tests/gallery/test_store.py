@@ -117,7 +117,7 @@ def test_kill_9_in_the_middle_of_a_write_loses_nothing_stored(gallery):
     script = f"""
 import os, pathlib
 from streamrec.gallery import Gallery
-from tests.adapters.test_gallery import clip
+from tests.gallery.test_store import clip
 store = Gallery(pathlib.Path({str(gallery)!r}))
 with store.together():
     store.add("Bea", [clip(1, views=500)])

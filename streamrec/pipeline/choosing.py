@@ -1,0 +1,93 @@
+"""Chooses the person's face in each source that shows several.
+
+It is the face that the user chose; or else the one that matches the person's stored views, or
+their other sources; or else the main face. If none of these settles it, the user is asked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Clip
+from streamrec.gallery.fit import Fitter
+from streamrec.stages import likeness
+from streamrec.stages.enrolment import Candidate, Sighting, varied
+from streamrec.stages.likeness import Samples
+
+COMPARED_VIEWS = 4  # of each face in a video, which may show a crowd
+
+
+@dataclass(slots=True, eq=False)
+class Source:
+    label: str
+    faces: list[Candidate]  # from left to right
+    folder: str = ""  # in which it was found; then the enrolment can do without it
+    chosen: Candidate | None = None
+
+    def choose(self, number: int) -> None:
+        if number > len(self.faces):
+            raise UnclearFace([self], f"it has no face number {number}, only {self._places()}.")
+        self.chosen = self.faces[number - 1]
+
+    def question(self) -> str:
+        return f"which of its {len(self.faces)} faces is meant? ({self._places()})"
+
+    def choice(self) -> str:
+        number, (x, y, *_) = next(
+            (n, f.box) for n, f in enumerate(self.faces, 1) if f is self.chosen
+        )
+        return f"{self.label}: took face {number} of {len(self.faces)}, at x={x} y={y}."
+
+    def _places(self) -> str:
+        faces = enumerate(self.faces, 1)
+        return ", ".join(f"{n} at x={face.box[0]} y={face.box[1]}" for n, face in faces)
+
+
+class UnclearFace(StreamrecError):
+    """In each of these sources, several faces could be the one to enrol."""
+
+    def __init__(self, sources: Sequence[Source], problem: str = "") -> None:
+        super().__init__(f"{sources[0].label}: {problem or sources[0].question()}")
+        self.sources = sources
+
+
+def choose_faces(fitter: Fitter, sources: Sequence[Source], stored: Sequence[Clip]) -> None:
+    """Sets `chosen` where it can. `stored` are the clips that the person has."""
+    if not (unsettled := _unsettled(sources)):
+        return
+    method = fitter.method
+    faces = {s: [_samples(fitter, face.sightings) for face in s.faces] for s in unsettled}
+    known: list[Samples] = [*map(fitter.samples, stored)] or _commonest(fitter, sources)
+    if not known and unsettled[1:]:
+        place = likeness.in_all(method, [*faces.values()])
+        known = [] if place is None else [faces[unsettled[0]][place]]
+    if not known:
+        take_main_faces(sources)
+        known = _commonest(fitter, sources)
+    for source in _unsettled(sources) if known else ():
+        if (place := likeness.pick(method, faces[source], known)) is not None:
+            source.chosen = source.faces[place]
+    take_main_faces(sources)
+
+
+def take_main_faces(sources: Sequence[Source]) -> None:
+    for source in _unsettled(sources):
+        source.chosen = next((face for face in source.faces if face.main), None)
+
+
+def _unsettled(sources: Sequence[Source]) -> list[Source]:
+    return [source for source in sources if not source.chosen]
+
+
+def _commonest(fitter: Fitter, sources: Sequence[Source]) -> list[Samples]:
+    """The clips of the person whom most of the settled sources show."""
+    clips = [fitter.samples(fitter.clip(s.chosen.sightings)) for s in sources if s.chosen]
+    return (
+        [clips[place] for place in likeness.of_one_person(fitter.method, clips, [])]
+        if clips
+        else []
+    )
+
+
+def _samples(fitter: Fitter, sightings: Sequence[Sighting]) -> Samples:
+    return fitter.samples(fitter.clip(varied(sightings, COMPARED_VIEWS)))
