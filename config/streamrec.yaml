@@ -45,5 +45,8 @@ cameras:
 # Presence for Home Assistant and other MQTT clients.
 #mqtt: mqtt://localhost
 
+# Tell a phone who has come, with a picture. Any URL that Apprise knows will do.
+#notify: ntfys://ntfy.example.org/front-door
+
 # Prometheus metrics on http://127.0.0.1:9478/metrics.
 #metrics: true

@@ -158,4 +158,4 @@ class Watcher:
 
 
 def _read(payload):
-    return json.loads(payload) if payload.startswith(b"{") else payload.decode()
+    return json.loads(payload) if payload.startswith(b"{") else payload.decode(errors="replace")

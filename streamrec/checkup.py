@@ -1,16 +1,19 @@
 """Tries all that a daemon would need, and changes nothing."""
 
 import multiprocessing
-import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.pool import ThreadPool
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.publisher import group_id
 from streamrec.config import Camera, Config
-from streamrec.config.network import BrokerAddress
+from streamrec.config.network import Mqtt, Notify
 from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
@@ -19,12 +22,16 @@ from streamrec.pipeline import Pipeline
 from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Grade
 from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
+from streamrec.stages.media import SCENE_QUALITY, jpeg
 from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
 from streamrec.video.feed import Feed
 from streamrec.video.pictures import StillPicture
 from streamrec.video.source import Source
+
+if TYPE_CHECKING:
+    from streamrec.notify.services import Service
 
 WATCH_S, WATCH_FILE_S = 3.0, 10.0  # of video; a file's pass faster
 HUNG_S = 40.0  # a stream times out before, but a device never does
@@ -40,12 +47,17 @@ class Finding:
     text: str
 
 
-def check_up(config: Config) -> Iterator[Finding]:
+def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
+    """With `notifying`, each service is sent a notification."""
     yield _finding("config", lambda: _settings(config))
     yield (models := _finding("models", lambda: _models(config)))
     yield _finding("gallery", lambda: _gallery(config))
     if mqtt := config.mqtt:
-        yield _finding("mqtt", lambda: _broker(mqtt.address))
+        yield _finding("mqtt", lambda: _broker(mqtt))
+    if notify := config.notify:
+        yield (services := _finding("notify", lambda: _services(notify, config)))
+        if notifying and services.grade != "fault":
+            yield from _trials(notify)
     # Unlike an executor's, these threads do not keep the process from ending.
     with ThreadPool(min(len(config.cameras), CAMERAS_AT_ONCE) or 1) as pool:
         looks = {
@@ -71,7 +83,7 @@ def _settings(config: Config) -> Outcome:
     recognisers.method(recognisers.provisional(config))  # whether it is calibrated is told below
     if config.events_group:
         group_id(config.events_group)
-    for extra in ("web", "mqtt", "metrics", "ray"):
+    for extra in ("web", "mqtt", "notify", "metrics", "ray"):
         if getattr(config, extra):
             require_extra(extra)
     ends = Endpoints(config)
@@ -112,13 +124,39 @@ def _gallery(config: Config) -> Outcome:
     return "ok", f"{len(people)} enrolled in {path}"
 
 
-def _broker(address: BrokerAddress) -> Outcome:
-    """No further than the door: logging in would throw a running daemon out."""
-    try:
-        socket.create_connection((address.host, address.port), timeout=5).close()
-    except OSError as error:
-        return "fault", f"cannot reach {address}: {error.strerror or error}"
-    return "ok", f"{address} is listening; the login was not tried"
+def _broker(settings: Mqtt) -> Outcome:
+    require_extra("mqtt")
+    from streamrec.mqtt.login import try_login
+
+    try_login(settings)
+    return "ok", f"{settings.address} accepts the login"
+
+
+def _services(settings: Notify, config: Config) -> Outcome:
+    require_extra("notify")
+    from streamrec.notify.services import load_services
+
+    services = load_services(settings)
+    with Gallery(config.gallery, missing_ok=True) as gallery:
+        if absent := [name for name in settings.names if gallery.find(name) is None]:
+            return "warning", f'"{absent[0]}" is not enrolled, but is listed under "names"'
+    if absent := [camera for camera in settings.cameras if camera not in config.cameras]:
+        return "warning", f'"{absent[0]}" is no camera of this config'
+    labels = (s.label if s.takes_pictures else f"{s.label} without pictures" for s in services)
+    return "ok", f"{', '.join(labels)}; `streamrec check --notify` sends a test"
+
+
+def _trials(settings: Notify) -> Iterator[Finding]:
+    from streamrec.notify.services import load_services
+
+    grey = jpeg(np.full((360, 640, 3), 128, np.uint8), SCENE_QUALITY) if settings.pictures else b""
+    for service in load_services(settings):
+        yield _finding("notify", partial(_trial, service, grey))
+
+
+def _trial(service: "Service", picture: bytes) -> Outcome:
+    service.send("A test from streamrec", "Notifications will arrive here.", picture)
+    return "ok", f"{service.label} took a test notification"
 
 
 def _camera(config: Config, name: str, find_faces: bool) -> Outcome:

@@ -7,6 +7,7 @@ from pathlib import Path
 _MODULES = {
     "metrics": "prometheus_client",
     "mqtt": "paho",
+    "notify": "apprise",
     "plot": "matplotlib",
     "ray": "ray",
     "web": "aiohttp",

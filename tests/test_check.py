@@ -11,6 +11,7 @@ import pytest
 from harness.commands import refusal, streamrec
 from harness.daemon import write_config
 from harness.http_camera import http_camera
+from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import Server, free_port
 from harness.studio import man
 from harness.video import as_a_camera_would, film
@@ -82,6 +83,14 @@ def test_settings_that_the_daemon_could_not_follow_are_a_fault(monkeypatch, keys
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     found = next(check_up(Config(**keys)))
     assert (found.grade, problem in found.text) == ("fault", True)
+
+
+def test_a_login_that_the_broker_refuses_is_a_fault(tmp_path, gallery):
+    with Mosquitto(tmp_path, "sesame") as broker:
+        logins = (f"{USER}:{password}@{broker.address}" for password in ("sesame", "barley"))
+        right, wrong = (findings(gallery=gallery, recogniser="classic", mqtt=m) for m in logins)
+    assert right["mqtt"] == ("ok", f"mqtt://{broker.address} accepts the login")
+    assert (wrong["mqtt"][0], "refused the login" in wrong["mqtt"][1]) == ("fault", True)
 
 
 def test_faces_too_small_to_name_are_a_fault(tmp_path, gallery, footage):

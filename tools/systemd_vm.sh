@@ -28,7 +28,7 @@ install_streamrec() {
     mkdir "$root/checkout"
     git -C "$checkout" ls-files -z | tar -C "$checkout" --null -T - -c | tar -C "$root/checkout" -x
     chroot "$root" /usr/bin/python3 -m venv /opt/streamrec
-    env -u PYTHONPATH chroot "$root" /opt/streamrec/bin/pip install -q "/checkout[web,mqtt,metrics]"
+    env -u PYTHONPATH chroot "$root" /opt/streamrec/bin/pip install -q "/checkout[web,mqtt,notify,metrics]"
 }
 
 add_the_checks() {

@@ -61,8 +61,12 @@ def passwords(typed: str, file: Path | None) -> list[str]:
     """The passwords to try, from a file or else a URL. In a URL, `%50` may mean `P`, or itself."""
     if not file:
         return list(dict.fromkeys([unquote(typed), typed]))
+    return [read_secret(file)]
+
+
+def read_secret(file: Path) -> str:
     try:
-        return [file.read_text("utf-8-sig").rstrip("\r\n")]
+        return file.read_text("utf-8-sig").rstrip("\r\n")
     except OSError as error:
         raise StreamrecError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError:

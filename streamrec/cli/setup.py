@@ -56,7 +56,12 @@ def fetch(wanted: "Iterable[ModelFile]", folder: Path) -> None:
 
 
 def check(
-    config: ConfigFile = None, gallery: GalleryFile = None, recogniser: RecogniserChoice = None
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Also send a test notification to each service.")
+    ] = False,
+    config: ConfigFile = None,
+    gallery: GalleryFile = None,
+    recogniser: RecogniserChoice = None,
 ) -> None:
     """Try the set-up and every camera, and say what to fix.
 
@@ -64,8 +69,10 @@ def check(
     """
     from streamrec.checkup import check_up
 
-    faulty = False
-    for finding in check_up(configured(config, gallery, recogniser)):
+    settings, faulty = configured(config, gallery, recogniser), False
+    if notify and not settings.notify:
+        raise StreamrecError('--notify needs a service under "notify" in the config')
+    for finding in check_up(settings, notify):
         print(f"{finding.grade:8} {finding.subject}: {finding.text}", flush=True)
         faulty |= finding.grade == "fault"
     raise typer.Exit(int(faulty))

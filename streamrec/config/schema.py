@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from streamrec.config import folders
-from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Ray, Web
+from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Notify, Ray, Web
 from streamrec.config.values import Duration, Location, Name, Section, Switch, beside_config
 
 _ADDRESS = re.compile(
@@ -152,6 +152,7 @@ class Config(Section):
     history: Annotated[History | None, Switch] = None
     web: Annotated[Web | None, Switch] = None
     mqtt: Annotated[Mqtt | None, Switch] = None
+    notify: Annotated[Notify | None, Switch] = None
     metrics: Annotated[Metrics | None, Switch] = None
 
     @property
@@ -162,8 +163,9 @@ class Config(Section):
 
     @property
     def needs_pictures(self) -> bool:
-        """Whether anything shows or keeps the faces and snapshots of visits."""
-        return bool(self.web or (self.history and self.history.pictures))
+        """Whether anything shows, keeps or sends the faces and snapshots of visits."""
+        sends = (self.notify and self.notify.pictures) or (self.mqtt and self.mqtt.snapshots)
+        return bool(self.web or sends or (self.history and self.history.pictures))
 
     def checks_liveness(self, camera: Camera) -> bool:
         return self.liveness if camera.liveness is None else camera.liveness

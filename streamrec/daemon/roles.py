@@ -1,9 +1,9 @@
 """The table of roles, and the jobs that a config calls for.
 
-A new worker beside the matcher is one row, such as `Role("notify", "streamrec.notify:serve")`. It
+A new worker beside the matcher is one row, such as `Role("metrics", "streamrec.metrics:serve")`. It
 runs when the config's key of the same name is set. Its function is called with the config and with
-`beat`, which its working loop must call about once a second. It serves until SIGTERM, which raises
-SystemExit unless it sets a handler.
+`beat`, which its working loop must call about once a second, with `error=` if it has one to report.
+It serves until SIGTERM, which raises SystemExit unless it sets a handler.
 
 A reload restarts a worker if anything in the config that it was given has changed, apart from the
 keys that its role `ignores`. So a new setting takes effect without being listed here.
@@ -44,6 +44,7 @@ ROLES = {
         Role("web", "streamrec.web.server:serve", extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
+        Role("notify", "streamrec.notify.worker:serve", _RECOGNITION, extra="notify"),
         Role("metrics", "streamrec.metrics:serve", _RECOGNITION, extra="metrics"),
     )
 }

@@ -72,9 +72,9 @@ class Worker:
     def until_beat(self) -> float:
         return max(self._beaten + BEAT_S - time.monotonic(), 0)
 
-    def beat(self, state: str = "") -> bool:
+    def beat(self, state: str = "", error: str = "") -> bool:
         """Report, if that is due. Only the loop that does the work may call this."""
-        state = state or self.state
+        state, self.error = state or self.state, error or self.error
         if state == self._reported and self.until_beat():
             return False
         now = time.monotonic()

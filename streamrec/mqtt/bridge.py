@@ -1,30 +1,25 @@
 """The `mqtt` process: a subscriber on one side, and a broker on the other."""
 
-import json
-import signal
 import socket
-import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from streamrec.adapters.endpoints import Endpoints
-from streamrec.client import Gap, Heartbeat, Subscriber
+from streamrec.client import Heartbeat, Subscriber
 from streamrec.client.local import events_address
-from streamrec.client.subscriber import EVENT_TYPES, Item, Sequence
+from streamrec.client.serving import snapshot, until_stopped
+from streamrec.client.subscriber import EVENT_TYPES, Item
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import RevisionCache
+from streamrec.history import Filter, History
 from streamrec.mqtt.broker import Broker, Owner
+from streamrec.mqtt.last_seen import LastSeen, Seen
 from streamrec.mqtt.presence import Occupancy
-from streamrec.mqtt.topics import Topics, announcements, digest, payload
-from streamrec.protocol.codec import as_dict
-from streamrec.protocol.events import Published
-
-RECEIVE_TIMEOUT_S = 0.5  # short, so that the bridge can still close in the time it has to stop
-DRAIN_S = 0.1  # for a stopping daemon's final events to arrive
+from streamrec.mqtt.relay import relay_for
+from streamrec.mqtt.topics import Topics, announcements, digest, verdict_payload
+from streamrec.protocol.events import Verdict
 
 
 def serve(config: Config, beat: Callable[[], object]) -> None:
@@ -32,86 +27,90 @@ def serve(config: Config, beat: Callable[[], object]) -> None:
         Subscriber(events_address(config), (*EVENT_TYPES, "heartbeat")) as events,
         closing(Bridge(config)) as bridge,
     ):
-        # An exception from the handler would lose the event in hand, often the last `left`.
-        stopping = threading.Event()
-        signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-        while not stopping.is_set():
+        for item, is_stopping in until_stopped(events, lambda: bridge.is_behind):
             beat()
-            bridge.step(events.receive(RECEIVE_TIMEOUT_S))
-        deadline = time.monotonic() + DRAIN_S
-        while item := events.receive(max(deadline - time.monotonic(), 0)):
-            bridge.step(item)
-
-
-class Receipts:
-    """How many events of each type the broker has taken in this run of the daemon.
-
-    They are kept in a file, so that a bridge that takes over can tell what was lost in between.
-    """
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self.run, self.counts = "", dict.fromkeys(EVENT_TYPES, 0)
-        with suppress(OSError, ValueError):
-            self.run, self.counts = json.loads(file.read_bytes())
-
-    def add(self, run: str, kind: str, count: int) -> None:
-        if run != self.run:
-            self.run, self.counts = run, dict.fromkeys(EVENT_TYPES, 0)
-        self.counts[kind] += count
-        with suppress(OSError):  # without the file, the next gap is only too large
-            self._file.write_text(json.dumps([self.run, self.counts]))
+            bridge.step(item, is_stopping)
 
 
 class Bridge:
     def __init__(self, config: Config) -> None:
         assert config.mqtt
-        self._discovery = config.mqtt.discovery
-        self._topics = Topics(config.mqtt.prefix, config.mqtt.discovery_prefix)
-        self._occupancy = Occupancy(self._topics, config.mqtt.hold)
-        self._names = Names(config.gallery)
-        self._occupancy.set_people(self._names.current())
-        self._receipts = Receipts(Endpoints(config).folder / "mqtt.receipts")
-        self._sequence = Sequence(EVENT_TYPES, self._receipts.run, self._receipts.counts)
+        self._config, self._settings = config, config.mqtt
+        self._topics = topics = Topics(config.mqtt.prefix, config.mqtt.discovery_prefix)
+        self._occupancy = Occupancy(topics, config.mqtt.hold, config.mqtt.stranger_hold)
+        self._last_seen = LastSeen(topics)
+        self._revisions = RevisionCache(config.gallery)
+        self._people: object = None
+        self._follow_gallery()
+        for seen in _last_visits(config, self._occupancy.enrolled):
+            self._last_seen.add(seen)
         owner = Owner(socket.gethostname(), _daemon_id(config), sorted(config.cameras))
-        self._broker = Broker(config.mqtt, self._topics, owner, self._occupancy.enrolled)
-        self._informed = False
+        with ExitStack() as on_failure:
+            # Before the broker, so that an outage at the very first start has a cursor too.
+            self._relay = on_failure.enter_context(closing(relay_for(config, topics)))
+            self._broker = Broker(
+                config.mqtt, topics, owner, self._occupancy.enrolled, self._recall
+            )
+            on_failure.pop_all()
+        self._informed, self._changed = False, True
 
-    def step(self, item: Item | None) -> None:
+    @property
+    def is_behind(self) -> bool:
+        return self._relay.is_behind
+
+    def step(self, item: Item | None, is_stopping: bool = False) -> None:
+        self._relay.step(item, self._broker)
         now = time.monotonic()
-        if isinstance(item, Published):
-            self._forward(item)
-        changed = self._occupancy.set_people(self._names.current())
-        changed |= bool(item and self._occupancy.handle(item, now))
-        changed |= self._occupancy.expire(now)
+        self._changed |= self._follow_gallery()
+        if item:
+            self._changed |= self._occupancy.handle(item, now) | self._last_seen.handle(item)
+        self._changed |= self._occupancy.expire(now)
         # Before the first heartbeat, we would call everyone absent only to take it back.
         self._informed |= isinstance(item, Heartbeat)
+        # The picture goes first, so that it is there for an automation that the rest sets off.
+        if isinstance(item, Verdict) and self._settings.snapshots and not is_stopping:
+            self._publish_snapshot(item)
+        if self._informed and self._changed:
+            self._publish_states()
+        if isinstance(item, Verdict):
+            self._broker.publish(self._topics.verdict(item.camera), verdict_payload(item))
         if self._informed:
-            if changed:
-                self._publish_states()
             self._broker.poll(now)
 
     def close(self) -> None:
+        self._relay.close()
         self._occupancy.go_offline()
         self._publish_states()
         self._broker.close()
 
-    def _forward(self, message: Published) -> None:
-        """The event, after a gap for whatever has not reached the broker."""
-        for item in self._sequence.heard(message):
-            kind, count = (item.of, item.missed) if isinstance(item, Gap) else (item.type, 1)
-            if kind in EVENT_TYPES:
-                self._broker.publish(
-                    self._topics.event(item.type),
-                    payload(**as_dict(item)),
-                    on_delivered=partial(self._receipts.add, message.run, kind, count),
-                )
+    def _follow_gallery(self) -> bool:
+        """Whether it has changed. One that cannot be read for now leaves everyone as before."""
+        try:
+            people = self._revisions.current()
+        except StreamrecError:
+            if self._people is None:
+                raise
+            return False
+        if people is self._people:
+            return False
+        self._people, names = people, {person: name for person, (name, _) in people.items()}
+        self._last_seen.set_people(names)
+        return self._occupancy.set_people(frozenset(names.values()))
+
+    def _recall(self, retained: bytes) -> None:
+        self._last_seen.recall(retained)
+        self._changed = True
+
+    def _publish_snapshot(self, verdict: Verdict) -> None:
+        """Not retained, so that no broker keeps a face."""
+        if jpeg := snapshot(self._config, verdict.track):
+            self._broker.publish(self._topics.snapshot(verdict.camera), jpeg)
 
     def _publish_states(self) -> None:
-        states = self._occupancy.states()
-        if self._discovery:
+        self._changed, states = False, self._last_seen.states() | self._occupancy.states()
+        if self._settings.discovery:
             people, cameras = self._occupancy.enrolled, frozenset(self._occupancy.cameras)
-            states = announcements(self._topics, people, cameras) | states
+            states = announcements(self._topics, people, cameras, self._settings.snapshots) | states
         self._broker.retain(states)
 
 
@@ -121,20 +120,10 @@ def _daemon_id(config: Config) -> str:
     return digest(f"{machine.read_text() if machine.exists() else ''}{config.events}")
 
 
-class Names:
-    def __init__(self, gallery: Path) -> None:
-        self._revisions = RevisionCache(gallery)
-        self._people: object = None
-        self._names: frozenset[str] = frozenset()
-
-    def current(self) -> frozenset[str]:
-        """A gallery that cannot be read for now leaves its people as they were."""
-        try:
-            people = self._revisions.current()
-        except StreamrecError:
-            if self._people is None:
-                raise
-            return self._names
-        if people is not self._people:
-            self._people, self._names = people, frozenset(name for name, _ in people.values())
-        return self._names
+def _last_visits(config: Config, names: Iterable[str]) -> Iterator[Seen]:
+    if not config.history:
+        return
+    with suppress(StreamrecError, OSError), History(config.history_path) as history:
+        for name in names:
+            for visit in history.visits(Filter(name=(name,), limit=1)):
+                yield Seen(name, visit.camera, visit.end or visit.start)

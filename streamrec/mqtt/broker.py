@@ -7,7 +7,6 @@ prefix would clear each other's topics for ever, so the one that comes second gi
 
 import json
 import logging
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,22 +14,19 @@ from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from queue import Empty, SimpleQueue
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
-from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 
-from streamrec.adapters.credentials import passwords
 from streamrec.config.network import Mqtt
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.mqtt.topics import OFFLINE, ONLINE, Retained, Topics, digest, payload
+from streamrec.mqtt.login import ANSWER_TIMEOUT_S, connect
+from streamrec.mqtt.topics import ONLINE, Retained, Topics, digest, payload
 
-# After this we end, which drops the waiting events before they are stale and shows in
+# After this we end, which drops the waiting messages before they are stale and shows in
 # `streamrec status`. The daemon then starts us again.
 MAX_OUTAGE_S = 30.0
 CLOSE_TIMEOUT_S = 1.0  # for the last messages to get through
-KEEPALIVE_S = 30  # a broker publishes the will of a client that is silent for 1.5 times this
-ANSWER_TIMEOUT_S = 10.0
+ROUND_TRIP_S = 2.0  # a broker that takes longer is not answering
 
 log = logging.getLogger(__name__)
 
@@ -54,25 +50,33 @@ class Broker:
     """The client's thread only queues what happens, and the caller's thread acts on it."""
 
     def __init__(
-        self, settings: Mqtt, topics: Topics, owner: Owner, people: frozenset[str]
+        self,
+        settings: Mqtt,
+        topics: Topics,
+        owner: Owner,
+        people: frozenset[str],
+        recall: Callable[[bytes], None] = lambda _: None,
     ) -> None:
+        """`recall` is given each retained message on where someone was last seen."""
         self._topics, self._address = topics, settings.address
-        self._owner, self._people = owner, people
+        self._owner, self._people, self._recall = owner, people, recall
         self._queue: SimpleQueue[_Link | MQTTMessage | int] = SimpleQueue()  # an int is an ack
         self._wanted: Retained | None = None
         self._sent: Retained = {}
         self._found: dict[str, bytes] = {}  # what was retained when we connected
         self._link = _Link.LOST
         self._unacknowledged: dict[int, Callable[[], None] | None] = {}
+        self._end_mark: int | None = None  # the id of the answer that ends what was retained
+        self._probe: int | None = None  # the id of the last question of `is_answering`
         self._worked = time.monotonic()  # when the broker was last seen to work
         self._last: MQTTMessageInfo | None = None
         client_id = f"streamrec-{digest(repr((topics.prefix, owner.host, owner.daemon)))[:12]}"
-        self._client = client = connect(settings, topics, client_id)
+        self._client = client = connect(settings, client_id, topics.status)
         client.on_connect = lambda *_: self._queue.put(_Link.CONNECTED)
         client.on_disconnect = lambda *_: self._queue.put(_Link.LOST)
         client.on_publish = lambda _client, _data, mid, *_: self._queue.put(mid)
         client.on_message = lambda _client, _data, message: self._queue.put(message)
-        client.on_unsubscribe = lambda *_: self._queue.put(_Link.SUBSCRIBED)
+        client.on_unsubscribe = lambda _client, _data, mid, *_: self._queue.put(mid)
         self._queue.put(_Link.CONNECTED)
         try:
             while self._link != _Link.SUBSCRIBED:
@@ -84,7 +88,7 @@ class Broker:
     def publish(
         self,
         topic: str,
-        payload: str,
+        payload: str | bytes,
         retain: bool = False,
         on_delivered: Callable[[], None] | None = None,
     ) -> None:
@@ -105,6 +109,24 @@ class Broker:
                 self.publish(topic, text, retain=True)
                 self._sent[topic] = text
 
+    def is_answering(self) -> bool:
+        """Whether it has taken all that was sent, and answers a question now."""
+        if self._link == _Link.SUBSCRIBED and self.wait_for_answers():
+            _, self._probe = self._client.unsubscribe(self._topics.status)  # changes nothing
+            if self._probe:
+                self._unacknowledged[self._probe] = None
+                return self.wait_for_answers()
+        return False
+
+    def wait_for_answers(self) -> bool:
+        """Briefly. Returns whether they have all come."""
+        deadline = time.monotonic() + ROUND_TRIP_S
+        with suppress(Empty):
+            while self._unacknowledged and self._link == _Link.SUBSCRIBED:
+                item = self._queue.get(timeout=max(deadline - time.monotonic(), 0))
+                self._handle(item, time.monotonic())
+        return not self._unacknowledged and self._link == _Link.SUBSCRIBED
+
     def poll(self, now: float) -> None:
         """Call it every second or so, from the first `retain` on."""
         while not self._queue.empty():
@@ -123,7 +145,7 @@ class Broker:
                 if self._last.is_published():
                     self._disconnect()
         while not self._queue.empty():
-            if isinstance(item := self._queue.get(), int):
+            if isinstance(item := self._queue.get(), int) and item in self._unacknowledged:
                 self._handle(item, self._worked)
 
     def _disconnect(self) -> None:
@@ -133,6 +155,10 @@ class Broker:
 
     def _handle(self, item: _Link | MQTTMessage | int, now: float) -> None:
         match item:
+            case int() if item == self._end_mark and self._link == _Link.CONNECTED:
+                self._link, self._worked = _Link.SUBSCRIBED, now
+                self._take_prefix()
+                log.info("mqtt: connected to %s", self._address)
             case int():
                 self._worked = now
                 if on_delivered := self._unacknowledged.pop(item, None):
@@ -142,12 +168,10 @@ class Broker:
             case _Link.CONNECTED:
                 self._link, self._found = item, {}
                 self._subscribe()
-            case _Link.SUBSCRIBED if self._link == _Link.CONNECTED:
-                self._link, self._worked = item, now
-                self._take_prefix()
-                log.info("mqtt: connected to %s", self._address)
             case _Link.LOST if self._link != item:
                 self._link = item
+                self._unacknowledged.pop(self._probe or 0, None)  # paho will not ask again
+                self._probe = None
                 log.warning("mqtt: lost %s", self._address)
 
     def _subscribe(self) -> None:
@@ -155,9 +179,11 @@ class Broker:
         first = topics.owner, topics.status, topics.people  # of thousands, a broker may drop some
         self._client.subscribe([(topic, 0) for topic in (*first, *topics.owned, topics.birth)])
         # The answer to this comes after the retained messages, and so marks their end.
-        self._client.unsubscribe(topics.status)
+        _, self._end_mark = self._client.unsubscribe(topics.status)
 
     def _read(self, message: MQTTMessage) -> None:
+        if message.retain and message.topic.startswith(self._topics.seen("")):
+            self._recall(bytes(message.payload))
         if message.topic == self._topics.birth:
             if not message.retain and message.payload == ONLINE.encode():
                 self._publish_again()
@@ -180,6 +206,7 @@ class Broker:
             if online or people - self._people or set(other.cameras) - set(self._owner.cameras):
                 raise self._give_way(other)
         listed = [topic for name in people for topic in self._topics.of_person(name)]
+        listed += map(self._topics.seen, people - self._people)
         self._sent |= dict.fromkeys([*self._found, *listed], "")
         self._publish_again()
 
@@ -211,69 +238,3 @@ def _names(listing: bytes) -> set[str]:
     with suppress(ValueError, LookupError, TypeError, StreamrecError):  # it is not ours
         return set(map(clean_name, json.loads(listing)["people"]))
     return set()
-
-
-class _Client(Client):
-    def loop_forever(self, timeout: float = KEEPALIVE_S / 6, **options: bool) -> MQTTErrorCode:  # type: ignore[override]
-        """Traffic wakes the thread, so paho's wake-up every second is not needed."""
-        return super().loop_forever(timeout, **options)
-
-
-def connect(settings: Mqtt, topics: Topics, client_id: str) -> Client:
-    """A client that is logged in, and whose own thread connects again when it must."""
-    for password in passwords(settings.address.password, settings.password_file):
-        client = _client(settings, topics, client_id, password)
-        answer = _log_in(client, settings)
-        if answer is not None and not answer.is_failure:
-            return client
-        client.disconnect()  # which also ends its thread
-    if answer is None:
-        hint = "" if settings.address.tls else " If it expects TLS, write mqtts://."
-        raise StreamrecError(f"{settings.address} did not answer as an MQTT broker.{hint}")
-    raise StreamrecError(
-        f"{settings.address} refused the login ({answer}). Check the user and the password."
-    )
-
-
-def _client(settings: Mqtt, topics: Topics, client_id: str, password: str) -> Client:
-    # With the same id each time, a dead connection's will cannot come after our next "online".
-    client = _Client(CallbackAPIVersion.VERSION2, client_id=client_id)
-    client.will_set(topics.status, OFFLINE, qos=1, retain=True)
-    client.reconnect_delay_set(1, 4)
-    if settings.address.user:
-        client.username_pw_set(settings.address.user, password or None)
-    if settings.address.tls:
-        client.tls_set_context(_tls_context(settings))
-    return client
-
-
-def _tls_context(settings: Mqtt) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        problem = "no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise StreamrecError(f"{settings.ca_file}: {problem}") from None
-    # From 3.13, Python demands extensions that certificates made by Mosquitto's recipe lack.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
-
-
-def _log_in(client: Client, settings: Mqtt) -> ReasonCode | None:
-    address = settings.address
-    answers: SimpleQueue[ReasonCode | None] = SimpleQueue()
-    client.on_connect = lambda _client, _data, _flags, reason, _more: answers.put(reason)
-    client.on_disconnect = lambda *_: answers.put(None)
-    try:
-        client.connect(address.host, address.port, KEEPALIVE_S)
-    except ssl.SSLCertVerificationError as error:
-        raise StreamrecError(
-            f"{address} is not trusted: {error.verify_message.rstrip('.')}. "
-            'Use the host name in its certificate, and set "ca_file" to the one that signed it.'
-        ) from None
-    except OSError as error:
-        raise StreamrecError(f"cannot reach {address}: {error.strerror or error}") from None
-    client.loop_start()
-    try:
-        return answers.get(timeout=ANSWER_TIMEOUT_S)
-    except Empty:
-        return None

@@ -21,9 +21,10 @@ class _Sighting:
 class Occupancy:
     """`set_people`, `handle` and `expire` return whether `states` may have changed."""
 
-    def __init__(self, topics: Topics, hold: float) -> None:
+    def __init__(self, topics: Topics, hold: float, stranger_hold: float | None = None) -> None:
         self.cameras: dict[str, bool] = {}  # whether each is up
         self._topics, self._hold = topics, hold
+        self._stranger_hold = hold if stranger_hold is None else stranger_hold
         self._online = self._watching = False
         self._up_since = math.inf  # since when some camera has been up
         self.enrolled: frozenset[str] = frozenset()
@@ -56,8 +57,9 @@ class Occupancy:
                 self._tracks.pop(item.track, None)
             case Left():
                 last = self._tracks.pop(item.track, _Sighting(item.camera))
-                stranger = last.stranger and item.name is None
-                self._held[_Sighting(item.camera, item.name, stranger)] = now + self._hold
+                self._held[_Sighting(item.camera, item.name)] = now + self._hold
+                if last.stranger and item.name is None:
+                    self._held[_Sighting(item.camera, stranger=True)] = now + self._stranger_hold
             case CameraChanged():
                 self.cameras = self.cameras | {item.camera: item.up}
             case Connection(up=False):

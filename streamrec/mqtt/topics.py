@@ -8,6 +8,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from streamrec import __version__
+from streamrec.protocol.events import Unknown, Verdict
 
 ONLINE, OFFLINE = "online", "offline"
 
@@ -17,6 +18,7 @@ Entity = tuple[str, str, dict[str, object]]  # its component, its id, and its op
 
 # Home Assistant refuses a state of more than 255 characters.
 _PEOPLE = "{{ (value_json.people | join(', '))[:255] or 'nobody' }}"
+_TIME = "{{ as_datetime(value_json.time | int).isoformat() }}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,8 @@ class Topics:
     @property
     def owned(self) -> list[str]:
         """Filters that match whatever we may have retained for a person or a camera."""
-        return [self.config("+", "+"), f"{self.prefix}/person/+", f"{self.prefix}/camera/+"]
+        levels = "person", "camera", "seen"
+        return [self.config("+", "+"), *(f"{self.prefix}/{level}/+" for level in levels)]
 
     def event(self, kind: str) -> str:
         return f"{self.prefix}/event/{kind}"
@@ -64,9 +67,19 @@ class Topics:
     def camera(self, name: str) -> str:
         return f"{self.prefix}/camera/{_level(name)}"
 
-    def of_person(self, name: str) -> tuple[str, str]:
-        """Their discovery, and their state."""
-        return self.config("binary_sensor", person_entity(name)), self.person(name)
+    def seen(self, name: str) -> str:
+        return f"{self.prefix}/seen/{_level(name)}"
+
+    def verdict(self, camera: str) -> str:
+        return f"{self.prefix}/verdict/{_level(camera)}"
+
+    def snapshot(self, camera: str) -> str:
+        return f"{self.prefix}/snapshot/{_level(camera)}"
+
+    def of_person(self, name: str) -> list[str]:
+        """Their discovery, and their presence."""
+        configs = [self.config(component, entity) for component, entity, _ in _person(self, name)]
+        return [*configs, self.person(name)]
 
     def config(self, component: str, entity: str) -> str:
         return f"{self.discovery_prefix}/{component}/{self.node}/{entity}/config"
@@ -77,12 +90,15 @@ def digest(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
-def person_entity(name: str) -> str:
-    return f"person-{digest(name)}"
-
-
 def payload(**fields: object) -> str:
     return json.dumps(fields, ensure_ascii=False)
+
+
+def verdict_payload(verdict: Verdict) -> str:
+    """In the form that Home Assistant's event entity reads."""
+    stranger = verdict.stranger if isinstance(verdict, Unknown) else None
+    about = {key: getattr(verdict, key) for key in ("name", "camera", "time", "track", "visit")}
+    return payload(event_type=verdict.type, stranger=stranger, **about)
 
 
 def _level(name: str) -> str:
@@ -91,9 +107,11 @@ def _level(name: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def announcements(topics: Topics, people: frozenset[str], cameras: frozenset[str]) -> Retained:
-    entities = [_person(topics, name) for name in sorted(people)]
-    entities += [entity for name in sorted(cameras) for entity in _camera(topics, name)]
+def announcements(
+    topics: Topics, people: frozenset[str], cameras: frozenset[str], snapshots: bool = False
+) -> Retained:
+    entities = [entity for name in sorted(people) for entity in _person(topics, name)]
+    entities += [entity for name in sorted(cameras) for entity in _camera(topics, name, snapshots)]
     return {
         topics.config(component, entity): payload(
             unique_id=f"{topics.node}-{entity}",
@@ -104,20 +122,28 @@ def announcements(topics: Topics, people: frozenset[str], cameras: frozenset[str
     }
 
 
-def _person(topics: Topics, name: str) -> Entity:
+def _person(topics: Topics, name: str) -> Iterator[Entity]:
+    entity, device = f"person-{digest(name)}", _device(topics.node, topics.prefix)
     options: dict[str, object] = {
         "name": name,
-        "device": _device(topics.node, topics.prefix),
+        "device": device,
         "availability": [{"topic": topics.status}, {"topic": topics.watching}],
         "availability_mode": "all",
         "state_topic": topics.person(name),
         **_flag("present", "occupancy"),
         **_attribute("cameras", topics.person(name)),
     }
-    return "binary_sensor", person_entity(name), options
+    yield "binary_sensor", entity, options
+
+    # These stay true while the daemon is away, so they stay available.
+    last: dict[str, object] = {"device": device, "state_topic": topics.seen(name)}
+    when = {"name": f"{name} last seen", "device_class": "timestamp", "value_template": _TIME}
+    yield "sensor", f"{entity}-time", last | when
+    where = {"name": f"{name} last camera", "value_template": "{{ value_json.camera }}"}
+    yield "sensor", f"{entity}-camera", last | where | {"icon": "mdi:cctv"}
 
 
-def _camera(topics: Topics, name: str) -> Iterator[Entity]:
+def _camera(topics: Topics, name: str, snapshots: bool) -> Iterator[Entity]:
     state, entity = topics.camera(name), f"camera-{digest(name)}"
     own: dict[str, object] = {
         "device": _device(f"{topics.node}-{entity}", f"{topics.prefix} {name}"),
@@ -126,6 +152,11 @@ def _camera(topics: Topics, name: str) -> Iterator[Entity]:
     }
     link = {"name": "Stream", "entity_category": "diagnostic", **_flag("up", "connectivity")}
     yield "binary_sensor", f"{entity}-up", own | link
+    verdicts = {"state_topic": topics.verdict(name), "event_types": ["identified", "unknown"]}
+    yield "event", f"{entity}-face", own | verdicts | {"name": "Face"}
+    if snapshots:
+        image = {"name": "Snapshot", "image_topic": topics.snapshot(name), "device": own["device"]}
+        yield "image", f"{entity}-snapshot", image
 
     # A camera that is down cannot say that the room is empty.
     is_up = {"topic": state, "value_template": _choice("up", ONLINE, OFFLINE)}

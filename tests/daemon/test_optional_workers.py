@@ -1,4 +1,4 @@
-"""MQTT and metrics as `streamrec run` starts them."""
+"""MQTT, notifications and metrics as `streamrec run` starts them."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from harness.daemon import Daemon, looped, until
 from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import free_port
+from harness.webhook import Webhook
 from streamrec.gallery import Gallery
 
 STATUS, CARL = "streamrec/status", "streamrec/person/Carl"
@@ -33,15 +34,18 @@ def scrape(port):
 
 def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, cameras):
     (tmp_path / "password").write_text(f"{PASSWORD}\n")
-    with Mosquitto(tmp_path, PASSWORD) as broker:
+    with Mosquitto(tmp_path, PASSWORD) as broker, Webhook() as phone:
         watcher = broker.watch()
         mqtt = {"broker": f"{USER}@{broker.address}", "password_file": "password"}
-        with Daemon(tmp_path, gallery=gallery, mqtt=mqtt) as daemon:
+        with Daemon(tmp_path, gallery=gallery, mqtt=mqtt, notify=phone.url()) as daemon:
             until(lambda: watcher.payloads(STATUS), "the bridge")
             daemon.reload(cameras=cameras | {"attic": "absent.mp4"})
             until(lambda: (watcher.latest(CARL) or {}).get("present"), "Carl")
             event = watcher.latest("streamrec/event/identified")
             assert event["distance"] == daemon.events.ever("identified", name="Carl").distance
+            (sent,) = until(lambda: phone.taken, "the notification")
+            assert (sent.title, sent.picture.size) == ("Carl at door", (176, 144))
+            assert watcher.latest("streamrec/verdict/door")["name"] == "Carl"
 
             assert not until(lambda: broker.retained().get("streamrec/camera/attic"))["up"]
             daemon.reload(cameras=cameras)
@@ -62,7 +66,10 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
         assert retained[STATUS] == "offline"
         assert not retained["streamrec/person/Karl"]["present"]
         assert until(lambda: watcher.latest("streamrec/event/left"))["name"] == "Karl"
-        assert not any("/event/" in topic for topic in retained)
+        assert not any("streamrec/event/" in topic for topic in retained)
+        assert retained["streamrec/seen/Karl"]["camera"] == "door"
+        assert not any("/snapshot/" in message.topic for message in watcher.messages)
+        assert len(phone.taken) == 1  # a new name is no new person
         assert PASSWORD not in daemon.log and "Traceback" not in daemon.log
 
 

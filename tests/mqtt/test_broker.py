@@ -12,12 +12,14 @@ from harness.daemon import until
 from harness.mosquitto import USER, Mosquitto, certificate, certificate_by_recipe
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
+from streamrec.config.network import Mqtt
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.mqtt.bridge import Bridge
 from streamrec.mqtt.broker import MAX_OUTAGE_S, Broker, Owner
+from streamrec.mqtt.login import try_login
 from streamrec.mqtt.topics import Topics
-from tests.mqtt.happenings import heartbeat, verdict
+from tests.mqtt.happenings import heartbeat, left, verdict
 
 STATUS = "streamrec/status"
 PASSWORD = "se#c/r@et%50 é"
@@ -91,7 +93,8 @@ def test_any_name_gets_a_topic_and_an_entity_of_its_own(mosquitto, people, bridg
         people.add(name, [])
     with bridge_to(mosquitto.address) as bridge:
         retained = settle(bridge, mosquitto, cameras={"door": True, "#/+": False})
-    entities = [entity for topic, entity in retained.items() if "/person-" in topic]
+    entities = [entity for topic, entity in retained.items() if "binary_sensor/" in topic]
+    entities = [entity for entity in entities if "-person-" in entity["unique_id"]]
     assert sorted(e["name"] for e in entities) == sorted(["Ada", "Grace", *names])
     assert all(retained[e["state_topic"]]["name"] == e["name"] for e in entities)
     assert retained["streamrec/camera/%23%2F%2B"]["camera"] == "#/+"
@@ -158,6 +161,37 @@ def test_a_broker_that_restarts_empty_is_told_everything_again(mosquitto, bridge
         mosquitto.stop(forgetting=True)
         mosquitto.start()
         assert settle(bridge, mosquitto, a="Ada") == before
+
+
+def test_the_last_sighting_outlasts_a_restart_and_a_rename_but_not_forget(
+    mosquitto, people, bridge_to
+):
+    with bridge_to(mosquitto.address) as bridge:
+        settle(bridge, mosquitto)
+        for name in "Ada", "Grace":
+            bridge.step(replace(left("a", name, "hall"), last_seen=1234.5))
+    people.forget("Grace")
+    with bridge_to(mosquitto.address) as bridge:
+        retained = settle(bridge, mosquitto, without("Grace"))
+        assert retained["streamrec/seen/Ada"] == {"name": "Ada", "camera": "hall", "time": 1234.5}
+        people.rename("Ada", "Lovelace")
+        settle(bridge, mosquitto, without("Ada"))
+        until(lambda: mosquitto.retained().get("streamrec/seen/Lovelace", {}).get("time") == 1234.5)
+
+
+def test_trying_the_login_disturbs_no_daemon(guarded, bridge_to):
+    keys = {
+        "broker": f"mqtts://{USER}:{PASSWORD}@{guarded.address}",
+        "ca_file": guarded.certificate,
+    }
+    with bridge_to(**keys) as bridge:
+        settle(bridge, guarded)
+        watcher = guarded.watch()
+        try_login(Mqtt(**keys))
+        with pytest.raises(StreamrecError, match="refused the login"):
+            try_login(Mqtt(**keys | {"broker": f"mqtts://{USER}:wrong@{guarded.address}"}))
+        settle(bridge, guarded, lambda found: found["streamrec/person/Ada"]["present"], a="Ada")
+        assert watcher.payloads(STATUS) == ["online"]
 
 
 def test_a_long_outage_is_an_error_so_that_no_stale_event_is_delivered(mosquitto):
@@ -249,7 +283,7 @@ def test_discovery_is_announced_again_at_home_assistants_birth(mosquitto, bridge
         watcher = mosquitto.watch()
         watcher.publish("homeassistant/status", "online")
         settle(bridge, mosquitto, lambda _: len(watcher.payloads(STATUS)) == 2)
-        assert sum(topic.endswith("/config") for topic in retained) == 2 + 2 * 4
+        assert sum(topic.endswith("/config") for topic in retained) == 2 * 3 + 2 * 5
         assert all(watcher.payloads(topic) == [same, same] for topic, same in retained.items())
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 from streamrec.client import CameraChanged, Connection
+from streamrec.mqtt.last_seen import REFRESH_S, LastSeen
 from streamrec.mqtt.presence import FIRST_LOOK_S, Occupancy
 from streamrec.mqtt.topics import Topics, announcements
 from tests.mqtt.happenings import appeared, heartbeat, left, verdict
@@ -20,8 +21,8 @@ HOLD = 30
 class Home:
     """Takes new states only when told that they have changed, as the bridge does."""
 
-    def __init__(self):
-        self._occupancy = Occupancy(TOPICS, HOLD)
+    def __init__(self, stranger_hold=None):
+        self._occupancy = Occupancy(TOPICS, HOLD, stranger_hold)
         self.set_people("Ada", "Grace")
         self.at(0, heartbeat())
 
@@ -101,6 +102,35 @@ def test_a_stranger_who_is_named_after_all_is_not_held_as_one(home):
     assert not home.at(1, verdict("a", "Ada"), left("a", "Ada")).door["stranger"]
 
 
+@pytest.mark.parametrize(("stranger_hold", "expected"), [(None, HOLD), (5, 5), (300, 300)])
+def test_a_stranger_has_a_hold_of_their_own(stranger_hold, expected):
+    home = Home(stranger_hold).at(0, verdict("a", None), left("a", None), left("b", "Ada"))
+    for now in range(0, 400, 5):
+        assert home.at(now).door["stranger"] == (now < expected)
+        assert home.door["people"] == ["Ada"] * (now < HOLD)
+        assert home.door["occupied"] == (now < max(HOLD, expected))
+
+
+def test_the_last_sighting_follows_a_long_visit_and_drops_a_mistake():
+    last_seen = LastSeen(TOPICS)
+    last_seen.set_people({1: "Ada"})
+
+    def after(item, time):
+        last_seen.handle(replace(item, time=time))
+        state = json.loads(last_seen.states()["home/seen/Ada"])
+        return state["camera"], state["time"]
+
+    assert after(verdict("a", "Ada"), 100) == ("door", 100)
+    assert after(heartbeat(a="Ada"), 101) == ("door", 100)
+    assert after(heartbeat(a="Ada"), 100 + REFRESH_S) == ("door", 100 + REFRESH_S)
+    assert after(replace(left("a", "Ada"), last_seen=198), 200) == ("door", 198)
+    assert after(verdict("b", "Ada", camera="hall"), 300) == ("hall", 300)
+    assert after(verdict("b", None, camera="hall"), 301) == ("door", 198)
+    for older_or_foreign in b'{"name": "Ada", "camera": "hall", "time": 5.0}', b"[]", b"\xff":
+        last_seen.recall(older_or_foreign)
+    assert after(heartbeat(), 302) == ("door", 198)
+
+
 def test_a_heartbeat_makes_up_for_missed_events(home):
     assert home.at(0, heartbeat(a="Ada")).where("Ada") == ["door"]
     assert home.at(1, heartbeat(a="Grace")).door["people"] == ["Grace"]
@@ -166,11 +196,16 @@ def test_discovery_has_distinct_legal_ids_and_refers_to_what_is_published():
     occupancy = Occupancy(TOPICS, HOLD)
     occupancy.handle(heartbeat(dict.fromkeys(names, True)), 0)
     occupancy.set_people(names)
-    states, found = occupancy.states(), announcements(TOPICS, names, names)
+    states, found = occupancy.states(), announcements(TOPICS, names, names, snapshots=True)
+    last_seen = LastSeen(TOPICS)
+    last_seen.set_people(dict(enumerate(names)))
+    for name in names:
+        last_seen.handle(left("a", name))
+    states |= last_seen.states()
     entities = [json.loads(payload) for payload in found.values()]
-    assert len({entity["unique_id"] for entity in entities}) == 5 * len(names)
+    assert len({entity["unique_id"] for entity in entities}) == 9 * len(names)
     for topic, entity in zip(found, entities, strict=True):
-        assert re.fullmatch(r"homeassistant/(binary_)?sensor(/[a-zA-Z0-9_-]+){2}/config", topic)
-        assert all(source["topic"] in states for source in entity["availability"])
-        key = re.search(r"value_json\.(\w+)", entity["value_template"])[1]
-        assert key in json.loads(states[entity["state_topic"]])
+        assert re.fullmatch(r"homeassistant/[a-z_]+(/[a-zA-Z0-9_-]+){2}/config", topic)
+        assert all(source["topic"] in states for source in entity.get("availability", ()))
+        if key := re.search(r"value_json\.(\w+)", entity.get("value_template", "")):
+            assert key[1] in json.loads(states[entity["state_topic"]])

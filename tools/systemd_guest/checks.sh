@@ -124,6 +124,7 @@ stop_it() {
 
 split_it() {
     streamrec keys /etc/streamrec/secrets/core
+    echo mqtt://127.0.0.1/phone >/etc/streamrec/secrets/notify
     cat >>$config <<END
 hosts:
   secret_key: /run/streamrec-credentials/secret_core.key_secret
@@ -132,10 +133,12 @@ hosts:
 web: true
 metrics: true
 mqtt: 127.0.0.1
+notify: {urls_file: /run/streamrec-credentials/secret_notify}
 END
     : >/tmp/events
     systemctl start streamrec@{matcher,estimator}
     mosquitto_sub -t streamrec/event/identified >/tmp/mqtt &
+    mosquitto_sub -t phone >/tmp/phone &
     systemctl start streamrec@capture
     heard '"identified".*"Carl"'
     systemctl stop streamrec@capture
@@ -145,10 +148,11 @@ END
 
 try_the_extras() {
     eventually grep -m 1 Carl /tmp/mqtt
+    eventually grep -m 1 Carl /tmp/phone
     curl -sS http://127.0.0.1:9478/metrics | grep '^streamrec_up 1'
     curl -sS --fail-with-body --oauth2-bearer "$(streamrecctl web --token </dev/null)" \
         -F name=Carl -F "file=@$payload/010.jpg" -w '\n' http://127.0.0.1:8750/api/people
-    ok "MQTT, the metrics and an enrolment through the web page work"
+    ok "MQTT, a notification, the metrics and an enrolment through the web page work"
 }
 
 remove_it() {

@@ -1,0 +1,1 @@
+"""Notifications with a picture, through Apprise. See docs/notifications.md."""

@@ -1,0 +1,37 @@
+"""The `notify` process: a subscriber on one side, and the services' queues on the other."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from streamrec.client import Subscriber
+from streamrec.client.local import events_address
+from streamrec.client.serving import snapshot, until_stopped
+from streamrec.config import Config
+from streamrec.notify.policy import Policy
+from streamrec.notify.services import Outbox, load_services
+
+FINISH_S = 1.5  # of the 2 s that a worker has to stop, for what is still to be sent
+
+_TYPES = "identified", "unknown", "spoof", "left", "camera", "heartbeat"
+
+
+def serve(config: Config, beat: Callable[..., object]) -> None:
+    assert config.notify
+    policy = Policy(config.notify)
+    problems: deque[str] = deque(maxlen=20)
+    with Subscriber(events_address(config), _TYPES) as events:  # first, since Apprise loads slowly
+        outboxes = [Outbox(service, problems.append) for service in load_services(config.notify)]
+        for item, is_stopping in until_stopped(events):
+            # A report carries one error, so the next waits until that has gone.
+            problem = problems[0] if problems else ""
+            if beat(error=problem) and problem:
+                problems.popleft()
+            for news in policy.handle(item, time.monotonic()):
+                track = news.track if config.notify.pictures and not is_stopping else None
+                jpeg = snapshot(config, track) if track else b""
+                for outbox in outboxes:
+                    outbox.put(news.title, news.body, jpeg)
+    deadline = time.monotonic() + FINISH_S
+    while any(outbox.is_busy for outbox in outboxes) and time.monotonic() < deadline:
+        time.sleep(0.02)

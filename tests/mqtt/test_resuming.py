@@ -1,0 +1,75 @@
+"""A daemon with a history. The bridge runs in the test, so that an outage need not last 30 s."""
+
+import json
+import os
+import signal
+from contextlib import closing, contextmanager
+
+import pytest
+
+from harness.daemon import Daemon, looped, until
+from harness.mosquitto import Mosquitto
+from streamrec.config.network import Mqtt
+from streamrec.errors import StreamrecError
+from streamrec.mqtt.bridge import Bridge
+from tests.mqtt.happenings import heartbeat
+
+EVENTS = "streamrec/event/"
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def test_every_event_arrives_once_and_in_order_whatever_befalls_the_broker(
+    tmp_path, gallery, clip, monkeypatch
+):
+    monkeypatch.setattr("streamrec.mqtt.broker.CLOSE_TIMEOUT_S", 0.1)
+    with Mosquitto(tmp_path) as broker, Daemon(tmp_path, gallery=gallery, history="1d") as daemon:
+        config = daemon.ready().config.model_copy(
+            update={"mqtt": Mqtt(broker=broker.address, snapshots=True)}
+        )
+        watcher = broker.watch()
+
+        def visit():
+            daemon.reload(cameras={"door": looped(clip)})
+            named = daemon.events.expect("identified")
+            daemon.reload(cameras={})
+            daemon.events.expect("camera", up=False)
+            return named
+
+        def arrived():
+            events = [m.payload for m in watcher.messages if m.topic.startswith(EVENTS)]
+            return [json.loads(event).get("cursor") for event in events]
+
+        def catch_up(bridge):
+            until(lambda: bridge.step(heartbeat()) or daemon.events.heard[-1].cursor in arrived())
+
+        broker.stop()
+        with pytest.raises(StreamrecError, match="cannot reach"):
+            Bridge(config)
+        visit()
+        broker.start()
+        with closing(Bridge(config)) as bridge:
+            catch_up(bridge)
+            assert until(lambda: watcher.latest("streamrec/seen/Carl"))["camera"] == "door"
+            assert not watcher.payloads("streamrec/verdict/door")  # nothing old sets off an alarm
+            with frozen(broker.process):
+                named = visit()
+                bridge.step(daemon.events.heard[-1])
+                bridge.close()  # as after 30 s
+        with closing(Bridge(config)) as bridge:
+            catch_up(bridge)
+            bridge.step(named)
+            until(lambda: watcher.payloads("streamrec/verdict/door"))
+        cursors = [item.cursor for item in daemon.events.heard if item.type != "connection"]
+        assert "streamrec/snapshot/door" not in broker.retained()
+    assert arrived() == cursors and len(cursors) >= 10
+    (snapshot,) = [m for m in watcher.messages if m.topic == "streamrec/snapshot/door"]
+    assert snapshot.payload.startswith(b"\xff\xd8")
