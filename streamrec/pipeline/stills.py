@@ -28,6 +28,8 @@ TILE, OVERLAP = 37, 6  # in the smallest faces that a tile is searched for
 VOTING_SCORE = 0.85  # a weaker face may be a pattern, and says nothing of how a camera is mounted
 SNAPSHOT_PX = 960  # along the longer side
 QUICK_FACE_PX = 24  # a quick search may miss narrower faces, which are seldom named
+QUICK_TILE = 80  # so that a 1080p picture is one tile, and nothing is searched twice
+LEAST_ACROSS = 27  # a whole picture is searched at least this finely, which costs next to nothing
 GLANCE_PX = 320  # along the longer side of a picture that is glanced at
 GLANCE_FACE_PX, GLANCE_FACES = 128, 2.2  # across the patch around one face, in pixels and in faces
 
@@ -96,8 +98,8 @@ def _search(
     picture: StillPicture, rotation: int, finder: Finder, min_face: int | None, quick: bool
 ) -> Still:
     picture, narrowest = picture.rotated(rotation), min_face or MIN_FACE
-    sought = max(narrowest, QUICK_FACE_PX) if quick else narrowest
-    tiles = _tiles(picture.size, max(sought, max(picture.size) / MOST_ACROSS))
+    sought, across = (max(narrowest, QUICK_FACE_PX), QUICK_TILE) if quick else (narrowest, TILE)
+    tiles = _tiles(picture.size, max(sought, max(picture.size) / MOST_ACROSS), across)
     rough = [face for tile, smallest in tiles for face in finder.scan(picture, tile, smallest)]
     # A scan sees a face at any scale; a second look at the right one places it better.
     placed = strongest([face for seen in rough for face in finder.follow(picture, None, seen.box)])
@@ -105,14 +107,14 @@ def _search(
     return Still(picture, faces, rotation)
 
 
-def _tiles(size: tuple[int, int], smallest: float) -> Iterator[tuple[Box, float]]:
+def _tiles(size: tuple[int, int], smallest: float, across: int) -> Iterator[tuple[Box, float]]:
     """Regions, each with the smallest face to seek in it. A face too large for the overlap is
     left to the next larger tiles, the last of which is the whole picture."""
-    while (side := round(TILE * smallest)) < max(size):
-        stride = (TILE - OVERLAP) * smallest
+    while (side := round(across * smallest)) < max(size):
+        stride = (across - OVERLAP) * smallest
         spare = [max(length - side, 0) for length in size]
         starts = [np.linspace(0, room, math.ceil(room / stride) + 1) for room in spare]
         for x, y in product(*starts):
             yield (round(x), round(y), min(side, size[0]), min(side, size[1])), smallest
         smallest *= OVERLAP / 1.5  # a face is taller than it is wide
-    yield (0, 0, *size), max(max(size) / TILE, MIN_FACE)
+    yield (0, 0, *size), max(min(smallest, max(size) / LEAST_ACROSS), MIN_FACE)
