@@ -72,8 +72,8 @@ class Server:
         login = f"viewer:{password}@" if password else ""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
-    def publish(self, path, clip, key_frames=True):
-        self._cameras.append(Camera(self.url(path), clip, self._transport, key_frames))
+    def publish(self, path, clip, key_frames=True, zero=None):
+        self._cameras.append(Camera(self.url(path), clip, self._transport, key_frames, zero))
         return self._cameras[-1]
 
     def _listens(self):
@@ -95,11 +95,12 @@ class Camera:
     """Sends a clip's packets in a loop, at their own pace.
 
     Set `stalled` to send nothing while staying connected, and `jump` to shift its timestamps.
-    While `key_frames` is false it sends only the first.
+    While `key_frames` is false it sends only the first. `zero` is the monotonic time at which the
+    clip began, so that two streams can be kept in step, or out of it. What is past is not sent.
     """
 
-    def __init__(self, url, clip, transport, key_frames):
-        self.stalled, self.jump = False, 0
+    def __init__(self, url, clip, transport, key_frames, zero):
+        self.stalled, self.jump, self._zero = False, 0, zero
         self.key_frames = key_frames
         self._stop = threading.Event()
         self._source = av.open(str(clip))
@@ -118,9 +119,11 @@ class Camera:
     def _send(self):
         packets = [packet for packet in self._source.demux(self._video) if packet.size]
         period, tick = 1 / self._video.guessed_rate, self._video.time_base
-        first, started = min(packet.pts for packet in packets), time.monotonic()
+        first, now = min(packet.pts for packet in packets), time.monotonic()
+        started = now if self._zero is None else self._zero
+        numbered = enumerate(itertools.cycle(packets))
         with suppress(av.FFmpegError), self._source, self._output:
-            for count, original in enumerate(itertools.cycle(packets)):
+            for count, original in itertools.islice(numbered, int((now - started) / period), None):
                 if self._stop.wait(max(started + count * period - time.monotonic(), 0)):
                     break
                 lap = (count - count % len(packets)) * period

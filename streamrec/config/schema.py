@@ -77,6 +77,7 @@ Area = Annotated[tuple[tuple[Share, Share], ...], Field(min_length=3), BeforeVal
 
 class Camera(Section):
     source: Annotated[str, AfterValidator(_source), Field(repr=False)]
+    substream: Annotated[str, AfterValidator(_source)] | None = Field(default=None, repr=False)
     loop: bool = False
     rotate: Literal[0, 90, 180, 270] = 0  # degrees clockwise
     password_file: Location | None = None
@@ -93,10 +94,18 @@ class Camera(Section):
 
     shorthand = "source"
 
+    @property
+    def sub(self) -> Self:
+        """Its sub-stream as a camera, with the settings that the two share."""
+        own = dict.fromkeys(("substream", "hardware_decoder", "size", "format"))
+        return self.model_copy(update=own | {"source": self.substream})
+
     @model_validator(mode="after")
     def _settings_suit_the_source(self) -> Self:
         if "://" in self.source and (self.size or self.format):
             raise ValueError('"size" and "format" are for webcams. Set them in the camera itself')
+        if self.substream == self.source:
+            raise ValueError('"substream" is the same as "source". Give the camera\'s small stream')
         if self.ca_file and not self.verify_tls:
             raise ValueError('"ca_file" has no use with "verify_tls: false". Remove one of them')
         return self

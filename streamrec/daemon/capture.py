@@ -1,5 +1,6 @@
 """A camera's process."""
 
+import logging
 import math
 import os
 import secrets
@@ -15,8 +16,11 @@ from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
 from streamrec.video.feed import Feed
+from streamrec.video.substream import Glance, Notice, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
+
+log = logging.getLogger(__name__)
 
 
 def capture(worker: Worker) -> None:
@@ -45,25 +49,34 @@ class _Watch:
     def __init__(self, worker: Worker) -> None:
         config, self._name = worker.job.config, worker.job.name
         self._worker, self._tap = worker, worker.tap
-        camera = config.cameras[self._name]
+        camera, pipeline = config.cameras[self._name], Pipeline(config=config)
         # The estimator must not take our tracks for those of the process before us.
-        self._stage = Pipeline(config=config).capture(
-            self._name, camera, first_id=secrets.randbits(48)
-        )
+        self._stage = pipeline.capture(self._name, camera, first_id=secrets.randbits(48))
         self._topic, self._previewed = topics.preview(self._name), 0
         self._snapshots = Snapshots()
         self._outlet = Outlet(worker, queue=8)
         worker.beat()
-        self._feed = Feed(self._name, camera)
+        self._main = Feed(self._name, camera)
+        self._feed: Feed | TwoFeeds = self._main
+        if camera.substream:
+            finder = pipeline.recogniser.finder
+            self._feed = TwoFeeds(self._main, self._name, camera, finder, self._stage)
 
     def step(self) -> None:
-        worker, feed = self._worker, self._feed
-        idle = self._stage.idle and not self._tap.wants(self._topic)
-        for item in feed.take(idle, timeout=worker.until_beat()):
-            if isinstance(item, Frame):
-                self._analyse(item)
-            else:
-                self._announce(item)
+        worker = self._worker
+        for item in self._feed.take(self._stage.idle, timeout=worker.until_beat()):
+            match item:
+                case Frame():
+                    self._analyse(item)
+                    self._preview(item)
+                case Glance(frame):
+                    self._preview(frame)
+                case CameraChanged():
+                    self._announce(item)
+                case Notice(""):
+                    log.info("camera %s has both its streams again", self._name)
+                case Notice(problem):
+                    worker.complain(problem)
         if not worker.until_beat():
             self._beat()
 
@@ -73,10 +86,14 @@ class _Watch:
 
     def _analyse(self, frame: Frame) -> None:
         for crops in self._stage.handle(frame):
+            if self._feed is not self._main:
+                crops = replace(crops, held=max(time.time() - frame.time, 0))
             self._tap.listen()
             wanted = self._tap.wants(topics.PICTURES)
             self._outlet.send(self._snapshots.add_to(crops, frame.picture) if wanted else crops)
         self._worker.finished(frame.time)
+
+    def _preview(self, frame: Frame) -> None:
         slot = int(frame.time * PREVIEW_FPS)
         if self._tap.wants(self._topic) and slot != self._previewed:
             self._previewed = slot
@@ -88,9 +105,9 @@ class _Watch:
         self._outlet.send(state)
 
     def _beat(self) -> None:
-        worker, feed = self._worker, self._feed
-        worker.counts.update(frames=feed.received, dropped=feed.dropped)
-        feed.received = feed.dropped = 0
+        worker, feed, main = self._worker, self._feed, self._main
+        worker.counts.update(frames=main.received, dropped=main.dropped)
+        main.received = main.dropped = 0
         worker.beat()
         self._tap.listen()
         # Said again and again, it shows that we are alive, and informs a stage that has restarted.

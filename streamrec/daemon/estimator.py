@@ -22,7 +22,9 @@ def estimate(worker: Worker) -> None:
         results = stage.handle(message)
         tap.listen()  # the tap comes first, so that a stop leaves no event without its frame
         for result in results:
-            if isinstance(message, Crops):  # a recording holds no whole frame
+            if isinstance(message, Crops) and isinstance(result, Models):
+                result = replace(result, held=message.held)
+                # A recording holds no whole frame.
                 tap.send(TOPICS["crops"], replace(message, snapshot=b""))
             tap.send(TOPICS[result.type], result)
             if isinstance(message, Crops) and isinstance(result, Models) and tap.wants(PICTURES):

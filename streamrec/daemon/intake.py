@@ -143,7 +143,8 @@ class Intake(Generic[F]):
             self._complain(str(error))
             return
         self._counts["frames"] += message.type != "camera"
-        late = max(senders_time - message.time - TRANSIT_S, 0) if senders_time else 0
+        sent = message.time + (0 if isinstance(message, CameraChanged) else message.held)
+        late = max(senders_time - sent - TRANSIT_S, 0) if senders_time else 0
         self.backlog.add(self._silence.hear(message, now), now - late)
 
     def check_silence(self, now: float) -> None:

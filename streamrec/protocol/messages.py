@@ -81,6 +81,7 @@ class Crops:
     faces: tuple[TrackletCrop, ...]
     frame: int = 0  # its number, which the models and the scene that are made of it repeat
     snapshot: bytes = b""  # now and then a JPEG of the scene, if pictures are wanted
+    held: float = 0.0  # seconds for which a sleeping stream kept it, and so is not counted late
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,7 @@ class Models:
     # Only if pictures are wanted:
     views: tuple[tuple[int, View], ...] = ()  # those that were just observed, by tracklet
     snapshot: bytes = b""
+    held: float = 0.0  # as in its crops
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,12 +42,12 @@ class YuNet:
         across, down = _canvas(width * MIN_FACE_PX / smallest, height * MIN_FACE_PX / smallest)
         scale = min(across / width, down / height, 1.25 * MIN_FACE_PX / smallest)
         padded = x, y, round(across / scale), round(down / scale)
-        found = _detect(self._wide, picture.cut(padded, (across, down)), padded)
+        found = detect(self._wide, picture.cut(padded, (across, down)), padded)
         # A face that fills the region is too large for that pass, or lacks a margin in it.
         shorter = min(width, height)
         if shorter * scale > MAX_FACE_PX or (width, height) == picture.size:
             whole = Rect(*region).square(WHOLE_SPAN)
-            found += _detect(self._narrow, picture.cut(whole, (PATCH_PX, PATCH_PX)), whole)
+            found += detect(self._narrow, picture.cut(whole, (PATCH_PX, PATCH_PX)), whole)
         return strongest(found)
 
     def follow(self, picture: Picture, last: Detection | None, at: Rect) -> list[Detection]:
@@ -68,7 +68,7 @@ class YuNet:
         patch = cv2.warpAffine(
             picture.cut(region, (PATCH_PX, PATCH_PX)), turn, (PATCH_PX, PATCH_PX)
         )
-        for level in strongest(_detect(self._narrow, np.asarray(patch), region)):
+        for level in strongest(detect(self._narrow, np.asarray(patch), region)):
             if level.score > face.score and level.box.doubles(face.box):
                 centre = Rect(*region).centre
                 points = (level.landmarks @ [1, 1j] - centre) * cmath.rect(1, LEAN_GAIN * lean)
@@ -80,7 +80,7 @@ class YuNet:
         # Keep to the frame, because a black border lowers the score.
         span = min(span, max(max(picture.size) / at.side, MIN_SPAN))
         region = _nudged_inside(at.square(span), picture.size)
-        return strongest(_detect(self._narrow, picture.cut(region, (PATCH_PX, PATCH_PX)), region))
+        return strongest(detect(self._narrow, picture.cut(region, (PATCH_PX, PATCH_PX)), region))
 
 
 def _nudged_inside(square: Box, frame: tuple[int, int]) -> Box:
@@ -100,7 +100,7 @@ def _canvas(width: float, height: float) -> tuple[int, int]:
     return next((w, h) for w, h in sizes if w >= SQUEEZE * width and h >= SQUEEZE * height)
 
 
-def _detect(network: Network, image: Image, region: Box) -> list[Detection]:
+def detect(network: Network, image: Image, region: Box) -> list[Detection]:
     """The faces in an image, in the pixels of the picture whose region it shows."""
     outputs, width_px = network(image), image.shape[1]
     found = []

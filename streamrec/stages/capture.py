@@ -62,6 +62,20 @@ class Capture:
     def idle(self) -> bool:
         return not self._tracker.tracklets and self._time - self._last_motion >= IDLE_AFTER_S
 
+    @property
+    def sees_face(self) -> bool:
+        """A doubtful one counts only if it scores well and is new, as it may be swaying leaves."""
+        return any(
+            t.confirmed or (t.face.score >= STILL_SCORE and self._time - t.started < YOUNG_S)
+            for t in self._tracker.tracklets
+            if not t.lost
+        )
+
+    @property
+    def awaits_face(self) -> bool:
+        """Whether it needs more frames to end its tracklets."""
+        return bool(self._tracker.tracklets) or self._listed
+
     def handle(self, frame: Frame) -> list[Crops]:
         time, picture = frame.time, frame.picture
         gap = time - self._time

@@ -1,5 +1,9 @@
 """Turns packets into as few frames as recognition needs.
 
+An empty scene is decoded *roughly*, without the filter that smooths the edges of blocks, which
+saves a quarter. That is enough to see motion. As soon as there is any, the packets since the key
+frame are decoded again in full, so that faces are cut from exact pictures.
+
 A stream that was joined in the middle gives no frames until it shows a whole picture (`Refresh`).
 As a rule that is at its next key frame. But some cameras send none, and refresh a strip of each
 frame instead. So when none comes, the packets are decoded all the same, and by a second decoder
@@ -10,19 +14,17 @@ pictures agree and are not grey, nothing in them is made up.
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import av
 import numpy as np
 from av.codec.context import Flags2
 
 from streamrec.stages.recogniser import Frame
-from streamrec.video.gate import PacketGate
 from streamrec.video.stream import Packet, Stream
 
 MAX_FPS = 10  # that are analysed
-# A visitor shows in the packet sizes within this time, so older held frames need no analysis.
-RECENT_S = 1.0
+MAX_ROUGH_PACKETS = 300  # from one key frame to the next; errors build up between them
 KEY_WAIT_S = 10.0  # that a camera may take to send its first key frame
 
 FIRST_START_PACKETS, SECOND_START_PACKETS = 50, 75
@@ -38,7 +40,7 @@ def _slot(seconds: float) -> int:
 class Refresh:
     def __init__(self, stream: Stream) -> None:
         self.complete = False
-        self._stream, self._codec = stream, stream.video.codec_context
+        self._stream, self._codec = stream, stream.codec
         self._waited = 0
         self._second: av.VideoCodecContext | None = None
 
@@ -64,19 +66,14 @@ class Refresh:
         first = self._stream.decode(packet)
         if self._waited < SECOND_START_PACKETS:
             return False
-        self._second = self._second or self._another_decoder()
+        self._second = self._second or self._stream.new_decoder()
+        self._second.flags2 |= Flags2.show_all
         try:
             second = self._second.decode(packet)
         except av.FFmpegError:
             return False
         due = self._waited % COMPARE_EVERY_PACKETS == 0
         return bool(due and first and second) and _agree(first[-1], second[-1])
-
-    def _another_decoder(self) -> av.VideoCodecContext:
-        codec = self._codec.codec.create("video")
-        codec.extradata, codec.thread_count = self._codec.extradata, 1
-        codec.flags2 |= Flags2.show_all
-        return codec
 
 
 def _agree(first: av.VideoFrame, second: av.VideoFrame) -> bool:
@@ -91,16 +88,15 @@ def _luma(frame: av.VideoFrame) -> np.ndarray:
 
 
 class Decoder:
-    """Gives one frame for each tenth of a second, timed from the start of the stream."""
+    """Gives one frame for each tenth of a second, or every frame, timed from the stream's start."""
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._codec = stream.video.codec_context
-        self._intra_only = self._codec.codec.intra_only
-        self._gate: PacketGate[Packet] = PacketGate(self._codec.width * self._codec.height)
-        self._key_due = False  # frames may come out later than their packets go in
+    def __init__(self, stream: Stream, every_frame: bool = False) -> None:
+        self._stream, self._every_frame = stream, every_frame
+        self._intra_only = stream.codec.codec.intra_only
         self._claimed: deque[int] = deque(maxlen=8)  # slots for which a frame is on its way
-        self._waiting: deque[tuple[Packet | None, bool]] = deque()  # and whether each is spare
+        self._waiting: list[tuple[Packet | None, bool]] = []  # and whether each is spare
+        self._rough: list[tuple[Packet | None, bool]] = []  # all since the key frame, if rough
+        self._idle_packets: float = -math.inf  # since the key frame, if it was idle for all
         self._given: int | None = None
         self._refresh = Refresh(stream)
 
@@ -109,39 +105,37 @@ class Decoder:
         """False while it waits for a whole picture to start from."""
         return self._refresh.complete
 
-    def decode(self, packet: Packet, idle: bool) -> Iterator[Frame]:
-        """`idle` says that the last frames showed no face and no motion. Take all the frames."""
+    def decode(self, packet: Packet, idle: bool) -> list[Frame]:
+        """`idle` says that the last frames showed no face and no motion."""
         if not self._refresh.admits(packet):
-            return
-        idle &= not self._key_due and packet.pts is not None  # or time is told by counting frames
-        if packet.is_keyframe and idle and self._gate.held:
-            self._waiting.clear()
-            self._codec.flush_buffers()  # or frames that refer to dropped ones come out grey
-        self._key_due |= packet.is_keyframe
-        due = self._gate.admit(packet, self._time_of(packet), packet.size, packet.is_keyframe, idle)
-        yield from self._catch_up(due)
+            return []
+        stream, frames = self._stream, []
+        self._idle_packets = self._idle_packets + 1 if idle else -math.inf
+        is_calm = 0 < self._idle_packets <= MAX_ROUGH_PACKETS
+        if packet.is_keyframe:
+            if (rough := is_calm and stream.can_be_rough) != stream.is_rough:
+                frames = self.flush()
+                stream.restart_decoder(rough)
+            self._idle_packets = 0
+            self._rough.clear()
+        elif stream.is_rough and (not is_calm or stream.is_failing):
+            stream.restart_decoder(rough=False)
+            deque(self._pictures(self._rough), maxlen=0)  # these have been given already
+            self._rough.clear()
+        return frames + self._frames(packet)
 
-    def flush(self) -> Iterator[Frame]:
+    def flush(self) -> list[Frame]:
         """What the decoder still holds when the stream ends."""
-        yield from self._catch_up(self._gate.held)
-        yield from self._frames(None)
+        return self._frames(None)
 
     def resync(self) -> None:
         """Wait for a key frame, because packets were dropped."""
-        self._refresh = Refresh(self._stream)
-        self._gate.held.clear()
         self._waiting.clear()
-
-    def _catch_up(self, packets: Sequence[Packet]) -> Iterator[Frame]:
-        """Packets were held because nothing happened in them, so only the last frames matter."""
-        for packet in packets:
-            frames = self._frames(packet)
-            if self._time_of(packets[-1]) - self._time_of(packet) <= RECENT_S:
-                yield from frames
-
-    def _time_of(self, packet: Packet) -> float:
-        """In the order of decoding. A packet with no timestamp is never held."""
-        return self._stream.seconds((packet.pts or 0) if packet.dts is None else packet.dts)
+        self._rough.clear()
+        if self._stream.is_rough:
+            self._stream.restart_decoder(rough=False)
+        self._stream.codec.flush_buffers()  # or frames that refer to dropped ones come out grey
+        self._refresh = Refresh(self._stream)
 
     def _frames(self, packet: "Packet | None") -> list[Frame]:
         spare = packet is not None and self._is_spare(packet)
@@ -150,18 +144,21 @@ class Decoder:
         self._waiting.append((packet, spare))
         # Woken for each packet, with cold caches, a decoder takes half as long again. So spare
         # ones wait for the next that matters, unless they may be what lets a frame out.
-        if spare and not self._codec.has_b_frames and len(self._waiting) < MAX_FPS:
+        if spare and not self._stream.codec.has_b_frames and len(self._waiting) < MAX_FPS:
             return []
-        pictures = []
-        while self._waiting:
-            packet, spare = self._waiting.popleft()
-            self._codec.skip_frame = "NONREF" if spare else "DEFAULT"
-            pictures += self._stream.decode(packet)
-        return [frame for picture in pictures if (frame := self._timed(picture))]
+        due, self._waiting = self._waiting, []
+        if self._stream.is_rough:
+            self._rough += due
+        return [frame for picture in self._pictures(due) if (frame := self._timed(picture))]
+
+    def _pictures(self, packets: Iterable[tuple["Packet | None", bool]]) -> Iterator[av.VideoFrame]:
+        for packet, spare in packets:
+            self._stream.codec.skip_frame = "NONREF" if spare else "DEFAULT"
+            yield from self._stream.decode(packet)
 
     def _is_spare(self, packet: Packet) -> bool:
         """Whether its tenth of a second has a frame already."""
-        if packet.pts is None:
+        if packet.pts is None or (self._every_frame and not self._intra_only):
             return False
         slot = _slot(self._stream.seconds(packet.pts))
         spare = slot in self._claimed
@@ -169,9 +166,8 @@ class Decoder:
         return spare
 
     def _timed(self, picture: av.VideoFrame) -> Frame | None:
-        self._key_due &= not picture.key_frame
         seconds = self._stream.time_of(picture)
-        if _slot(seconds) == self._given:
+        if _slot(seconds) == self._given and not self._every_frame:
             return None
         self._given = _slot(seconds)
         return Frame(round(seconds, 6), self._stream.picture_of(picture))

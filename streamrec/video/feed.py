@@ -1,26 +1,43 @@
-"""Decodes what the reader has taken, and drops what has grown too old."""
+"""Decodes what the reader has taken, and drops what has grown too old.
 
+A feed can also sleep: `hold` keeps its packets undecoded, and the next `take` starts on them.
+"""
+
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from queue import Empty
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
-from streamrec.video.reader import FILE_ENDED, Arrival, Clock, Connection, Ending, Outage, Reader
+from streamrec.video.reader import (
+    FILE_ENDED,
+    Arrival,
+    Clock,
+    Connection,
+    Ending,
+    HeldPackets,
+    Outage,
+    Reader,
+)
 
 # How late a packet is decides what is done with it.
 LATE_S = 0.15  # only a frame every SPARSE_S is analysed
 STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
 HOPELESS_S = 5.0  # decoding stops until a key frame comes
 SPARSE_S = 0.3
+CATCH_UP_S = 8.0  # after a sleep, no packet counts as late for this long
+MAX_BATCH_PACKETS = 50
 
 LAGGING_S, PAUSE_S = 0.25, 0.1  # if the reader lags this much, decoding pauses this long
 
+SILENT_S = 1.0  # beyond its usual gaps, after which a stream is not sending
+SLOW_S = 0.6  # between frames
 HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 
-# A connection is blind while its packets give no picture, other than by the packet gate's choice.
+# A connection is blind while its packets give no picture.
 BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
 KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
 KEY_WAIT_S = 120.0  # then it is opened again, which does a healthy camera no harm
@@ -32,11 +49,14 @@ SAMPLE_WAIT_S = 10.0
 class Feed:
     """`received` and `dropped` count frames; the owner may reset them."""
 
-    def __init__(self, name: str, camera: Camera) -> None:
+    def __init__(self, name: str, camera: Camera, every_frame: bool = False) -> None:
         self.state: CameraChanged | None = None
         self.received = self.dropped = 0
+        self.reached = self.key_reached = 0.0  # Unix times of the last packet and key frame played
         self._name = name
-        self._reader = Reader(camera)
+        self._reader = Reader(camera, every_frame)
+        self._held = HeldPackets()
+        self._excused_until = -math.inf
         self._clock = Clock()
         self.codec = ""
         self._open = False
@@ -45,18 +65,56 @@ class Feed:
 
     def take(self, idle: bool, timeout: float) -> Iterator[Frame | CameraChanged]:
         """What the next packet brings, in Unix time. Finish with each item before the next."""
+        if self._held.arrivals:
+            yield from self._play(self._held.take(), idle)
+            return
         try:
             item = self._reader.queue.get(timeout=timeout)
         except Empty:
             if self._open and time.monotonic() - self._last_item > HUNG_S:
                 raise StreamrecError("the camera stopped sending") from None
             return
+        yield from self._handle(item, idle)
+
+    def drain(self, idle: bool, patient: bool) -> Iterator[Frame]:
+        """The frames of what has arrived. If `patient`, none is dropped for being late."""
+        if patient:
+            self._excused_until = time.monotonic() + CATCH_UP_S
+        for _ in range(min(self._reader.queue.qsize(), MAX_BATCH_PACKETS)):
+            yield from _frames(self._handle(self._reader.queue.get(), idle))
+
+    def hold(self, cleared: float, wants_key: bool) -> Frame | None:
+        """Keep what has arrived. Frames up to the Unix time `cleared` will not be needed.
+
+        With `wants_key`, the next key frame to pass that time is returned all the same.
+        """
+        held, now = self._held, time.monotonic()
+        cleared += now - time.time()
+        self._excused_until = now + CATCH_UP_S
+        for _ in range(self._reader.queue.qsize()):
+            if isinstance(item := self._reader.queue.get(), Arrival):
+                self._last_item = now
+                self.received += 1
+                held.add(item)
+                continue
+            held = self._held = HeldPackets()  # their connection has ended
+            list(self._handle(item, idle=False))
+        if skipped := held.skip_to_key(cleared):
+            held.arrivals[0].connection.decoder.resync()
+        frames: list[Frame] = []
+        # A frame may come out only after the next few have gone in.
+        while held.is_overfull(cleared) or (skipped and wants_key and held.arrivals and not frames):
+            frames = list(_frames(self._play(held.take(), idle=False))) or frames
+        return frames[-1] if frames and wants_key else None
+
+    def _handle(
+        self, item: Arrival | Ending | Outage | Exception, idle: bool
+    ) -> Iterator[Frame | CameraChanged]:
         self._last_item = time.monotonic()
         match item:
             case Arrival():
-                self._open, due = True, self._due(item)
-                yield from self._fresh(self._decode(item, due, idle and self._up), due)
-                yield from self._watch_for_blindness(item.connection, item.time)
+                self.received += 1
+                yield from self._play(item, idle)
             case Ending():
                 self._open = False
                 yield from self._fresh(item.decoder.flush(), self._last_item)
@@ -66,13 +124,32 @@ class Feed:
             case Exception():
                 raise item
 
+    def _play(self, arrival: Arrival, idle: bool) -> Iterator[Frame | CameraChanged]:
+        self._open, due = True, self._due(arrival)
+        self.reached = due + time.time() - time.monotonic()
+        if arrival.packet.is_keyframe:
+            self.key_reached = self.reached
+        due = max(due, self._excused_until)
+        yield from self._fresh(self._decode(arrival, due, idle and self.is_up), due)
+        yield from self._watch_for_blindness(arrival.connection, arrival.time)
+
     def close(self) -> None:
         """The camera is let go at its next packet. Take nothing after this."""
         self._reader.stopping.set()
 
     @property
-    def _up(self) -> bool:
+    def is_up(self) -> bool:
         return bool(self.state and self.state.up)
+
+    @property
+    def is_sending(self) -> bool:
+        silence = time.monotonic() - self._reader.latest
+        return self.is_up and silence < SILENT_S + 2 * self._reader.usual_gap
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether someone could come and go between two of its frames."""
+        return self._reader.usual_gap > SLOW_S
 
     def _set_state(self, up: bool, reason: str, at: float) -> Iterator[CameraChanged]:
         if not self.state or (self.state.up, self.state.reason) != (up, reason):
@@ -90,16 +167,16 @@ class Feed:
         return min(arrival.time, arrival.stamp + clock.offset)
 
     def _decode(self, arrival: Arrival, due: float, idle: bool) -> Iterator[Frame]:
-        self.received += 1
         connection = arrival.connection
         now, key_waits = time.monotonic(), self._reader.latest_key > arrival.time
-        if now - arrival.time > HOPELESS_S or (now - due > STALE_S and key_waits):
+        is_hopeless = now - max(arrival.time, self._excused_until) > HOPELESS_S
+        if is_hopeless or (now - due > STALE_S and key_waits):
             self.dropped += 1
             connection.decoder.resync()
             connection.blind_since = None  # the fault is ours
             return
         for frame in connection.decoder.decode(arrival.packet, idle):
-            connection.gave_picture, self.codec = True, connection.stream.video.codec_context.name
+            connection.gave_picture, self.codec = True, connection.stream.codec.name
             yield frame
 
     def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
@@ -116,7 +193,7 @@ class Feed:
         elif blind > KEY_NOTICE_S:
             yield from self._set_state(False, awaiting, time.time())
 
-    def _fresh(self, frames: Iterator[Frame], due: float) -> Iterator[Frame | CameraChanged]:
+    def _fresh(self, frames: Iterable[Frame], due: float) -> Iterator[Frame | CameraChanged]:
         for frame in frames:
             now = time.monotonic()
             if now - due > (LATE_S if now - self._last_frame < SPARSE_S else STALE_S):
@@ -146,7 +223,11 @@ class Feed:
                         raise StreamrecError(item.reason)
         finally:
             self.close()
-        if not self._up:
+        if not self.is_up:
             raise StreamrecError(self.state.reason if self.state else "it sends no picture")
         if time.monotonic() - self._last_frame > seconds:
             raise StreamrecError("the camera stopped sending")
+
+
+def _frames(items: Iterator[Frame | CameraChanged]) -> Iterator[Frame]:
+    return (item for item in items if isinstance(item, Frame))

@@ -117,10 +117,16 @@ def _on(plane: Plane, region: Box, size: tuple[int, int]) -> Box:
     return round(x * across), round(y * down), round(width * across), round(height * down)
 
 
-def _is_mirrored(frame: av.VideoFrame) -> bool:
+def display_matrix(frame: av.VideoFrame) -> NDArray[np.int32] | None:
+    """The tag that says how to turn or mirror it."""
     # `frame.side_data` makes a cycle, which would keep each frame until the collector runs.
     tag = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    return tag is not None and np.linalg.det(np.frombuffer(tag, np.int32).reshape(3, 3)[:2, :2]) < 0
+    return None if tag is None else np.frombuffer(bytes(tag), np.int32).reshape(3, 3)
+
+
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    matrix = display_matrix(frame)
+    return matrix is not None and np.linalg.det(matrix[:2, :2]) < 0
 
 
 def _tone_mapped(image: Image, transfer: int) -> Image:

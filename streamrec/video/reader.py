@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 
@@ -19,6 +20,10 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
 LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
 STEADY_S = 10.0  # of video, after which the next failure counts as the first
 MAX_QUEUED_PACKETS = 500
+AVERAGED_GAPS, MAX_GAP_S = 8, 2.0  # between packets; a longer one is an outage
+
+MAX_HELD_S, MAX_HELD_BYTES = 10.0, 16_000_000  # older packets are decoded, to make room
+KEYLESS_S = 60.0  # with no key frame for this long, holding packets only delays their decoding
 
 FILE_ENDED = "the file ended"
 
@@ -73,6 +78,46 @@ class Arrival:
     connection: Connection
 
 
+class HeldPackets:
+    """Those of a sleeping stream, from which it can be decoded at any moment."""
+
+    def __init__(self) -> None:
+        self.arrivals: deque[Arrival] = deque()
+        self.bytes = 0
+        self._keys: deque[Arrival] = deque()
+        self._latest_key = math.inf  # or the first packet, while there is none
+
+    def add(self, arrival: Arrival) -> None:
+        self._latest_key = min(self._latest_key, arrival.time)
+        self.arrivals.append(arrival)
+        self.bytes += arrival.packet.size
+        if arrival.packet.is_keyframe:
+            self._keys.append(arrival)
+            self._latest_key = arrival.time
+
+    def take(self) -> Arrival:
+        oldest = self.arrivals.popleft()
+        self.bytes -= oldest.packet.size
+        if self._keys and self._keys[0] is oldest:
+            self._keys.popleft()
+        return oldest
+
+    def skip_to_key(self, cleared: float) -> bool:
+        """Drop all before the last key frame that came by this time. True if there were any."""
+        key = next((key for key in reversed(self._keys) if key.time <= cleared), None)
+        count = len(self.arrivals)
+        while key and self.arrivals[0] is not key:
+            self.take()
+        return len(self.arrivals) < count
+
+    def is_overfull(self, cleared: float) -> bool:
+        if not self.arrivals:
+            return False
+        is_keyless = cleared - self._latest_key > KEYLESS_S
+        age = cleared - self.arrivals[0].time
+        return self.bytes > MAX_HELD_BYTES or age > (0 if is_keyless else MAX_HELD_S)
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
     """The stream stays open until `seen` is set, since its decoder may still be at work."""
@@ -87,12 +132,13 @@ class Outage:
 
 
 class Reader(threading.Thread):
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, every_frame: bool = False) -> None:
         super().__init__(daemon=True)
         self.queue: SimpleQueue[Arrival | Ending | Outage | Exception] = SimpleQueue()
-        self.latest_key = -math.inf  # when the newest key frame arrived
+        self.latest = self.latest_key = -math.inf  # when the newest packet and key frame arrived
+        self.usual_gap = 0.0  # seconds between packets
         self.stopping = threading.Event()
-        self._camera = camera
+        self._camera, self._every_frame = camera, every_frame
         self._packets = 0
 
     def run(self) -> None:
@@ -124,7 +170,7 @@ class Reader(threading.Thread):
                 recorded = stream.is_recording
                 # HLS is live, but comes seconds at a time.
                 pace = Pace() if recorded or stream.video.container.format.name == "hls" else None
-                connection = Connection(stream, Decoder(stream))
+                connection = Connection(stream, Decoder(stream, self._every_frame))
                 ending = Ending(connection.decoder)
                 try:
                     self._read(connection, pace)
@@ -150,14 +196,19 @@ class Reader(threading.Thread):
                 time.sleep(wait)
             while self.queue.qsize() > MAX_QUEUED_PACKETS and not self.stopping.is_set():
                 time.sleep(period)
-            now = time.monotonic()
-            connection.clock.observe(stamp, now)
-            if packet.is_keyframe:
-                self.latest_key = now
-            self._packets += 1
-            self.queue.put(Arrival(packet, now, stamp, connection))
+            self._deliver(packet, time.monotonic(), stamp, connection)
         if pace:
             time.sleep(min(period, 1))  # the last frame lasts as long as any other
+
+    def _deliver(self, packet: Packet, now: float, stamp: float, connection: Connection) -> None:
+        connection.clock.observe(stamp, now)
+        if self._packets:
+            self.usual_gap += (min(now - self.latest, MAX_GAP_S) - self.usual_gap) / AVERAGED_GAPS
+        self.latest = now
+        if packet.is_keyframe:
+            self.latest_key = now
+        self._packets += 1
+        self.queue.put(Arrival(packet, now, stamp, connection))
 
 
 def _stamp(stream: Stream, packet: Packet, following: float) -> float:

@@ -15,7 +15,7 @@ from av.container import InputContainer
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.protocol.messages import Image
-from streamrec.video.pictures import VideoPicture
+from streamrec.video.pictures import VideoPicture, display_matrix
 from streamrec.video.source import Source
 
 MAX_PIXELS = 8192 * 4352
@@ -26,6 +26,7 @@ MAX_FRAMELESS_PACKETS = 30  # more than a decoder keeps back, or is told to skip
 MAX_ERRORS = 8
 
 _UNTIMED = {"mjpeg", "mpjpeg", "h264", "hevc"}  # FFmpeg makes up 25 frames a second for these
+_WITH_LOOP_FILTER = {"h264", "hevc"}
 _TEXT = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these files as ANSI art
 
 Packet: TypeAlias = "av.Packet[Any]"
@@ -59,6 +60,10 @@ class Stream:
             raise StreamrecError(f"{self.name}: unknown codec, or frames larger than 8K")
         # Threads would add delay and CPU, and each camera has a process of its own.
         codec.thread_count = 1
+        self.codec, self.is_rough = codec, False
+        self.can_be_rough = codec.name in _WITH_LOOP_FILTER and not camera.hardware_decoder
+        if self.can_be_rough and not self.is_recording:
+            self.restart_decoder(rough=False)
         # Recorders may halve a frame's width. The slight stretch of television does no harm.
         aspect = float(best.sample_aspect_ratio or 1)
         self._rotate = camera.rotate
@@ -110,7 +115,7 @@ class Stream:
 
     def decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
         try:
-            frames = self.video.codec_context.decode(packet)
+            frames = self.codec.decode(packet)
         except av.FFmpegError:
             frames = None  # a damaged packet; the next key frame mends the picture
         if self._file and packet is not None:
@@ -120,7 +125,25 @@ class Stream:
             self._errors = min(self._errors + 1, 2 * MAX_ERRORS)
         for frame in frames or ():
             self._errors = 0 if frame.key_frame else max(self._errors - 1, 0)
+            if frame.key_frame and display_matrix(frame) is not None:
+                self.can_be_rough = False
         return frames or []
+
+    def restart_decoder(self, rough: bool) -> None:
+        """Go on from a key frame. Only a new decoder can be told to skip its loop filter."""
+        self.is_rough = rough
+        if self.is_recording and not rough:
+            self.codec = self.video.codec_context  # which alone knows the file's tags
+            self.codec.flush_buffers()
+        else:
+            self.codec = self.new_decoder()  # and the old one's frames are freed
+            self.codec.options = {"skip_loop_filter": "all"} if rough else {}
+
+    def new_decoder(self) -> av.VideoCodecContext:
+        old, new = self.codec, self.codec.codec.create("video")
+        new.extradata, new.thread_count, new.reorder_depth = old.extradata, 1, old.reorder_depth
+        new.color_range, new.colorspace = old.color_range, old.colorspace
+        return new
 
     def picture_of(self, frame: av.VideoFrame) -> VideoPicture:
         return VideoPicture(frame, self._stretch, self._rotate)

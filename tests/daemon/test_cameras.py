@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import time
 
 import pytest
 
@@ -118,3 +119,28 @@ def test_files_play_at_their_own_pace_and_the_daemon_outlives_them(
             assert ended.time - began.time > 1
             assert daemon.events.all("left", camera=camera)
         until(lambda: daemon.status().cameras == {"disk": False, "web": False}, "the status")
+
+
+def test_a_camera_with_two_streams_carries_on_with_either(server, tmp_path, gallery, clip):
+    large = as_a_camera_would(clip, tmp_path / "large.mp4", "libx265", (704, 576))
+    cameras = {"door": {"source": server.url("main"), "substream": server.url("sub")}}
+    main, sub = server.publish("main", large), server.publish("sub", clip)
+    with Daemon(tmp_path, gallery=gallery, cameras=cameras, types=["camera", "scene"]) as daemon:
+
+        def width_after(logged):
+            until(lambda: logged in daemon.log, logged)
+            since = time.time()
+            while (scene := daemon.events.expect("scene")).time < since or not scene.faces:
+                pass
+            return scene.faces[0].box[2]
+
+        widths = [width_after("camera door is up")]
+        until(lambda: daemon.worker("capture door").frames > 50)  # both have had a key frame
+        main.stop()
+        widths.append(width_after("the main stream is down, so the sub-stream stands in"))
+        server.publish("main", large)
+        widths.append(width_after("has both its streams again"))
+        sub.stop()
+        widths.append(width_after("stays awake, because the sub-stream is down"))
+        assert min(widths) > 0.75 * max(widths) > 110  # the sub-stream shows it 94 px wide
+        assert [event.up for event in daemon.events.all("camera")] == [True]

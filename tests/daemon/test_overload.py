@@ -51,7 +51,7 @@ def scripted(clip, monkeypatch):
         reader = ScriptedReader(stream)
         clock = SimpleNamespace(monotonic=lambda: reader.now, time=lambda: reader.now)
         monkeypatch.setattr("streamrec.video.feed.time", clock)
-        monkeypatch.setattr("streamrec.video.feed.Reader", lambda _: reader)
+        monkeypatch.setattr("streamrec.video.feed.Reader", lambda *_: reader)
         yield Feed("door", camera), reader
 
 

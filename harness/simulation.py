@@ -1,0 +1,128 @@
+"""Plays files as a live camera's two streams, on a simulated clock, so that nothing waits.
+
+Only the threads that read the network are replaced. All from their queues on is the real thing.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from unittest.mock import patch
+
+from streamrec.config import Camera
+from streamrec.stages.recogniser import Frame
+from streamrec.video import Decoder, Stream, feed, substream
+from streamrec.video.reader import Connection, Reader
+from streamrec.video.substream import Notice, TwoFeeds
+
+START_S = 1000.0
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    file: object
+    delay_s: float = 0.0
+    silent: tuple[float, float] = 0.0, 0.0  # from when and until when its packets are lost
+
+
+class _Time:
+    """Stands in for the module. `work` gives the seconds that computing has taken so far."""
+
+    def __init__(self, work):
+        self._work, self._slept = work, START_S - work()
+        self.readers = []
+
+    def monotonic(self):
+        return self._slept + self._work()
+
+    time = monotonic
+
+    def sleep(self, seconds):
+        self._slept += seconds
+        for reader in self.readers:
+            reader.qsize()
+
+
+class _Reader(Reader):
+    """It is its own queue, which fills as the time passes."""
+
+    def __init__(self, camera, every_frame, broadcast, clock):
+        super().__init__(camera)
+        self.queue, self._arrived, self._time = self, deque(), clock
+        self.stream = stream = _Counted(camera)
+        self._connection = Connection(stream, Decoder(stream, every_frame))
+        stamped = ((stream.seconds(packet.dts), packet) for packet in stream.packets())
+        self._coming = deque(
+            (START_S + broadcast.delay_s + stamp, stamp, packet)
+            for stamp, packet in stamped
+            if not broadcast.silent[0] <= stamp < broadcast.silent[1]
+        )
+
+    def start(self):
+        self._time.readers.append(self)
+
+    def put(self, item):
+        self._arrived.append(item)
+
+    def qsize(self):
+        while self._coming and self._coming[0][0] <= self._time.monotonic():
+            now, stamp, packet = self._coming.popleft()
+            self._deliver(packet, now, stamp, self._connection)
+        return len(self._arrived)
+
+    def get(self, timeout=0):
+        if not self.qsize():
+            due = self._coming[0][0] if self._coming else math.inf
+            self._time.sleep(min(due - self._time.monotonic() + 1e-6, timeout))
+        if not self._arrived:
+            raise feed.Empty
+        return self._arrived.popleft()
+
+
+class _Counted(Stream):
+    decoded = 0
+
+    def decode(self, packet):
+        self.decoded += packet is not None
+        return super().decode(packet)
+
+
+@dataclass
+class Watched:
+    """Times count from `START_S`."""
+
+    crops: list = field(default_factory=list)
+    sent: list = field(default_factory=list)  # when each of them was ready
+    notices: list = field(default_factory=list)
+    frames: list = field(default_factory=list)  # the times of those that were analysed
+    decoded: int = 0  # packets of the main stream
+
+
+def watch(pipeline, main, sub, seconds, work=lambda: 0.0, **settings):
+    """What capture makes of two broadcasts, or of one if `sub` is None."""
+    clock, watched = _Time(work), Watched()
+    camera = Camera(source=str(main.file), substream=sub and str(sub.file), **settings)
+    capture, broadcasts = pipeline.capture("door", camera), iter([main, sub])
+
+    def reader(camera, every_frame):
+        return _Reader(camera, every_frame, next(broadcasts), clock)
+
+    with (
+        patch.object(feed, "time", clock),
+        patch.object(substream, "time", clock),
+        patch.object(feed, "Reader", reader),
+    ):
+        source = feed.Feed("door", camera)
+        if sub:
+            source = TwoFeeds(source, "door", camera, pipeline.recogniser.finder, capture)
+        while clock.monotonic() < START_S + seconds:
+            for item in source.take(capture.idle, timeout=1):
+                if isinstance(item, Frame):
+                    watched.frames.append(item.time)
+                    watched.crops += (crops := capture.handle(item))
+                    watched.sent += [clock.monotonic()] * len(crops)
+                elif isinstance(item, Notice):
+                    watched.notices.append(item.problem)
+    watched.decoded = clock.readers[0].stream.decoded
+    for each in clock.readers:
+        each.stream.close()
+    return watched

@@ -1,0 +1,212 @@
+"""Watches a camera's small stream, and decodes its main one only while something stirs.
+
+Asleep, the main stream's packets are held undecoded, and the sub-stream is looked at five times a
+second. A stir wakes the main stream, which catches up from the held packets. Now and then one of
+its key frames is decoded while it sleeps, to search it and to confirm that the two show the same.
+
+Without a sub-stream that can be trusted the main stream stays awake, and without a main stream
+the sub-stream's frames stand in for it. `stages/waking.py` has the decisions.
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from streamrec.config import Camera
+from streamrec.protocol.events import CameraChanged
+from streamrec.stages.capture import Capture
+from streamrec.stages.motion import WatchedArea
+from streamrec.stages.recogniser import Finder, Frame, Picture
+from streamrec.stages.waking import StirDetector, WakeTimer
+from streamrec.video.feed import Feed
+from streamrec.video.framing import WHOLE, OtherScene, Reframed, main_part
+
+LOOK_S = 0.2  # between looks at the sub-stream
+KEY_GAP_S = 0.9  # key frames that come more often leave no time for detail to be lost
+STAND_IN_S = 0.095  # between the sub-stream's frames, when they are analysed
+PATROL_S, RESTLESS_PATROL_S = 30.0, 1.5  # between the key frames that are searched
+COMPARE_S = 0.5  # between comparisons of the streams, until they agree
+MISMATCH_NOTICE_S = 10.0
+# Where a stir could go unnoticed, faces are sought in the sub-stream itself.
+RESTLESS_SCAN_S, RESTLESS_FACE_PX, RESTLESS_SCORE = 0.55, 16, 0.7
+
+AWAKE = "the main stream stays awake, because the sub-stream"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """What is wrong with one of two streams, or nothing once that is over."""
+
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
+class Glance:
+    """What the sub-stream shows while the main stream sleeps: to look at, not to analyse."""
+
+    frame: Frame
+
+
+Item = Frame | Glance | CameraChanged | Notice
+
+
+class TwoFeeds:
+    """Gives frames in the main stream's pixels, with times that only grow."""
+
+    def __init__(
+        self, main: Feed, name: str, camera: Camera, finder: Finder, capture: Capture
+    ) -> None:
+        """`capture` is only asked what the frames have shown. The caller gives them to it."""
+        self._main, self._sub = main, Feed(name, camera.sub, every_frame=True)
+        self.state: CameraChanged | None = None
+        self._camera, self._finder, self._capture = camera, finder, capture
+        self._timer, self._detector = WakeTimer(), StirDetector(WatchedArea(camera, (1, 1)))
+        self._recent: deque[Frame] = deque(maxlen=3)  # the sub-stream's latest
+        self._given: Frame | None = None
+        self._size: tuple[int, int] | None = None  # of the main stream, once it is known
+        self._part = WHOLE
+        self._mismatch: str | None = ""  # None while the streams are known to show the same
+        self._problem = ""
+        self._looked = self._scanned = self._patrolled = self._compared = -math.inf
+        self._mismatch_since, self._key_time = math.inf, -math.inf
+        self._asleep = False
+
+    def take(self, idle: bool, timeout: float) -> Iterator[Item]:
+        """What the next packet or look brings. Finish with each item before the next."""
+        if self._asleep:
+            time.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
+        yield from self._watch_sub(idle)
+        # The main stream may be catching up, and must get as far as the stir has lasted.
+        self._asleep = self._can_rely_on_sub and not self._timer.is_awake(self._main.reached)
+        if self._asleep:
+            yield from self._doze()
+            yield Glance(self._as_main(self._recent[-1]))
+        else:
+            idle &= not self._can_rely_on_sub  # after a stir, exact pictures will be needed
+            for item in self._main.take(idle, min(timeout, LOOK_S / 2)):
+                if isinstance(item, Frame):
+                    yield from self._from_main(item)
+        yield from self._tell()
+
+    @property
+    def _can_rely_on_sub(self) -> bool:
+        is_watchful = self._mismatch is None and self._sub.is_sending and not self._sub.is_slow
+        return is_watchful and self._main.is_up
+
+    @property
+    def _stands_in(self) -> bool:
+        """At the start, the main stream gets the time to connect or to fail."""
+        is_missed = self._main.state is not None and not self._main.is_sending
+        return is_missed and not (self._mismatch and self._is_mismatch_lasting)
+
+    @property
+    def _is_mismatch_lasting(self) -> bool:
+        return self._compared - self._mismatch_since > MISMATCH_NOTICE_S
+
+    def _watch_sub(self, idle: bool) -> Iterator[Item]:
+        stands_in = self._stands_in
+        for frame in self._sub.drain(idle or not stands_in, patient=not stands_in):
+            # A look is due at the end of a batch, but a long one needs more.
+            if self._recent and frame.time - self._looked > 2 * LOOK_S:
+                self._look()
+            self._recent.append(frame)
+            if self._sub.key_reached - self._key_time > KEY_GAP_S:
+                self._detector.expect_key_frame()
+            self._key_time = self._sub.key_reached
+            if stands_in and (not self._given or frame.time - self._given.time >= STAND_IN_S):
+                yield from self._give(self._as_main(frame))
+        if self._recent and self._recent[-1].time - self._looked >= (
+            0.001 if self._asleep else LOOK_S
+        ):
+            self._look()
+
+    def _look(self) -> None:
+        recent = [self._as_main(frame) for frame in self._recent]
+        frame = recent[-1]
+        self._looked = frame.time
+        if frame.picture.size != self._detector.size:
+            self._detector = StirDetector(WatchedArea(self._camera, frame.picture.size))
+        stirs = self._detector.look(recent, self._capture.sees_face)
+        if stirs or (self._asleep and self._has_face_where_restless(frame)):
+            self._timer.stir(frame.time)
+
+    def _has_face_where_restless(self, frame: Frame) -> bool:
+        if (
+            not (restless := self._detector.restless)
+            or frame.time - self._scanned < RESTLESS_SCAN_S
+        ):
+            return False
+        self._scanned, size = frame.time, frame.picture.size
+        smallest = RESTLESS_FACE_PX * max(size) / min(max(self._recent[-1].picture.size), 640)
+        faces = self._finder.scan(frame.picture, restless.within(size), smallest)
+        return any(face.score >= RESTLESS_SCORE for face in faces)
+
+    def _doze(self) -> Iterator[Item]:
+        interval = RESTLESS_PATROL_S if self._detector.restless else PATROL_S
+        wants_key = self._looked - self._patrolled >= interval
+        cleared = self._looked - self._timer.lookback
+        if key_frame := self._main.hold(cleared, wants_key):
+            self._patrolled = self._looked
+            self._compare(key_frame.picture)
+            yield from self._from_main(key_frame)
+        elif self._given and self._capture.awaits_face:
+            # Nothing has changed since, so the last picture still stands, and lets tracks end.
+            yield from self._give(Frame(round(cleared, 4), self._given.picture))
+
+    def _from_main(self, frame: Frame) -> Iterator[Item]:
+        self._size = frame.picture.size
+        if self._mismatch is not None and time.time() - self._compared >= COMPARE_S:
+            self._compare(frame.picture)
+        yield from self._give(frame)
+        if self._capture.sees_face:
+            self._timer.see_face(frame.time)
+
+    def _give(self, frame: Frame) -> Iterator[Item]:
+        if self._given and frame.time <= self._given.time:
+            return
+        yield from self._tell(frame.time)
+        self._given = frame
+        yield frame
+
+    def _as_main(self, frame: Frame) -> Frame:
+        size = self._size or frame.picture.size
+        return Frame(frame.time, Reframed(frame.picture, self._part, size))
+
+    def _compare(self, main: Picture) -> None:
+        if not self._recent or not self._sub.is_sending:
+            return
+        self._compared = time.time()
+        try:
+            self._part = main_part(main, self._recent[-1].picture)
+            self._mismatch, self._mismatch_since = None, math.inf
+        except OtherScene as error:
+            self._mismatch = str(error)
+            self._mismatch_since = min(self._mismatch_since, self._compared)
+
+    def _tell(self, frame_time: float | None = None) -> Iterator[CameraChanged | Notice]:
+        """The camera is up from its first frame, and for as long as either stream serves."""
+        main, sub = self._main.state, self._sub.state
+        if not main:
+            return
+        serves = main.up or (self._sub.is_up and self._stands_in)
+        if serves and frame_time and not (self.state and self.state.up):
+            self.state = replace(main, time=frame_time, up=True, reason="connected")
+            yield self.state
+        elif not serves and (not self.state or self.state.reason != main.reason):
+            self.state = replace(main, time=time.time())
+            yield self.state
+        problem = ""
+        if serves and not main.up:
+            problem = f"the main stream is down, so the sub-stream stands in: {main.reason}"
+        elif serves and sub and not sub.up:
+            problem = f"{AWAKE} is down: {sub.reason}"
+        elif serves and self._sub.is_slow:
+            problem = f"{AWAKE} sends under 2 frames a second"
+        elif serves and self._is_mismatch_lasting:
+            problem = f"{AWAKE} {self._mismatch}"
+        if problem != self._problem:
+            self._problem = problem
+            if serves:
+                yield Notice(problem)

@@ -1,0 +1,150 @@
+"""With a sub-stream the main stream sleeps, and no visit is lost for it."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from harness.simulation import START_S, Broadcast, watch
+from harness.studio import carl, estimated, fitter, man, matched, named, pipeline
+from harness.video import film
+from harness.weather import WEATHERS
+from streamrec.video import reader
+
+FPS, SECONDS = 10, 24
+ARRIVES_S, LEAVES_S = 18.4, 19.7  # between two key frames
+LEFT_PX, TOP_PX = 120, 150
+
+
+def porch(weather, seed=0):
+    """640×360. The visitor's face is 9 px wide in the sub-stream, too small to detect."""
+    wall = cv2.resize(np.random.default_rng(seed).integers(60, 200, (9, 16, 3), "u1"), (640, 360))
+    for number in range(SECONDS * FPS):
+        image = wall.copy()
+        if weather:
+            WEATHERS[weather](image, number / FPS)
+        if ARRIVES_S <= number / FPS < LEAVES_S and not seed:
+            visitor = cv2.resize(man()[number % 40][10:130, 30:150], (72, 72))
+            image[TOP_PX : TOP_PX + 72, LEFT_PX : LEFT_PX + 72] = visitor
+        yield image
+
+
+def shrunk(image):
+    return cv2.resize(image, (160, 90), interpolation=cv2.INTER_AREA)
+
+
+SHAPES = {
+    "main": lambda image: image,
+    "sub": shrunk,
+    "squeezed": lambda image: cv2.resize(shrunk(image), (128, 96)),
+    "barred": lambda image: np.pad(shrunk(image), ((15, 15), (0, 0), (0, 0))),
+    "cropped": lambda image: shrunk(image)[:, 20:140],
+}
+
+
+@pytest.fixture(scope="module")
+def stream(tmp_path_factory):
+    scene = cache(lambda weather, seed: list(porch(weather, seed)))
+
+    @cache
+    def stream(shape, weather="", seed=0, fps=FPS, codec="libx264", key_s=2):
+        images = map(SHAPES[shape], scene(weather, seed)[:: FPS // fps])
+        keys = f"keyint={key_s * fps}:scenecut=0"
+        options = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": keys}
+        path = tmp_path_factory.mktemp("porch") / f"{shape}.mp4"
+        if codec == "mjpeg":
+            return film(path, images, codec, "yuvj420p", fps, qmin="4", qmax="4")
+        return film(path, images, codec, rate=fps, **options)
+
+    yield stream
+    scene.cache_clear()
+
+
+def watched(main, sub, **settings):
+    broadcasts = (b if isinstance(b, Broadcast) else Broadcast(b) for b in (main, sub))
+    return watch(pipeline(), *broadcasts, SECONDS - 0.5, **settings)
+
+
+def assert_carl_is_named_in_place(run):
+    assert named(matched(estimated(run.crops), [carl()], fitter().method)) == {"Carl"}
+    for x, y, width, _ in (face.box for crops in run.crops for face in crops.faces):
+        assert LEFT_PX < x < LEFT_PX + 36 and TOP_PX - 10 < y < TOP_PX + 36 and width > 24
+    assert run.frames == sorted(set(run.frames))
+
+
+def analysed(run, start, end):
+    return sum(start <= time - START_S < end for time in run.frames)
+
+
+@pytest.mark.parametrize(
+    "sub",
+    [
+        {"shape": "sub"},
+        {"shape": "squeezed", "fps": 5, "codec": "mjpeg"},
+        {"shape": "barred"},
+    ],
+    ids=str,
+)
+def test_a_brief_visit_by_a_small_face_wakes_the_main_stream(stream, sub):
+    run = watched(stream("main"), stream(**sub))
+    assert_carl_is_named_in_place(run)
+    assert (analysed(run, 3, 15), run.notices) == (0, [])
+    assert run.decoded < 7 * FPS
+    assert not run.crops[-1].faces
+
+
+@pytest.mark.parametrize(("main_delay", "sub_delay"), [(0, 2), (2, 0)])
+def test_either_stream_may_be_late(stream, main_delay, sub_delay):
+    run = watched(Broadcast(stream("main"), main_delay), Broadcast(stream("sub"), sub_delay))
+    assert_carl_is_named_in_place(run)
+    assert analysed(run, 5, 15) == 0
+
+
+@pytest.mark.parametrize("weather", WEATHERS)
+def test_weather_lets_it_sleep_and_hides_nobody(stream, weather):
+    run = watched(stream("main", weather), stream("sub", weather))
+    assert named(matched(estimated(run.crops), [carl()], fitter().method)) == {"Carl"}
+    assert analysed(run, 11, 16) <= 3  # key frames
+
+
+def test_motion_behind_a_mask_wakes_nothing(stream):
+    run = watched(stream("main"), stream("sub"), masks=[[0, 0, 0.5, 1]])
+    assert analysed(run, 3, SECONDS) == 0
+
+
+@pytest.mark.parametrize(
+    ("sub", "problem"),
+    [
+        ({"shape": "sub", "seed": 1}, "does not show the same scene"),
+        ({"shape": "cropped"}, "only the middle"),
+        ({"shape": "sub", "fps": 1}, "under 2 frames a second"),
+    ],
+    ids=str,
+)
+def test_a_sub_stream_that_could_miss_someone_is_not_relied_on(stream, sub, problem):
+    run = watched(stream("main"), stream(**sub))
+    assert_carl_is_named_in_place(run)
+    assert analysed(run, 10, 15) >= 49
+    assert [problem in notice for notice in run.notices] == [True]
+
+
+def test_a_visit_is_seen_when_the_sub_stream_falls_silent_just_before_it(stream):
+    assert_carl_is_named_in_place(
+        watched(stream("main"), Broadcast(stream("sub"), silent=(ARRIVES_S - 0.1, SECONDS)))
+    )
+
+
+def test_a_slow_main_stream_is_not_taken_for_a_silent_one(stream):
+    run = watched(stream("main", fps=1), stream("sub"))
+    assert analysed(run, 5, 15) == 0
+
+
+def test_held_packets_are_bounded_however_rare_the_key_frames(stream, monkeypatch):
+    main, sizes, add = stream("main", "rain", key_s=100), [], reader.HeldPackets.add
+    limit = main.stat().st_size // 20
+    monkeypatch.setattr(reader, "MAX_HELD_BYTES", limit)
+    monkeypatch.setattr(reader.HeldPackets, "add", lambda s, a: add(s, a) or sizes.append(s.bytes))
+    run = watched(main, stream("sub", "rain"))
+    assert limit < max(sizes) < 1.2 * limit
+    assert named(matched(estimated(run.crops), [carl()], fitter().method)) == {"Carl"}
