@@ -29,6 +29,7 @@ _OPTIONS = {
             "network.trr.mode": 5,  # nor over HTTPS
             "network.captive-portal-service.enabled": False,
             "network.connectivity-service.enabled": False,
+            "dom.push.connection.enabled": False,
         },
     },
 }

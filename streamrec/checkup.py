@@ -212,5 +212,5 @@ def _faces(widths: dict[int, int], flaws: dict[int, str]) -> Outcome:
         return "ok", "nobody in view. Stand where people will, and check again."
     smallest, largest = min(widths.values()), max(widths.values())
     seen = f"faces {smallest if smallest == largest else f'{smallest} to {largest}'} px wide"
-    diagnosis = diagnose([Ending("unsure", flaw) for flaw in flaws.values()])
+    diagnosis = diagnose([Ending("unknown", flaw) for flaw in flaws.values()])
     return diagnosis.grade, f"{seen}; {diagnosis}" if diagnosis.flaws else seen

@@ -120,7 +120,9 @@ class Supervision:
         for slot in self.pool.of_role("capture"):
             name, error = slot.job.name, slot.status.error
             if error and not slot.camera_up:
-                found[name] = diagnose_outage(error, slot.job.config.cameras[name])
+                # A source's errors start with its address, unlike a crash or the end of a file.
+                camera = slot.job.config.cameras[name] if ": " in error else None
+                found[name] = diagnose_outage(error, camera)
         return found
 
     def areas(self) -> dict[str, Areas]:

@@ -46,13 +46,18 @@ _CAUSES = {
     "hidden": _Cause(
         "partly hidden", "Aim the camera so that whole faces pass through its middle.", 3
     ),
+    "brief": _Cause(
+        "not seen long enough to be sure",
+        "Aim the camera where people pause, and enrol views of them from this camera.",
+        5,
+    ),
 }
 
 
 def diagnose(endings: Sequence[Ending]) -> Diagnosis:
     """Warns if half the faces were too poor to name. If all were too small, that is a fault."""
     faces = [ending for ending in endings if ending.verdict != "spoof"]
-    flaws = Counter(f.flaw for f in faces if f.verdict != "identified" and f.flaw in _CAUSES)
+    flaws = Counter(cause for cause in map(_cause, faces) if cause in _CAUSES)
     finding, remedy = "no face was too poor to name" if faces else "no face was seen lately", ""
     grade: Grade = "ok"
     if flaws:
@@ -72,6 +77,13 @@ def diagnose(endings: Sequence[Ending]) -> Diagnosis:
         flaws=dict(flaws),
         last_spoof=max((e.time for e in endings if e.verdict == "spoof"), default=None),
     )
+
+
+def _cause(face: Ending) -> str:
+    """Why it has no name. A stranger who was seen well needs no excuse."""
+    if face.verdict == "identified":
+        return ""
+    return face.flaw or ("brief" if face.verdict == "unsure" else "")
 
 
 def diagnose_outage(reason: str, camera: Camera | None) -> Diagnosis:

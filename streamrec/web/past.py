@@ -185,4 +185,6 @@ def _joined(stored: Visit, remembered: Description | None) -> Description:
     visit = (remembered or _FORGOTTEN) | asdict(stored) | {"unknown": stored.verdict == "unknown"}
     if remembered:  # if the history keeps no pictures, memory does
         visit |= {key: True for key in ("has_face", "has_snapshot") if remembered[key]}
+        # As when a stranger is named, which changes only the history.
+        visit["corrected"] |= bool(remembered["end"]) and remembered["person"] != stored.person
     return visit

@@ -45,6 +45,7 @@ class _Visit:
     stranger: int | None = None
     distance: float | None = None
     unknown: bool = False
+    spoof: bool = False
     corrected: bool = False  # by a user, whose word stands unless the matcher names someone
     flaw: str = ""
     media: Media | None = None
@@ -54,7 +55,7 @@ class _Visit:
     def verdict(self) -> str:
         if self.person is not None:
             return "identified"
-        return "unknown" if self.unknown else "unsure"
+        return "spoof" if self.spoof else "unknown" if self.unknown else "unsure"
 
     def plot(self, point: _Point) -> None:
         points = self.points
@@ -106,10 +107,15 @@ class Visits:
             case Score(candidates=(best, *_)) if visit := self._open.get(item.track):
                 if (person := self._numbers.get(best.name)) is not None:
                     visit.plot(_Point(item.time, best.distance, item.threshold, person))
-            case Left(spoof=True):
-                self._open.pop(item.track, None)
             case Left() if visit := self._open.get(item.track):
                 visit.id, visit.flaw = item.visit, item.flaw
+                if item.spoof:
+                    visit.spoof, visit.person, visit.unknown, visit.stranger = (
+                        True,
+                        None,
+                        False,
+                        None,
+                    )
                 self._close(item.track, item.time)
             case Heartbeat():
                 self._agree(item.present, item.time)

@@ -52,6 +52,7 @@ def test_a_profile_is_turned_away(flaw_of, data):
         ("", "ok", "no face was seen lately"),
         ("identified:small unknown:", "ok", "no face was too poor to name"),
         ("unsure:turned", "ok", "the only face was turned away"),
+        ("unsure: unknown:", "ok", "1 of 2 faces was not seen long enough to be sure"),
         ("unsure:turned " * 3, "warning", "3 of 3 faces were turned away"),
         ("unsure:dark identified: identified:", "ok", "1 of 3 faces was too dark or in glare"),
         (

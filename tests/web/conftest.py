@@ -10,6 +10,11 @@ from tests.web.site import serving
 expect.set_options(timeout=1000 * TIMEOUT_S)
 
 
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, enrolled, footage):
     with serving(tmp_path_factory.mktemp("web"), enrolled, footage) as site:

@@ -83,12 +83,14 @@ class Site:
 
 
 @contextmanager
-def serving(folder, enrolled, footage):
-    """Carl is at the door, and a stranger in the hall."""
-    portrait = Image.open(footage.woman).resize((256, 300))
-    cameras = {"door": looped(footage.man), "hall": still(portrait, folder / "hall.mp4")}
+def serving(folder, enrolled, footage, cameras=None, **keys):
+    """Unless `cameras` says otherwise, Carl is at the door, and a stranger in the hall."""
+    if cameras is None:
+        portrait = Image.open(footage.woman).resize((256, 300))
+        cameras = {"door": looped(footage.man), "hall": still(portrait, folder / "hall.mp4")}
     gallery = shutil.copy(enrolled, folder / "people.db")
-    with Daemon(folder, gallery=gallery, web=free_port(), liveness=False, types=()) as daemon:
+    keys = {"gallery": gallery, "web": free_port(), "liveness": False} | keys
+    with Daemon(folder, types=(), **keys) as daemon:
         site = Site(daemon)
         until(site.answers, "the page")
         daemon.ready().reload(cameras=cameras)  # only now, so that the page misses no event

@@ -179,8 +179,8 @@ def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
         assert not kept.faces.of("10")
 
 
-def test_a_picture_is_no_visit():
+def test_a_picture_is_listed_as_a_spoof():
     visits = Visits()
     visits.hear(Appeared(**about("a")))
     visits.hear(Left(**about("a"), name=None, spoof=True))
-    assert summary(visits) == {}
+    assert [(v["verdict"], v["unknown"]) for v in visits.recent(Filter())] == [("spoof", False)]

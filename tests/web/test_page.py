@@ -10,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from harness import web
+from harness.browser import new_page
 from harness.daemon import until
 from tests.web.site import still
 
@@ -64,11 +65,11 @@ def test_a_page_on_another_port_gets_no_token_no_frame_and_no_answer(browser, si
             self.wfile.write(f'<html><iframe src="{site.link}"></iframe>'.encode())
 
     ask = f"fetch('http://127.0.0.1:{site.port}/api/people').then(() => 'read', () => 'blocked')"
-    with browser.new_page() as page, web.serving(Neighbour) as address:
+    with new_page(browser) as page, web.serving(Neighbour) as address:
         page.goto(site.link)
         page.goto(f"http://{address}/")
         assert page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
-        assert page.frames[1].url.startswith("chrome-error:")
+        assert all(frame.title() != "streamrec" for frame in page.frames)
         assert page.evaluate(ask) == "blocked"
 
 

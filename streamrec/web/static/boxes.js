@@ -25,7 +25,7 @@ function showBox(box, face, size) {
   const { label, tone } = verdict(face);
   Object.assign(box.style, { left, top, width, height });
   box.dataset.tone = tone;
-  box.disabled = Boolean(face.spoof) || document.body.classList.contains("read-only");
+  box.disabled = face.verdict === "spoof" || document.body.classList.contains("read-only");
   box.ariaLabel = box.disabled ? label : `${label}: enrol this face`;
   box.onclick = () => enrolFace(face);
   write($("span", box), !tone && FLAWS[face.flaw] ? capital(FLAWS[face.flaw]) : label);

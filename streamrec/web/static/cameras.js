@@ -73,7 +73,7 @@ function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
   write($(".blank", element), live ? "" : excuse);
   offerButton($(".draw", element), live, () => editAreas(preview, areas));
   const faces = live && recent(scene, FRESH_MS) ? scene.faces : [];
-  const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, spoof: true }] : [];
+  const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, verdict: "spoof" }] : [];
   showBoxes($(".boxes", element), [...faces.filter((face) => face.track !== spoof?.track), ...pictures], preview?.size);
 }
 

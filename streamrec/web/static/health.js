@@ -1,11 +1,10 @@
 // How the cameras and the stages are doing. The daemon words each camera's diagnosis, as it does for `status`.
 
 import { $, fill, mark, write } from "./dom.js";
-import { capital, count, duration, sentence } from "./words.js";
+import { VERDICTS, capital, count, duration, sentence } from "./words.js";
 
 const ORDER = { estimator: -2, matcher: -1 }; // the extras follow
 const TONES = { up: "good", running: "good", down: "bad", restarting: "bad", ok: "", warning: "warn", fault: "bad" };
-const ENDINGS = ["identified", "unknown", "unsure", "spoof"];
 
 export function summary({ cameras, workers, diagnoses }) {
   const down = Object.values(cameras).filter((up) => !up).length;
@@ -48,9 +47,9 @@ function showWorker(card, worker) {
 }
 
 function showDiagnosis(part, { grade, finding, remedy, endings }) {
-  const total = ENDINGS.reduce((sum, ending) => sum + (endings[ending] ?? 0), 0);
+  const total = VERDICTS.reduce((sum, ending) => sum + (endings[ending] ?? 0), 0);
   $(".endings", part).hidden = !total;
-  for (const ending of ENDINGS) {
+  for (const ending of VERDICTS) {
     const [share, key] = part.querySelectorAll(`.${ending}`);
     share.hidden = key.hidden = !endings[ending];
     share.style.flexGrow = endings[ending];

@@ -98,6 +98,7 @@ addEventListener("unhandledrejection", (event) => {
 });
 addEventListener("hashchange", () => {
   closeDialogs();
+  scrollTo(0, 0);
   route();
 });
 addEventListener("pagehide", closeDialogs);

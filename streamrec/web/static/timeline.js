@@ -1,10 +1,9 @@
 // A day's visits hour by hour, as stacked bars. Choosing one lists that hour.
 
 import { $, fill, write } from "./dom.js";
-import { clock, count } from "./words.js";
+import { VERDICTS, clock, count } from "./words.js";
 
 const HOUR_S = 3600;
-const VERDICTS = ["identified", "unknown", "unsure"];
 
 const sum = (rows) => rows.reduce((total, row) => total + row.visits, 0);
 
@@ -31,5 +30,9 @@ export function showTimeline(day, rows, chosen, choose) {
     write($("span", item), new Date(1000 * start).toLocaleTimeString([], { hour: "numeric" }));
   });
   write($("strong", timeline), count(sum(rows), "visit"));
-  for (const verdict of VERDICTS) write($(`.legend .${verdict} span`, timeline), String(having(rows, verdict)));
+  for (const verdict of VERDICTS) {
+    const key = $(`.legend .${verdict}`, timeline);
+    key.hidden = !having(rows, verdict);
+    write($("span", key), String(having(rows, verdict)));
+  }
 }

@@ -29,19 +29,21 @@ export function describeVisit(card, visit) {
 export function explainVisit(card, visit) {
   const named = visit.name !== null;
   const last = visit.scores.at(-1);
-  const distance = last?.distance ?? visit.distance;
+  const enrollable = visit.has_face && visit.verdict !== "spoof";
   write($(".reason", card), reason(visit, last));
-  write($(".distance", card), distance === null ? "" : `Distance ${distance.toFixed(2)}`);
+  write($(".distance", card), last ? `Distance ${last.distance.toFixed(2)}` : "");
   write($(".threshold", card), last ? `Threshold ${last.threshold.toFixed(2)}` : "");
   plot($(".plot", card), visit.scores);
   write($(".add", card), named ? "Add views" : "Enrol");
-  offerButton($(".add", card), visit.has_face, () => enrolFace(visit));
-  offerButton($(".disown", card), visit.has_face && named, () => disownFace(visit));
+  offerButton($(".add", card), enrollable, () => enrolFace(visit));
+  offerButton($(".disown", card), enrollable && named, () => disownFace(visit));
 }
 
-function reason({ name, unknown, end, corrected, flaw }, last) {
+function reason({ name, unknown, verdict, end, corrected, flaw, distance }, last) {
+  if (verdict === "spoof") return "A print or a screen, so it got no name.";
   if (corrected) return name === null ? "Its name was taken away by hand." : "Named by hand.";
-  if (name !== null) return !last ? "" : last.distance > last.threshold ? "Named on earlier views." : "A close match.";
+  if (name !== null && !last) return distance === null ? "" : `Distance at the time: ${distance.toFixed(2)}`;
+  if (name !== null) return last.distance > last.threshold ? "Named on earlier views." : "A close match.";
   if (FLAWS[flaw]) return `The face ${end === null ? "is" : "was"} ${FLAWS[flaw]}.`;
   if (!last) return unknown ? "Matches nobody who is enrolled." : "Not seen clearly enough.";
   if (last.distance > last.threshold) {

@@ -28,6 +28,8 @@ export function moment(time) {
   return day === "Today" ? clock(time) : `${day}, ${clock(time)}`;
 }
 
+export const VERDICTS = ["identified", "unknown", "unsure", "spoof"];
+
 export const FLAWS = {
   small: "too small",
   dark: "too dark",
@@ -37,8 +39,8 @@ export const FLAWS = {
 };
 
 // Of a visit, or of a face in a scene.
-export function verdict({ name, unknown, stranger, spoof }) {
-  if (spoof) return { label: "A picture", tone: "bad" };
+export function verdict({ name, unknown, stranger, verdict }) {
+  if (verdict === "spoof") return { label: "A picture", tone: "bad" };
   if (name !== null) return { label: name, tone: "good" };
   if (!unknown) return { label: "Not sure", tone: "" };
   return { label: stranger ? `Stranger ${stranger}` : "Unknown", tone: "warn" };
