@@ -70,6 +70,14 @@ def showing(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> lis
     ]
 
 
+def two_names(gallery: Gallery, wrong: str, name: str | None) -> tuple[str, str | None]:
+    """The wrong name and the right one, as the gallery spells them."""
+    wrong, name = spelling(gallery, wrong), name and spelling(gallery, name)
+    if name == wrong:
+        raise StreamrecError(f'"{wrong}" is the name that it was given. Who is it instead?')
+    return wrong, name
+
+
 def correct(
     fitter: Fitter,
     wrong: str,
@@ -86,9 +94,7 @@ def correct(
     face = [each.clip for each in found]
     with Gallery(config.gallery) as gallery:
         registry.catch_up(gallery)
-        wrong, name = spelling(gallery, wrong), name and spelling(gallery, name)
-        if name == wrong:
-            raise StreamrecError(f'"{wrong}" is the name that it was given. Who is it instead?')
+        wrong, name = two_names(gallery, wrong, name)
         person = gallery.person(wrong)
         for each in filter(None, [person, gallery.find(name) if name else None]):
             fitter.fit([*gallery.clips(each), *face])  # slow, so before the gallery is locked

@@ -11,14 +11,14 @@ from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
-from streamrec.gallery.fit import Fitted, Fitter, load_view
+from streamrec.gallery.fit import Fitted, Fitter, appraisal_of
 from streamrec.gallery.names import new_name
 from streamrec.gallery.store import Revisions
 from streamrec.gallery.watcher import fitted
 from streamrec.protocol.codec import encode
 from streamrec.stages import likeness
 from streamrec.stages.decision import Enrolled, People
-from streamrec.stages.enrolment import Appraisal, appraise
+from streamrec.stages.enrolment import Appraisal
 from streamrec.stages.recogniser import Method
 
 MAX_STRAY_SHARE = 0.4  # of the sources; with more, it is not plain which face is meant
@@ -92,7 +92,7 @@ def draft(
         tuple(strays),
         tuple(fitter.fit([each.clip]).models[0] for each in new),
         fitter.fit(clips),
-        appraise([[load_view(view) for view in clip.views] for clip in own(clips)]),
+        appraisal_of(own(clips)),
         revision,
         negative and is_alike(fitter, own(stored), [each.clip for each in found]),
     )

@@ -13,7 +13,7 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, StoredView
 from streamrec.protocol.messages import Model, View
 from streamrec.recognisers import Recogniser
-from streamrec.stages.enrolment import Sighting
+from streamrec.stages.enrolment import Appraisal, Sighting, appraise
 from streamrec.stages.estimator import Sample, fit_clips
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Method, Observation
@@ -86,3 +86,11 @@ def load_view(stored: StoredView) -> View:
     if crop is None:
         raise StreamrecError(f"view {stored.id} of the gallery is damaged")
     return View(np.asarray(crop), np.array(stored.landmarks, np.float32), stored.quality)
+
+
+def best_view(clips: Sequence[Clip]) -> StoredView:
+    return max((view for clip in clips for view in clip.views), key=lambda view: view.quality)
+
+
+def appraisal_of(clips: Sequence[Clip]) -> Appraisal:
+    return appraise([[load_view(view) for view in clip.views] for clip in clips])

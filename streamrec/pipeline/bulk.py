@@ -4,17 +4,18 @@ Workers read the files and draft one person each. The caller's process checks ea
 everyone before it, and stores it. So a run that is cut short keeps what it has done.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from streamrec.adapters.processes import Map
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Gallery
+from streamrec.gallery import Gallery, StoredView
 from streamrec.gallery.enrol import Draft, Outdated, Registry, enrol
-from streamrec.gallery.fit import Fitter
+from streamrec.gallery.fit import Fitter, best_view
 from streamrec.pipeline import Pipeline, shared_pipeline
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import Appraisal
@@ -22,8 +23,12 @@ from streamrec.stages.enrolment import Appraisal
 # Frigate keeps the faces that nobody has sorted yet in the first. The rest are made by systems.
 NOT_PEOPLE = "train", "__MACOSX", "@eaDir", "lost+found"
 
-# A draft, or why there is none; and why any files were skipped.
-_Drafted = tuple[Draft | str, tuple[str, ...]]
+
+class Attempt(NamedTuple):
+    name: str
+    draft: Draft | None
+    problem: str  # why there is no draft
+    skipped: tuple[str, ...]  # why, for each file that was left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,7 @@ class Outcome:
     added: int = 0  # clips and photos that were new
     problem: str = ""
     skipped: tuple[str, ...] = ()
+    face: StoredView | None = field(default=None, repr=False)  # the best view
 
     def __str__(self) -> str:
         if not self.appraisal:
@@ -61,48 +67,58 @@ def enrol_people(
     pipeline: Pipeline, folders: list[Path], force: bool = False, spread: Map | None = None
 ) -> Iterator[Outcome]:
     """In the order of `folders`. What is wrong with one person costs nobody else."""
-    fitter = Fitter(pipeline.recogniser)
-    registry = Registry(fitter)
     if spread:
-        drafts = spread(partial(_draft_in_worker, pipeline.config, force), folders)
+        attempts = spread(partial(_read_in_worker, pipeline.config, force), folders)
     else:
-        drafts = map(partial(_draft, pipeline, force), folders)
-    for folder, (drafted, skipped) in zip(folders, drafts, strict=True):
+        attempts = map(partial(_read, pipeline, force), folders)
+    return store_each(pipeline, attempts, force)
+
+
+def attempt(enrolment: Enrolment, name: str) -> Attempt:
+    try:
+        draft, problem = enrolment.draft(name), ""
+    except StreamrecError as error:
+        draft, problem = None, str(error)
+    skipped = tuple(text for text in map(str, enrolment.skipped) if text != problem)
+    return Attempt(name.encode(errors="replace").decode(), draft, problem, skipped)
+
+
+def store_each(pipeline: Pipeline, attempts: Iterable[Attempt], force: bool) -> Iterator[Outcome]:
+    registry = Registry(Fitter(pipeline.recogniser))
+    for name, draft, problem, skipped in attempts:
         try:
-            if isinstance(drafted, str):
-                raise StreamrecError(drafted)
-            done = _store(fitter, registry, drafted, force)
+            done = draft and _store(pipeline, registry, draft, force)
         except StreamrecError as error:
-            name = folder.name.encode(errors="replace").decode()
-            yield Outcome(name, None, problem=str(error), skipped=skipped)
+            done, problem = None, str(error)
+        if done:
+            face = best_view([each.clip for each in (*done.new, *done.repeated)])
+            yield Outcome(done.name, done.appraisal, len(done.new), "", skipped, face)
         else:
-            yield Outcome(done.name, done.appraisal, len(done.new), skipped=skipped)
+            yield Outcome(name, None, 0, problem, skipped)
 
 
-def _draft_in_worker(config: Config, force: bool, folder: Path) -> _Drafted:
-    return _draft(shared_pipeline(config), force, folder)
+def _read_in_worker(config: Config, force: bool, folder: Path) -> Attempt:
+    return _read(shared_pipeline(config), force, folder)
 
 
-def _draft(pipeline: Pipeline, force: bool, folder: Path) -> _Drafted:
+def _read(pipeline: Pipeline, force: bool, folder: Path) -> Attempt:
     enrolment = Enrolment(pipeline, force=force)
-    drafted: Draft | str
     try:
         enrolment.add_source(str(folder.absolute()))
-        drafted = enrolment.draft(folder.name)
+        made = attempt(enrolment, folder.name)
     except StreamrecError as error:
-        drafted = str(error)
+        made = Attempt(folder.name.encode(errors="replace").decode(), None, str(error), ())
     parent = f"{folder.absolute().parent}/"
-    skipped = tuple(str(reason).replace(parent, "") for reason in enrolment.skipped)
-    return drafted.replace(parent, "") if isinstance(drafted, str) else drafted, skipped
+    problem, *skipped = (text.replace(parent, "") for text in (made.problem, *made.skipped))
+    return made._replace(problem=problem, skipped=tuple(skipped))
 
 
-def _store(fitter: Fitter, registry: Registry, drafted: Draft, force: bool) -> Draft:
+def _store(pipeline: Pipeline, registry: Registry, draft: Draft, force: bool) -> Draft:
     try:
-        with Gallery(fitter.recogniser.config.gallery, create=True) as gallery:
+        with Gallery(pipeline.config.gallery, create=True) as gallery:
             registry.catch_up(gallery)  # which may refit people, so before the gallery is locked
             with gallery.together():
                 registry.catch_up(gallery)
-                registry.store(gallery, drafted, force)
+                return registry.store(gallery, draft, force)
     except Outdated:  # as when the folder has both "Ada" and "ada"
-        return enrol(fitter, drafted.name, [*drafted.new, *drafted.repeated], force)
-    return drafted
+        return enrol(Fitter(pipeline.recogniser), draft.name, [*draft.new, *draft.repeated], force)

@@ -9,18 +9,30 @@ import pickle
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, cast
 
 from aiohttp import web
 
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.stages.enrolment import Sighting, varied
-from streamrec.web.forms import EnrolJob, EnrolRequest, checked, read_form, read_json
+from streamrec.web.forms import (
+    NO_PICTURE,
+    EnrolRequest,
+    Job,
+    ManyRequest,
+    MergeRequest,
+    checked,
+    read_form,
+    read_json,
+)
 from streamrec.web.guard import Refusal
+from streamrec.web.people import PERSON
 from streamrec.web.recent import RecentActivity
 
 MIN_WATCH_S = 3.0  # for which a face in view is watched, at least, before it is enrolled
@@ -33,27 +45,52 @@ class Enrolling:
         self._turn = asyncio.Lock()  # one at a time, to bound the memory
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post("/api/people", self._enrol)]
+        return [
+            web.post("/api/people", self._enrol),
+            web.post("/api/people/many", self._enrol_many),
+            web.post(f"{PERSON}/merge", self._merge),
+        ]
 
     async def _enrol(self, request: web.Request) -> web.Response:
+        async with self._job(request, EnrolRequest) as job:
+            form = cast(EnrolRequest, job.form)
+            if sum(map(bool, (form.track, form.visit, form.stranger, job.uploads))) != 1:
+                raise Refusal(400, 'give one of a "track", a "visit", a "stranger", or files')
+            if len(form.faces) > len(job.uploads):
+                raise Refusal(400, "faces: there are more than files")
+            sightings = await self._collect_views(form.track) if form.track else []
+            answer = await _run_enroller(replace(job, sightings=sightings))
+        if "error" not in answer:
+            await self._correct_visits(form, answer["id"], answer.pop("tracks"))
+        return _response(answer, 201)
+
+    async def _enrol_many(self, request: web.Request) -> web.Response:
+        async with self._job(request, ManyRequest) as job:
+            if not 0 < len(job.uploads) == len(cast(ManyRequest, job.form).names):
+                raise Refusal(400, 'give files, and in "names" one name for each')
+            return _response(await _run_enroller(job), 200)
+
+    async def _merge(self, request: web.Request) -> web.Response:
+        async with self._job(request, MergeRequest) as job:
+            person = int(request.match_info["person"])
+            return _response(await _run_enroller(replace(job, person=person)), 200)
+
+    @asynccontextmanager
+    async def _job(
+        self, request: web.Request, kind: type[EnrolRequest | ManyRequest | MergeRequest]
+    ) -> AsyncIterator[Job]:
         async with self._turn:
             with ExitStack() as files:
                 if request.content_type == "multipart/form-data":
                     fields, uploads = await read_form(request, files)
                 else:
                     fields, uploads = await read_json(request), []
-                form = checked(EnrolRequest, fields)
-                if bool(form.track) == bool(uploads):
-                    raise Refusal(400, 'give either the "track" of a visit, or files')
-                sightings = await self._collect_views(form.track) if form.track else []
                 private = Endpoints(self._config).folder
                 links = Path(files.enter_context(tempfile.TemporaryDirectory(dir=private)))
-                answer = await _run_enroller(
-                    EnrolJob(self._config, form, sightings, uploads, links)
-                )
-        return web.json_response(answer, status=422 if "error" in answer else 201)
+                yield Job(self._config, checked(kind, fields), links, uploads)
 
     async def _collect_views(self, track: str) -> list[Sighting]:
+        """None if memory has none, but the history may."""
         recent = self._recent
         await recent.catch_up()
         since = min([time.monotonic(), *(sighting.time for sighting in recent.faces.of(track))])
@@ -61,12 +98,30 @@ class Enrolling:
             while recent.visits.is_open(track) and time.monotonic() - since < MIN_WATCH_S:
                 await asyncio.sleep(0.2)
                 await recent.catch_up()
-        if not (sightings := recent.faces.of(track)):
-            raise Refusal(404, "no clear picture of this face is in memory. Face the camera again.")
-        return varied(sightings)
+        if not (sightings := recent.sightings(track)) and not self._config.history:
+            raise Refusal(404, NO_PICTURE)
+        return sightings and varied(sightings)
+
+    async def _correct_visits(
+        self, form: EnrolRequest, person: int | None, tracks: list[str]
+    ) -> None:
+        """The enroller has done the same in the history."""
+        await self._recent.catch_up()
+        visits = self._recent.visits
+        for track in {*tracks, form.track or ""}:
+            theirs = (visits.describe(track) or {}).get("person") == person
+            if form.negative and theirs:
+                visits.correct(track, None)
+            elif not form.negative and (not theirs or form.wrong):
+                visits.correct(track, person)
 
 
-async def _run_enroller(job: EnrolJob) -> Any:
+def _response(answer: dict[str, Any], success: int) -> web.Response:
+    failure = 404 if answer.get("code") == "not_found" else 422
+    return web.json_response(answer, status=failure if "error" in answer else success)
+
+
+async def _run_enroller(job: Job) -> Any:
     command = sys.executable, "-P", "-m", "streamrec.web.enroller"
     descriptors = [upload.descriptor for upload in job.uploads]
     # In a session of its own, it is spared the terminal's Ctrl-C, and ends when we say so.

@@ -1,5 +1,7 @@
 """The crops of recent tracks, from which a face can be shown or enrolled."""
 
+import base64
+
 import cv2
 from aiohttp import web
 
@@ -61,6 +63,10 @@ class Faces:
 
 def jpeg(view: View) -> bytes:
     return cv2.imencode(".jpg", view.crop, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
+def jpeg_text(view: View) -> str:
+    return base64.b64encode(jpeg(view)).decode()
 
 
 def portrait(view: View) -> web.Response:

@@ -1,16 +1,24 @@
 """What a request carries: checked fields, and uploads, which never reach a disk."""
 
 import asyncio
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
-from pydantic import PositiveInt, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
@@ -21,18 +29,48 @@ MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
 MAX_FILES = 100
 MAX_FIELDS = 16
 STALL_S = 30.0  # for which an upload may stand still
+NO_PICTURE = "no clear picture of this face is kept. Face the camera again."
+NOT_ENROLLED = "this person is not enrolled any more"
 
 S = TypeVar("S", bound=Section)
+
+_Number = Annotated[int, Field(gt=0, lt=2**63)]
+# The fields of a multipart form are text.
+_FromJson = BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
 
 
 class EnrolRequest(Section):
     """The fields of the request."""
 
-    name: Name
+    name: Name | None = None
+    person: _Number | None = None  # in place of `name`: someone who must be enrolled already
     track: str | None = None
+    visit: _Number | None = None
+    stranger: _Number | None = None
     negative: bool = False
     force: bool = False
     face: PositiveInt | None = None
+    faces: Annotated[tuple[NonNegativeInt | None, ...], _FromJson] = ()  # by file; 0 skips it
+    wrong: Name | None = None  # the name that the face is given, and should not be
+    move: Annotated[list[int], _FromJson] | None = None  # the clips of `wrong` that show the face
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if (self.name and self.person) or not (self.name or self.person or self.wrong):
+            raise ValueError('give a "name", or the id of a "person"')
+        if self.wrong and self.negative:
+            raise ValueError('"wrong" does not go with "negative"')
+        return self
+
+
+class ManyRequest(Section):
+    names: Annotated[list[str], _FromJson]  # by file
+    force: bool = False
+
+
+class MergeRequest(Section):
+    into: Name
+    force: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +80,22 @@ class Upload:
 
 
 @dataclass(frozen=True, slots=True)
-class EnrolJob:
+class Job:
+    """What is done in a process of its own."""
+
     config: Config
-    form: EnrolRequest
-    sightings: list[Sighting]  # of the track
-    uploads: list[Upload]
+    form: EnrolRequest | ManyRequest | MergeRequest
     links: Path  # an empty folder, in which to give the uploads a path
+    uploads: Sequence[Upload] = ()
+    sightings: Sequence[Sighting] = ()  # of the track
+    person: int = 0  # who is merged
 
 
 def checked(kind: type[S], fields: Any) -> S:
     try:
         return kind.model_validate(fields)
+    except RecursionError:
+        raise Refusal(400, "a list is nested too deeply") from None
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ")

@@ -1,7 +1,6 @@
 """The API for the gallery. A person's URL holds their number, since a name may be `..` or `a/b`."""
 
 import asyncio
-import base64
 import logging
 from collections.abc import Callable
 from dataclasses import asdict
@@ -12,17 +11,20 @@ from aiohttp import web
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
 from streamrec.gallery import Clip, Gallery
-from streamrec.gallery.fit import load_view
+from streamrec.gallery.fit import appraisal_of, best_view, load_view
 from streamrec.gallery.forgetting import forget
-from streamrec.web.faces import jpeg, portrait
-from streamrec.web.forms import checked, read_json
+from streamrec.gallery.store import NameTaken
+from streamrec.web.faces import jpeg_text, portrait
+from streamrec.web.forms import NOT_ENROLLED, checked, read_json
 from streamrec.web.guard import Refusal
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_PERSON = "/api/people/{person:[0-9]{1,18}}"
+PERSON = "/api/people/{person:[0-9]{1,18}}"
+_VIEW = PERSON + "/views/{view:[0-9]{1,18}}"
+UNDO_S = 120.0  # for which a removed view stays in memory
 
 
 class _Renaming(Section):
@@ -32,15 +34,17 @@ class _Renaming(Section):
 class People:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._removed: dict[tuple[int, int], Clip] = {}  # by person and view
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/people", self._list),
-            web.get(_PERSON, self._show),
-            web.patch(_PERSON, self._rename),
-            web.delete(_PERSON, self._forget),
-            web.get(_PERSON + "/portrait", self._portrait),
-            web.delete(_PERSON + "/views/{view:[0-9]{1,18}}", self._remove_view),
+            web.get(PERSON, self._show),
+            web.patch(PERSON, self._rename),
+            web.delete(PERSON, self._forget),
+            web.get(PERSON + "/portrait", self._portrait),
+            web.delete(_VIEW, self._remove_view),
+            web.put(_VIEW, self._put_view_back),
         ]
 
     async def _list(self, _: web.Request) -> web.Response:
@@ -49,39 +53,56 @@ class People:
     async def _show(self, request: web.Request) -> web.Response:
         def describe(gallery: Gallery, name: str) -> dict[str, Any]:
             person = gallery.person(name)
-            views = [view for clip in gallery.clips(person) for view in _views(clip)]
-            return {"id": person, "name": name, "views": views}
+            clips = gallery.clips(person)
+            own = [clip for clip in clips if not clip.negative]
+            appraisal = asdict(appraisal_of(own)) if own else {"grade": None, "tips": []}
+            views = [view for clip in clips for view in _views(clip)]
+            return appraisal | {"id": person, "name": name, "views": views}
 
         return web.json_response(await self._with_person(request, describe))
 
     async def _portrait(self, request: web.Request) -> web.Response:
         clips = await self._with_person(request, lambda g, name: g.clips(g.person(name)))
-        views = [view for clip in clips if not clip.negative for view in clip.views]
-        if not views:
+        if not (own := [clip for clip in clips if not clip.negative]):
             raise Refusal(404, "every view of this person is damaged")
-        best = max(views, key=lambda view: view.quality)  # before decoding, for there may be many
-        return portrait(load_view(best))
+        return portrait(load_view(best_view(own)))
 
     async def _rename(self, request: web.Request) -> web.Response:
         new = checked(_Renaming, await read_json(request)).name
-        await self._with_person(request, lambda gallery, name: gallery.rename(name, new))
+        try:
+            await self._with_person(request, lambda gallery, name: gallery.rename(name, new))
+        except NameTaken as error:
+            raise Refusal(400, str(error), "name_taken") from None
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
         done = await self._with_person(request, lambda _, name: forget(self._config, name))
+        person = int(request.match_info["person"])
+        self._removed = {key: clip for key, clip in self._removed.items() if key[0] != person}
         for note in done.notes:
             log.warning("%s", note)
         return web.Response(status=204)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
-        view = int(request.match_info["view"])
-        await self._with_person(request, lambda gallery, name: gallery.remove_view(name, view))
+        key = _, view = _person_and_view(request)
+        clip = await self._with_person(
+            request, lambda gallery, name: gallery.remove_view(name, view)
+        )
+        self._removed[key] = clip
+        asyncio.get_running_loop().call_later(UNDO_S, lambda: self._removed.pop(key, None))
+        return web.Response(status=204)
+
+    async def _put_view_back(self, request: web.Request) -> web.Response:
+        if not (clip := self._removed.get(key := _person_and_view(request))):
+            raise Refusal(404, f"a view can be put back only within {UNDO_S:g} s")
+        await self._with_person(request, lambda gallery, name: gallery.put_back(name, clip))
+        self._removed.pop(key, None)
         return web.Response(status=204)
 
     async def _with_person(self, request: web.Request, action: Callable[[Gallery, str], T]) -> T:
         def act(gallery: Gallery) -> T:
             if not (found := gallery.revisions().get(int(request.match_info["person"]))):
-                raise Refusal(404, "this person is not enrolled")
+                raise Refusal(404, NOT_ENROLLED)
             return action(gallery, found[0])
 
         return await self._in_gallery(act)
@@ -96,6 +117,10 @@ class People:
         return await asyncio.to_thread(act)
 
 
+def _person_and_view(request: web.Request) -> tuple[int, int]:
+    return int(request.match_info["person"]), int(request.match_info["view"])
+
+
 def _everyone(gallery: Gallery) -> list[dict[str, Any]]:
     numbers = {name: person for person, (name, _) in gallery.revisions().items()}
     return [{"id": numbers[p.name], **asdict(p)} for p in gallery.people() if p.name in numbers]
@@ -108,7 +133,7 @@ def _views(clip: Clip) -> list[dict[str, Any]]:
             "negative": clip.negative,
             "added": clip.added,
             "quality": round(view.quality, 2),
-            "jpeg": base64.b64encode(jpeg(load_view(view))).decode(),
+            "jpeg": jpeg_text(load_view(view)),
         }
         for view in clip.views
     ]

@@ -1,77 +1,95 @@
-// The dialog that enrols a face in view or some files, as a person or as their look-alike.
+// The dialog that enrols a visit, a stranger or some files, and that corrects a wrong name.
+//
+// Saving may be answered with a question: which face of a file, whose stored pictures these are, or whether the
+// user is sure. The answer goes with the next try, and is dropped when the name or the files change.
 
 import { get, request } from "./api.js";
 import { $, erase, paintFrom, write } from "./dom.js";
-import { tell } from "./notice.js";
-import { capital, count } from "./words.js";
+import { report } from "./outcome.js";
+import { answers, askWhichFaces, askWhoseViews, clearQuestions } from "./questions.js";
+import { sentence } from "./words.js";
 
 export const gallery = new EventTarget(); // says "change" when the page has changed it
 
 const dialog = $("#enrol");
 const form = $("form", dialog);
 const fields = form.elements;
-let subject; // { track, negative }
+const CORRECTION_HINT = "Give the right name, or leave it empty for someone who is not to be enrolled.";
+let subject; // the request's fields that the form does not hold
 let sending = null;
 
 export function enrolFace({ track, name }) {
-  const hint = "Nothing is stored until you save.";
-  open(name === null ? "Who is this?" : "Add these views", hint, { track, name });
+  open(name ? "Add these views" : "Who is this?", "Nothing is stored until you save.", { track }, name);
+}
+
+export function enrolStranger({ stranger, best_visit }) {
+  open(`Who is stranger ${stranger}?`, "All their visits get the name.", { stranger });
+  paintFrom($("canvas", form), `face?visit=${best_visit}`);
 }
 
 export function disownFace({ track, name }) {
-  const hint = "This face is stored as a look-alike, and is not given the name again.";
-  open(`This is not ${name}`, hint, { track, name, negative: true });
+  open(`Not ${name}. Who is it?`, CORRECTION_HINT, { track, wrong: name });
 }
 
-export function enrolFiles(name = "", negative = false) {
+// For a new person, or for one who is enrolled.
+export function enrolFiles({ id, name } = {}, negative = false) {
   const title = negative ? `A look-alike of ${name}` : name ? `More of ${name}` : "Add a person";
-  open(title, "A short clip, with the head turning a little, works best.", { name, negative });
+  open(title, "A short clip, with the head turning a little, works best.", id ? { person: id, negative } : {});
 }
 
-function open(title, hint, { track, name, negative = false }) {
-  subject = { track, negative };
+export function enrolDropped(files) {
+  enrolFiles();
+  fields.files.files = files;
+}
+
+export function closeFor(person) {
+  if (dialog.open && subject.person === person) dialog.close();
+}
+
+function open(title, hint, about, name) {
   form.reset();
-  write($("#enrol-title"), title);
-  write($("#enrol-hint"), hint);
-  Object.assign(fields.name, { value: name ?? "", readOnly: negative });
-  fields.files.disabled = Boolean(track);
-  dropQuestions();
-  if (track) paintFrom($("canvas", form), `face?${new URLSearchParams({ track })}`);
+  setSubject(title, hint, about);
+  fields.name.value = name ?? "";
+  fields.files.disabled = Boolean(about.track || about.stranger);
+  clearQuestions();
+  clearDoubt();
+  if (about.track) paintFrom($("canvas", form), `face?${new URLSearchParams({ track: about.track })}`);
   get("people").then(suggest, console.warn);
   dialog.showModal();
 }
 
-// What was answered about some files must not hold for others.
-function dropQuestions() {
-  write($(".error", form), "");
-  fields.face.disabled = fields.force.disabled = true;
-  fields.force.checked = false;
+function setSubject(title, hint, about) {
+  subject = about;
+  write($("#enrol-title"), title);
+  write($("#enrol-hint"), hint);
+  Object.assign(fields.name, { disabled: Boolean(about.person), required: !about.wrong });
 }
 
-const suggest = (people) => $("#names").replaceChildren(...people.map(({ name }) => new Option(name)));
+export const suggest = (people) => $("#names").replaceChildren(...people.map(({ name }) => new Option(name)));
+
+function clearDoubt() {
+  write($(".error", form), "");
+  Object.assign(fields.force, { disabled: true, checked: false });
+  fields.correct.hidden = true;
+}
 
 function contents() {
-  const body = new FormData(form);
-  if (subject.track) return { json: { ...Object.fromEntries(body), ...subject } };
-  body.append("negative", subject.negative);
+  const given = { ...subject, ...answers(), force: fields.force.checked };
+  if (!fields.name.disabled && fields.name.value.trim()) given.name = fields.name.value;
+  if (fields.files.disabled) return { json: given };
+  const body = new FormData();
+  for (const [key, value] of Object.entries(given)) body.append(key, Array.isArray(value) ? JSON.stringify(value) : value);
+  for (const file of fields.files.files) body.append("files", file);
   return { body };
 }
 
 function setSending(controller) {
   sending = controller;
   Object.assign(fields.save, { ariaDisabled: Boolean(sending), textContent: sending ? "Saving…" : "Save" });
+  fields.name.readOnly = Boolean(sending); // or a doubt about one name would be shown beside another
 }
 
-function report({ name, grade, views, tips, skipped }) {
-  const notes = skipped.map((problem) => `Skipped ${problem}`);
-  if (subject.negative) return tell("Look-alike stored", `This face will not be taken for ${name}.`, notes);
-  const text = `${capital(grade)} quality, with ${count(views, "view")}.`;
-  tell(`${name} is enrolled`, tips.length ? `${text} To improve it:` : text, [...tips.map(capital), ...notes]);
-}
-
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  if (sending) return;
+async function save() {
   setSending(new AbortController());
   write($(".error", form), "");
   try {
@@ -79,19 +97,44 @@ form.addEventListener("submit", async (event) => {
     const outcome = await response.json();
     dialog.close();
     gallery.dispatchEvent(new Event("change"));
-    report(outcome);
+    report(outcome, subject);
   } catch (error) {
-    const known = error.code === "needs_force";
-    write($(".error", form), known ? `${capital(error.message)}.` : error.message);
-    if (known) fields.force.disabled = false;
-    if (error.code === "unclear_face") fields.face.disabled = false;
+    if (!sending.signal.aborted) showFailure(error);
   } finally {
     setSending(null);
   }
-});
+}
 
-fields.files.addEventListener("change", dropQuestions);
+function showFailure({ code, message, details }) {
+  if (code === "unclear_face") return askWhichFaces(details.files);
+  if (code === "whose_views") return askWhoseViews(details.clips, subject.wrong, fields.name);
+  write($(".error", form), sentence(message));
+  fields.force.disabled &&= code !== "needs_force";
+  if (details?.known && !subject.wrong) {
+    const textContent = subject.negative ? "See if it was enrolled by mistake" : "That name is wrong for it";
+    Object.assign(fields.correct, { hidden: false, textContent, onclick: () => correct(details.known) });
+  }
+  $(".error", form).scrollIntoView({ block: "nearest" });
+}
+
+function correct(wrong) {
+  const { negative, person, ...source } = subject;
+  setSubject(`Not ${wrong}. Who is it?`, CORRECTION_HINT, negative ? { ...source, wrong } : { ...subject, wrong });
+  clearDoubt();
+  form.requestSubmit();
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (!sending) save();
+});
+form.addEventListener("input", ({ target }) => {
+  if (target !== fields.force) clearDoubt();
+  if (target === fields.files) clearQuestions();
+});
 dialog.addEventListener("close", () => {
+  if (dialog.open) return; // the event comes late, and the dialog has been opened again
   sending?.abort();
   erase($("canvas", form));
+  clearQuestions();
 });

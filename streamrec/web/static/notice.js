@@ -17,17 +17,20 @@ export function complain({ message }) {
   fading = setTimeout(() => toast.togglePopover(false), TOAST_MS);
 }
 
-export const tell = (title, text, items) => show(title, text, items, "Done", false);
+export const tell = (title, text, items) => show(title, text, items, "Done");
 
-export const confirmLoss = (title, text, action) => show(title, text, [], action, true);
+export const ask = (title, text, action) => show(title, text, [], action, "primary");
 
-function show(title, text, items, action, grave) {
+export const confirmLoss = (title, text, action) => show(title, text, [], action, "danger");
+
+// A question has a `style` for its action.
+function show(title, text, items, action, style) {
   write($("#notice-title"), title);
   write($("#notice-text"), text);
   const entries = items.map((textContent) => Object.assign(document.createElement("li"), { textContent }));
   $("#notice-list").replaceChildren(...entries);
-  $("#notice-no").hidden = !grave;
-  Object.assign($("#notice-yes"), { textContent: action, className: grave ? "danger" : "primary" });
+  $("#notice-no").hidden = !style;
+  Object.assign($("#notice-yes"), { textContent: action, className: style ?? "primary" });
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((answer) => (dialog.onclose = () => answer(dialog.returnValue === "yes")));

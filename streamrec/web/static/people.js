@@ -2,19 +2,21 @@
 
 import { get, repeat } from "./api.js";
 import { $, fill, paintFrom, write } from "./dom.js";
-import { enrolFiles, gallery } from "./enrol.js";
-import { openPerson } from "./person.js";
+import { enrolFiles, gallery, suggest } from "./enrol.js";
+import "./folder.js";
+import { followPerson, openPerson } from "./person.js";
 import { count } from "./words.js";
 
 const MOST = 60; // shown at once; the search finds the others
 
 let people = [];
 
-export const watchPeople = (signal) => repeat(() => refresh(signal), 4000, signal);
+export const watchPeople = (signal) => repeat(() => refresh(signal), 2000, signal);
 
 async function refresh(signal) {
   people = await get("people", signal);
   show();
+  await followPerson(people);
 }
 
 const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
@@ -23,7 +25,7 @@ function show() {
   const sought = plain($("#search").value.trim());
   const found = people.filter(({ name }) => plain(name).includes(sought));
   fill($("#everyone"), "#someone", found.slice(0, MOST), (person) => person.id, showPerson);
-  const advice = "Nobody is enrolled yet. Add photos or a clip here, or choose a face on a live camera.";
+  const advice = "Nobody is enrolled yet. Add photos or a clip here, drop a folder of people, or choose a face on a live camera.";
   write($("#nobody"), people.length ? "Nobody has such a name." : advice);
   write($("#unlisted"), found.length > MOST ? `Search to find the other ${found.length - MOST}.` : "");
 }
@@ -31,7 +33,10 @@ function show() {
 function showPerson(item, { id, name, views, negatives }) {
   write($("strong", item), name);
   write($(".quiet", item), count(views, "view") + (negatives ? ` · ${count(negatives, "look-alike")}` : ""));
-  $("button", item).onclick = () => openPerson(id);
+  $("button", item).onclick = () => {
+    suggest(people.filter((other) => other.id !== id));
+    return openPerson(id);
+  };
   if (item.dataset.views !== String(views)) paintFrom($("canvas", item), `people/${id}/portrait`);
   item.dataset.views = views;
 }
