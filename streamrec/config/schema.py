@@ -94,12 +94,6 @@ class Camera(Section):
 
     shorthand = "source"
 
-    @property
-    def sub(self) -> Self:
-        """Its sub-stream as a camera, with the settings that the two share."""
-        own = dict.fromkeys(("substream", "hardware_decoder", "size", "format"))
-        return self.model_copy(update=own | {"source": self.substream})
-
     @model_validator(mode="after")
     def _settings_suit_the_source(self) -> Self:
         if "://" in self.source and (self.size or self.format):

@@ -55,6 +55,23 @@ def spellings(camera: Camera) -> list[str]:
     return [f"{start}:{quote(password, safe='')}@{login['rest']}" for password in choices]
 
 
+def split_path(url: str) -> tuple[str, str]:
+    """All up to the end of the host and port, and the rest."""
+    login = _login(url)
+    rest = login["rest"] if login else url.partition("://")[2]
+    path = re.sub(r"^[^/?#]*", "", rest)
+    return url.removesuffix(path), path
+
+
+def sub_camera(camera: Camera, url: str) -> Camera:
+    """A sub-stream as a camera. On the source's own host and port it needs no login of its own."""
+    if "://" in url and not _login(url) and shown(url) == shown(camera.source):
+        url = split_path(camera.source)[0] + split_path(url)[1]
+    password_file = camera.password_file if _login(url) else None
+    own = dict.fromkeys(("substream", "hardware_decoder", "size", "format"))
+    return camera.model_copy(update=own | {"source": url, "password_file": password_file})
+
+
 def _login(source: str) -> dict[str, str] | None:
     """A password may hold any character, so it ends at the last @ that a host may follow."""
     for at in reversed([found.start() for found in re.finditer("@", source)]):

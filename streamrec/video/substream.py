@@ -20,6 +20,7 @@ from streamrec.stages.capture import Capture
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.waking import StirDetector, WakeTimer
+from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
 from streamrec.video.framing import WHOLE, OtherScene, Reframed, main_part
 
@@ -59,7 +60,9 @@ class TwoFeeds:
         self, main: Feed, name: str, camera: Camera, finder: Finder, capture: Capture
     ) -> None:
         """`capture` is only asked what the frames have shown. The caller gives them to it."""
-        self._main, self._sub = main, Feed(name, camera.sub, every_frame=True)
+        assert camera.substream
+        self._main = main
+        self._sub = Feed(name, sub_camera(camera, camera.substream), every_frame=True)
         self.state: CameraChanged | None = None
         self._camera, self._finder, self._capture = camera, finder, capture
         self._timer, self._detector = WakeTimer(), StirDetector(WatchedArea(camera, (1, 1)))
