@@ -41,6 +41,7 @@ variables:
 triggers:
   - trigger: state
     entity_id: !input stranger
+    from: "off"  # and not from unavailable, as when the camera reconnects
     to: "on"
     for:
       seconds: !input wait
