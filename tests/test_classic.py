@@ -1,6 +1,8 @@
 """The paper's recogniser, from its parts to the commands."""
 
 import cmath
+import json
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -13,7 +15,11 @@ from harness.degrade import read
 from harness.studio import crops_of, estimated, fitter, matched, named, person, pipeline, reports_of
 from harness.video import film
 from streamrec import recognisers
-from streamrec.config import Config
+from streamrec.config import Config, load
+from streamrec.evaluation.calibration import faultless
+from streamrec.evaluation.plan import Labelled, Plan
+from streamrec.evaluation.study import gather
+from streamrec.evaluation.trials import compare_all, ranked_first, run, tally
 from streamrec.protocol.codec import decode, encode
 from streamrec.protocol.events import Identified, Scene, Unknown
 from streamrec.protocol.messages import Crops, View
@@ -200,6 +206,32 @@ def test_a_stranger_who_takes_a_named_face_s_place_does_not_keep_its_name(data, 
     cut = len(known) / 30
     assert "signer1" in {face.name for s in scenes if s.time < cut for face in s.faces}
     assert {face.name for s in scenes if s.time > cut for face in s.faces} == {None}
+
+
+def test_it_ranks_walkers_nearly_as_the_paper_does(data):
+    walks = sorted(data.glob("walks/*/P1E_S?_C1.mp4"))[:28]
+    clips = [Labelled(walk.parent.name, walk) for walk in walks]
+    plan = Plan(tuple(clips[::4]), tuple(clip for clip in clips if clip not in clips[::4]))
+    study = gather(Config(recogniser="classic"), plan)
+    assert ranked_first(study, compare_all(study))["frobenius"].share >= 0.85
+    assert faultless(tally(run(study)))
+
+
+def test_the_paper_s_full_form_is_calibrated_from_no_threshold(data, tmp_path):
+    for signer in ("signer1", "signer2"):
+        (tmp_path / signer).mkdir()
+        for clip in sorted(data.glob(f"clips/signers/{signer}/*"))[:2]:
+            (tmp_path / signer / clip.name).symlink_to(clip)
+    full = {"distance": "martin", "order": 4, "horizon": "infinite", "inverse": True}
+    file = tmp_path / "streamrec.yaml"
+    file.write_text(json.dumps({"recogniser": "classic", "matching": full}))
+    _, lines, table, _ = in_process("calibrate", "--config", file, tmp_path).stdout.split("\n\n")
+    named, misnamed, _, strangers = map(int, re.findall(r"(\d+)/\d+", table))
+    assert named and not misnamed and not strangers
+    file.write_text(lines)
+    printed = load(file).matching.model_dump(exclude_none=True)
+    assert printed.items() >= (full | {"gallery_order": 4}).items()
+    assert printed["threshold"] > 2 and {"window", "inertia", "same_face"} < printed.keys()
 
 
 @pytest.mark.parametrize("scene", ["cars", "bottles"])

@@ -75,8 +75,8 @@ def evaluate(
         from streamrec.evaluation.plots import draw_matrix, draw_tradeoff
 
         plots.mkdir(parents=True, exist_ok=True)
-    if not recognisers.is_calibrated(settings):
-        note("this embedder has no threshold of its own yet, so a stand-in is used")
+    if recognisers.lacks_threshold(settings) or not recognisers.is_calibrated(settings):
+        note("these settings have no threshold of their own yet, so a stand-in is used")
         settings = recognisers.provisional(settings)
     configs = [settings] if recogniser else _each_recogniser(settings)
     studies = studied(configs, plan, pieces)
@@ -154,12 +154,13 @@ def calibrate(
 
     share, settings = _share(rate), with_ray(configured(config, recogniser=recogniser), ray)
     plan = planned(folder, gallery_list, probe_list)
-    settings, new = calibration.prepare(
-        settings, lambda tried: studied([tried], plan, pieces)[0], same_face
+    tried, new = calibration.prepare(
+        settings, lambda each: studied([each], plan, pieces)[0], same_face
     )
-    (study,) = studied([settings], plan, pieces)
+    (study,) = studied([tried], plan, pieces)
     with bar("Trying thresholds") as progress:
-        found = calibration.calibrate(study, share, progress, new, settings.matching)
+        rival = calibration.has_threshold(settings)
+        found = calibration.calibrate(study, share, progress, new, tried.matching, rival)
     print(json.dumps(dataclasses.asdict(found)) if as_json else report.calibration_text(found))
 
 

@@ -126,6 +126,7 @@ class Matching(Section):
     window: Annotated[int, Field(ge=4, le=1000)] | None = None
     order: Order | None = None
     gallery_order: Order | None = None
+    inertia: Annotated[float, Field(ge=0, le=1e6)] | None = None
 
 
 class History(Section):

@@ -44,12 +44,14 @@ def fit(
     weights: Sequence[Vector] | None = None,
     *,
     stabilise: bool = True,
+    inertia: float = 0,
 ) -> Arma:
     """Fit a model of at most `order` states to runs of consecutive frames, each (frames, features).
 
     No transition is fitted across runs, so a photo is a run of one frame. `weights` gives each
     frame a positive number that says how much it counts. Without `stabilise`, A is left as least
-    squares gives it, as in published results.
+    squares gives it, as in published results. `inertia` draws A towards I, as if so many times as
+    many frames had been seen in which nothing changed.
     """
     frames = np.concatenate(runs, dtype=float)
     weight = np.ones(len(frames)) if weights is None else np.concatenate(weights, dtype=float)
@@ -63,7 +65,7 @@ def fit(
         pair_weight = np.minimum(weight[starts], weight[starts + 1])
         root = np.sqrt(pair_weight)[:, None]
         before, after = states[starts] * root, states[starts + 1] * root
-        transition = _least_squares(before, after, energy)
+        transition = np.eye(len(energy)) + _change(before, after, energy) / (1 + inertia)
         if stabilise:
             transition = _stabilised(transition)
         residuals = after - before @ transition.T
@@ -93,14 +95,14 @@ def _transition_starts(runs: Sequence[Matrix]) -> np.ndarray:
     return np.flatnonzero([frame + 1 < len(run) for run in runs for frame in range(len(run))])
 
 
-def _least_squares(before: Matrix, after: Matrix, energy: Vector) -> Matrix:
-    """The A that best maps `before` to `after`, and lets persist what they say nothing about."""
+def _change(before: Matrix, after: Matrix, energy: Vector) -> Matrix:
+    """A − I for the A that best maps `before` to `after`; 0 where they say nothing."""
     # In these units all the frames together hold an energy of 1 in every direction.
     unit = np.maximum(energy, BLACK_NOISE)
     left, held, right = np.linalg.svd(before / unit, full_matrices=False)
     known = int(np.count_nonzero(held**2 > LEAST_SHARE * held[0] ** 2))
     change: Matrix = (after - before).T @ (left[:, :known] / held[:known]) @ (right[:known] / unit)
-    return np.eye(len(energy)) + change
+    return change
 
 
 def _stabilised(transition: Matrix) -> Matrix:

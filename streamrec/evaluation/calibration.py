@@ -6,7 +6,7 @@ where tracks are split, so it is chosen first, from a pass over the clips in whi
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from streamrec.config.schema import Matching
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.study import Study
 from streamrec.evaluation.trials import OpenSet, compare_all, needed, run, same_person, tally
+from streamrec.stages.recogniser import Method
 
 STEPS = 20
 DECIMALS, FINEST = 3, 0.001
@@ -34,7 +35,8 @@ class Calibration:
     distance: str
     rate: float  # of false names, as asked for
     threshold: float  # the one to use
-    current: float | None  # a new embedder has none
+    current: float | None  # unless there is none that suits these settings
+    new: bool  # whether the embedder is, and so has been tested too
     loosest: float  # that these clips allow
     enough: bool  # whether there are visits and people enough to go by `loosest`
     people: int
@@ -51,12 +53,24 @@ def prepare(
 
     `watch` takes the clips through the stages, under the config that it is given.
     """
-    if new := not (recognisers.is_built_in(config) or recognisers.is_calibrated(config)):
+    new = not (recognisers.is_built_in(config) or recognisers.is_calibrated(config))
+    if new or recognisers.lacks_threshold(config):
         config = recognisers.provisional(config)
     if new or with_same_face:
         unsplit = watch(config.with_matching(same_face=0.0))
         config = config.with_matching(same_face=same_face(unsplit))
     return config, new
+
+
+def has_threshold(config: Config) -> bool:
+    """Whether one was chosen for these settings: by the user, or by us for the default form."""
+    if config.matching.threshold:
+        return True
+    if recognisers.lacks_threshold(config) or not recognisers.is_calibrated(config):
+        return False
+    usual = config.model_copy(update={"matching": Matching(distance=config.matching.distance)})
+    ours, theirs = map(recognisers.method, (usual, config))
+    return (ours.metric, ours.order) == (theirs.metric, theirs.order)
 
 
 def same_face(study: Study) -> float:
@@ -90,13 +104,15 @@ def calibrate(
     progress: Progress = unreported,
     new: bool = False,
     section: Matching | None = None,
+    with_threshold: bool = True,
 ) -> Calibration:
     """Too few clips can show that a threshold is too loose, but not that a looser one is safe.
 
-    The study of a `new` embedder has only a stand-in threshold, which counts for nothing. The
-    result repeats the config's `section`, since a threshold holds only with the rest of it.
+    The study's own threshold counts for nothing if it is a stand-in, as that of a `new` embedder
+    is, or names nobody. The result repeats the config's `section`.
     """
-    strangers = [trial.visit.clip.person for trial in run(study) if trial.stranger]
+    trials = run(study)
+    strangers = [trial.visit.clip.person for trial in trials if trial.stranger]
     if not strangers:
         raise StreamrecError("calibrating takes clips that show the faces of at least two people")
 
@@ -109,7 +125,9 @@ def calibrate(
     people_needed = math.ceil(0.5 + math.sqrt(visits_needed + 0.25))
     enough = len(strangers) >= visits_needed and people >= people_needed
     allowed = loosest(study, within_rate if enough else faultless, progress)
-    current = None if new else study.method.threshold
+    named = tally(trials).named
+    suits = with_threshold and not new and (named.count or not named.total)
+    current = study.method.threshold if suits else None
     threshold = allowed if enough else min(allowed, current or _halfway(study))
     expected = tally(run(study, threshold))
     if new and (expected.named.share or 0) < MIN_NAMED:
@@ -120,6 +138,7 @@ def calibrate(
         rate=rate,
         threshold=threshold,
         current=current,
+        new=new,
         loosest=allowed,
         enough=enough,
         people=people,
@@ -127,7 +146,18 @@ def calibrate(
         visits_needed=visits_needed,
         expected=expected,
         matching=(section.model_dump(exclude_none=True) if section else {})
-        | {"distance": study.method.metric.distance, "threshold": threshold},
+        | _settings(study.method)
+        | {"threshold": threshold},
+    )
+
+
+def _settings(method: Method) -> dict[str, object]:
+    """All that a threshold depends on, so that it holds even if a default changes."""
+    fitting = "window", "order", "gallery_order", "inertia", "same_face"
+    return (
+        asdict(method.metric)
+        | {"horizon": method.metric.horizon or "infinite"}
+        | {key: getattr(method, key) for key in fitting}
     )
 
 
@@ -135,6 +165,8 @@ def _halfway(study: Study) -> float:
     """A threshold between a usual match and the closest stranger, with room for a closer one."""
     distances, same = compare_all(study)[study.method.metric.distance], same_person(study)
     own = distances[same & np.isfinite(distances)]
+    if not own.size:
+        raise StreamrecError("finding a first threshold takes two usable clips of one person")
     return max(round(float(np.median(own) + distances[~same].min()) / 2, DECIMALS), FINEST)
 
 

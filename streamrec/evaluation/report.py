@@ -90,7 +90,7 @@ def calibration_text(found: Calibration) -> str:
             f" {strangers.total} of {found.people}. They get no wrong name up to a threshold of"
             f" {found.loosest:g}, but cannot show that {advice}"
         )
-    if not found.current:
+    if found.new:
         verdict = f"This embedder tells these people apart. {verdict}"
     settings = {"recogniser": found.recogniser, "matching": found.matching}
     lines = yaml.safe_dump(settings, sort_keys=False).strip()

@@ -56,7 +56,8 @@ class Fitter:
     def fit(self, clips: Sequence[Clip]) -> Fitted:
         own = [self.samples(clip) for clip in clips if not clip.negative]
         groups = [own, *([self.samples(clip)] for clip in clips if clip.negative)]
-        return Fitted(tuple(fit_clips(g, self.method.gallery_order) for g in groups if g))
+        order, inertia = self.method.gallery_order, self.method.inertia
+        return Fitted(tuple(fit_clips(group, order, inertia) for group in groups if group))
 
     def samples(self, clip: Clip) -> list[Sample]:
         return [Sample(v.time, self._observe(v, clip.finder), v.quality) for v in clip.views]

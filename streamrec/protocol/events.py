@@ -121,6 +121,7 @@ class Score(TrackEvent):
     candidates: tuple[Candidate, ...]
     threshold: float
     evidence: float
+    angles: tuple[float, ...] = ()  # to the first candidate
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,7 +74,8 @@ class Recogniser:
     @cached_property
     def signature(self) -> str:
         """Of all that a fitted model depends on, other than the views."""
-        parts = __version__, chosen(self.config).signature(self.config), self.method.gallery_order
+        fitting = self.method.gallery_order, self.method.inertia
+        parts = __version__, chosen(self.config).signature(self.config), *fitting
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def load(self) -> None:
@@ -108,11 +109,13 @@ def method(config: Config) -> Method:
     if metric.distance != "weighted":
         # These grow with each further angle, so no threshold would hold while the order grows.
         changes.setdefault("order", 1)
-        if metric.inverse and "threshold" not in changes:
-            raise StreamrecError(
-                "matching.inverse changes the scale of the distance, so it needs a"
-                " matching.threshold. Start from 1, and see what `streamrec calibrate` says."
-            )
+        if metric.inverse and changes["order"] > 1:  # each side then holds both models
+            changes.setdefault("gallery_order", changes["order"])
+    if lacks_threshold(config):
+        raise StreamrecError(
+            "matching.inverse changes the scale of the distance, so it needs a matching.threshold."
+            " `streamrec calibrate FOLDER` finds one."
+        )
     changes.setdefault("threshold", recogniser.THRESHOLDS[metric.distance])
     return replace(recogniser.METHOD, embedder=fingerprint(config), metric=metric, **changes)
 
@@ -138,15 +141,25 @@ def is_calibrated(config: Config) -> bool:
     return complete and matching.calibrated_for == fingerprint(config)
 
 
+def lacks_threshold(config: Config) -> bool:
+    """Whether the distance is in a form for which neither streamrec nor the config has one."""
+    matching = config.matching
+    return bool(matching.inverse) and _distance(config) != "weighted" and not matching.threshold
+
+
+def _distance(config: Config) -> str:
+    return config.matching.distance or chosen(config).METHOD.metric.distance
+
+
 def provisional(config: Config) -> Config:
-    """The config, with stand-in numbers if it is not calibrated. Only for measuring with."""
-    if is_calibrated(config):
-        return config
+    """The config, with stand-ins for the numbers that it lacks. Only for measuring with."""
     recogniser, matching = chosen(config), config.matching
-    distance = matching.distance or recogniser.METHOD.metric.distance
+    threshold = matching.threshold or recogniser.THRESHOLDS[_distance(config)]
+    if is_calibrated(config):
+        return config.with_matching(threshold=threshold) if lacks_threshold(config) else config
     return config.with_matching(
         calibrated_for=fingerprint(config),
-        threshold=matching.threshold or recogniser.THRESHOLDS[distance],
+        threshold=threshold,
         same_face=matching.same_face or recogniser.METHOD.same_face,
     )
 

@@ -3,6 +3,9 @@
 An observation that is unlike its track's model is an outlier, and stays out of the window. If two
 outliers in a row plainly show another face, or outliers keep coming, the tracklet has passed to
 someone else, and a new track starts from them.
+
+In pixels a turned head is as unlike its model as a stranger is, but it turns little from one view
+to the next. So there an observation is held to the one before it instead.
 """
 
 import itertools
@@ -28,6 +31,7 @@ SETTLED_EVIDENCE = 5.0  # from here on, a track is observed only every `Method.i
 WAIT_PER_FACE_S = 0.15  # added for each other face in view, so that a crowd shares the effort
 SPLIT_AFTER_S = 1.0  # outliers that last this long split a track; a hand or a shadow passes sooner
 POOR_QUALITY_SHARE = 0.4  # of a window's mean quality; a worse view is no proof of another face
+UNBROKEN_SHARE = 0.7  # of `same_face`, which is enough for pixels while the tracklet has no break
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +46,7 @@ class Sample:
         return max(self.quality * self.observation.strength, MIN_WEIGHT)
 
 
-def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
+def fit_clips(clips: Iterable[list[Sample]], order: int, inertia: float = 0) -> Arma:
     """One model of all the clips, with no transition across two of them or a long gap."""
     runs: list[list[Sample]] = []
     for clip in clips:
@@ -53,7 +57,7 @@ def fit_clips(clips: Iterable[list[Sample]], order: int) -> Arma:
             runs[-1].append(sample)
     observations = [np.array([sample.observation.vector for sample in run]) for run in runs]
     weights = [np.array([sample.weight for sample in run]) for run in runs]
-    return fit(observations, order, weights)
+    return fit(observations, order, weights, inertia=inertia)
 
 
 class Window:
@@ -62,7 +66,7 @@ class Window:
         self.model: Arma | None = None
         self.observations = 0
         self.evidence = self.clarity = 0.0
-        self._order = method.order
+        self._method = method
 
     def add(self, *samples: Sample) -> None:
         self.samples.extend(samples)
@@ -70,13 +74,23 @@ class Window:
         self.evidence = sum(sample.quality for sample in self.samples)
         weights = [sample.weight for sample in self.samples]
         self.clarity = sum(weight**2 for weight in weights) / sum(weights)
-        order = min(max(len(self.samples) // OBSERVATIONS_PER_STATE, 1), self._order)
-        self.model = fit_clips([list(self.samples)], order)
+        order = self._method.order
+        if self._method.metric.distance == "weighted":
+            order = min(max(len(self.samples) // OBSERVATIONS_PER_STATE, 1), order)
+        self.model = fit_clips([list(self.samples)], order, self._method.inertia)
+
+    @property
+    def comparable(self) -> bool:
+        """The paper's distances grow with each state, so they wait until a model can have all."""
+        method = self._method
+        return method.metric.distance == "weighted" or self.observations >= method.order
 
     def likeness(self, sample: Sample) -> float:
-        """The cosine between an observation and the subspace of the model."""
+        """The cosine between an observation and the model's subspace, or the last observation."""
         if self.model is None:
             return 1.0
+        if not self._method.knows_turned_heads:
+            return float(sample.observation.vector @ self.samples[-1].observation.vector)
         return float(np.linalg.norm(sample.observation.vector @ self.model.observation))
 
 
@@ -149,7 +163,8 @@ class Estimator:
         # Poor views are unlike even their own person, whether they come first or later.
         trust = min(sample.weight, window.clarity, window.evidence / 2)
         alike = self._method.same_face * (0.55 + 0.45 * trust)
-        if window.likeness(sample) >= alike:
+        unbroken = not self._method.knows_turned_heads and state.breaks == face.breaks
+        if window.likeness(sample) >= alike * (UNBROKEN_SHARE if unbroken else 1):
             window.add(sample)
             state.outliers, state.breaks = [], face.breaks
             return state
@@ -180,7 +195,7 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         state.id,
         state.box,
         seen,
-        window.model,
+        window.model if window.comparable else None,
         window.observations,
         window.evidence,
         window.clarity,

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from streamrec.dynamics import Comparison
 from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import (
     Appeared,
@@ -117,7 +118,7 @@ class Matcher:
             if state.track.liveness == "picture":
                 reports += _spoof(states.pop(state.track.id), frame.time)
         scored = [state for state in states.values() if self._compare(state)]
-        reports += [_score(state, frame.time) for state in scored if state.matches]
+        reports += [self._score(state, frame.time) for state in scored if state.matches]
         undecided = [state for state in states.values() if state.waiting or state in scored]
         for state in sorted(undecided, key=lambda state: [m.distance for m in state.matches]):
             if state.track.id in states:
@@ -196,10 +197,7 @@ class Matcher:
 
     def _announce(self, kind: type[V], state: _TrackState, named: Match | None, time: float) -> V:
         previous, state.named, state.unknown = state.name, named, named is None
-        model, matches = state.track.model, state.matches
-        closest = (
-            self._method.metric.compare(model, matches[0].model) if model and matches else None
-        )
+        matches, closest = state.matches, self._closest(state)
         person: dict[str, Any] = {"person": named.person} if named else {}
         return kind(
             **state.about(time),
@@ -212,6 +210,20 @@ class Matcher:
             distances=closest.distances if closest else {},
             runner_up=_candidate(matches[1]) if matches[1:] else None,
         )
+
+    def _score(self, state: _TrackState, time: float) -> Score:
+        closest = self._closest(state)
+        return Score(
+            **state.about(time),
+            candidates=tuple(map(_candidate, state.matches)),
+            threshold=state.limit,
+            evidence=state.track.evidence,
+            angles=closest.angles if closest else (),
+        )
+
+    def _closest(self, state: _TrackState) -> Comparison | None:
+        model, matches = state.track.model, state.matches
+        return self._method.metric.compare(model, matches[0].model) if model and matches else None
 
 
 def _note_seen_together(seen: list[_TrackState], time: float) -> None:
@@ -233,15 +245,6 @@ def _left(state: _TrackState, time: float) -> Left:
 
 def _spoof(state: _TrackState, time: float) -> list[Report]:
     return [Spoof(**state.about(time)), replace(_left(state, time), spoof=True)]
-
-
-def _score(state: _TrackState, time: float) -> Score:
-    return Score(
-        **state.about(time),
-        candidates=tuple(map(_candidate, state.matches)),
-        threshold=state.limit,
-        evidence=state.track.evidence,
-    )
 
 
 def _scene(frame: Models, seen: list[_TrackState]) -> Scene:

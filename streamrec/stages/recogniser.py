@@ -105,6 +105,7 @@ class Method:
     order: int  # of a track's model, at most
     gallery_order: int
     interval_s: float  # between observations of a settled track
+    inertia: float = 0.0  # by which a fit draws the dynamics towards those of a still face
     rule: Rule = Rule()
 
     @property

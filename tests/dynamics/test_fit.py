@@ -119,3 +119,9 @@ Metric("weighted", None, True).compare(model, model)
 sys.exit("scipy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_inertia_counts_as_frames_in_which_nothing_changed(basis):
+    run = spiral(basis, [1, 0], 12)
+    frozen = [np.array([frame, frame]) for frame in run[:-1]]
+    assert_allclose(step(fit([run], 2, inertia=2)), step(fit([run, *frozen * 2], 2)), atol=1e-9)

@@ -36,6 +36,15 @@ def test_one_look_alike_is_enough_to_tighten_it():
     assert (found.expected.named.count, found.expected.strangers_named.count) == (1, 0)
 
 
+@pytest.mark.parametrize(("threshold", "chosen"), [(0.01, True), (1.0, False)])
+def test_a_stand_in_or_a_threshold_that_names_nobody_counts_for_nothing(threshold, chosen):
+    clips = household(0.4)
+    clips = replace(clips, method=replace(clips.method, threshold=threshold))
+    found = calibrate(clips, 0.01, with_threshold=chosen)
+    assert found.current is None and found.threshold == pytest.approx((0.4 + 1.57) / 2, abs=0.01)
+    assert (found.expected.named.count, found.expected.strangers_named.count) == (5, 0)
+
+
 def test_one_person_cannot_be_calibrated_on():
     with pytest.raises(StreamrecError, match="two people"):
         calibrate(study(1, visit(0, AXES[0])), 0.01)

@@ -55,6 +55,11 @@ def test_a_verdict_gives_the_angles_and_the_runner_up():
     assert verdict.distances["gap"] == pytest.approx(0.6, abs=1e-5)
 
 
+def test_each_score_gives_the_angles_to_the_closest_person():
+    scores = [r for r in play(track(0.8), track(0.1, 0.3, views=9)) if r.type == "score"]
+    assert [score.angles[0] for score in scores] == pytest.approx(np.arccos([0.8, 0.3]), abs=1e-5)
+
+
 def test_one_lucky_frame_names_nobody():
     assert story(play(track(0.99, views=1))) == ["appeared 1"]
 
