@@ -27,6 +27,7 @@ from streamrec.stages.motion import MIN_FACE
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
 from streamrec.video.feed import Feed
+from streamrec.video.pairing import Sample, find_pair, try_pair
 from streamrec.video.pictures import StillPicture
 from streamrec.video.source import Source
 
@@ -64,8 +65,14 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
             name: pool.apply_async(_camera, (config, name, models.grade == "ok"))
             for name in config.cameras
         }
+        pairs = {}
         for name, look in looks.items():
-            yield _finding(f"camera {name}", lambda look=look: look.get(HUNG_S))  # type: ignore[misc]
+            yield (camera := _finding(f"camera {name}", partial(look.get, HUNG_S)))
+            if camera.grade != "fault":
+                pairs[name] = pool.apply_async(_substream, (config.cameras[name],))
+        for name, pair in pairs.items():
+            if (substream := _finding(f"sub-stream {name}", partial(pair.get, HUNG_S))).text:
+                yield substream
 
 
 def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
@@ -190,6 +197,22 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
         )
     grade, faces = _faces(widths, flaws) if capture else ("ok", "faces were not sought")
     return grade, f"{video}; {faces}"
+
+
+def _substream(camera: Camera) -> Outcome:
+    """The text is empty if it has none, and none is found."""
+    if camera.substream:
+        main, sub = try_pair(camera, camera.substream)
+        return "ok", f"{sub}; it shows the same scene, and {_saving(main, sub)}"
+    if found := find_pair(camera):
+        guess, main, sub = found
+        return "ok", f"found {sub} of the same scene, which {_saving(main, sub)}. {guess.advice}"
+    return "ok", ""
+
+
+def _saving(main: Sample, sub: Sample) -> str:
+    saved = max(1 - sub.cpu / main.cpu, 0) if main.cpu else 0
+    return f"saves {saved:.0%} of the decoding ({main.cpu:.1%} of a core) while nothing moves"
 
 
 def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:

@@ -119,6 +119,31 @@ def test_a_real_stream_is_watched_and_a_wrong_password_is_named(tmp_path, galler
     assert "refused the user name or password" in found["camera gate"][1]
 
 
+def test_a_sub_stream_is_found_and_offered_only_if_it_shows_the_same(tmp_path, gallery, clip):
+    small = as_a_camera_would(clip, tmp_path / "small.mp4", size=(176, 120))
+    other = film(tmp_path / "other.mp4", [image[::-1] for image in man()[:25]], rate=25, bf="0")
+    paths = {"Streaming/Channels/101": clip, "Streaming/Channels/102": small}
+    with Server(tmp_path, password="p#ss") as server:
+        for path, video in (paths | {"stream1": clip, "stream2": other}).items():
+            server.publish(path, video)
+        door, gate = server.url("Streaming/Channels/101", "p#ss"), server.url("stream1", "p#ss")
+        offered = server.url("Streaming/Channels/102")
+        cameras = {
+            "door": door,
+            "gate": gate,
+            "pasted": {"source": door, "substream": offered},
+            "wrong": {"source": gate, "substream": server.url("stream2")},
+        }
+        found = findings(gallery=gallery, cameras=cameras, models=tmp_path)
+    grade, text = found["sub-stream door"]
+    assert (grade, text.splitlines()[-1].strip()) == ("ok", f"substream: {offered}")
+    assert "176x120 h264" in text and "% of the decoding" in text
+    assert "sub-stream gate" not in found
+    assert found["sub-stream pasted"][0] == "ok"
+    assert found["sub-stream wrong"][0] == "fault"
+    assert "the same scene" in found["sub-stream wrong"][1]
+
+
 def test_a_source_that_the_daemon_would_lose_at_once_is_a_fault(tmp_path, gallery):
     cv2.imwrite(photo := str(tmp_path / "photo.jpg"), man()[0])
     with http_camera(picture=(tmp_path / "photo.jpg").read_bytes() * 3) as camera:

@@ -203,7 +203,8 @@ class Reader(threading.Thread):
     def _deliver(self, packet: Packet, now: float, stamp: float, connection: Connection) -> None:
         connection.clock.observe(stamp, now)
         if self._packets:
-            self.usual_gap += (min(now - self.latest, MAX_GAP_S) - self.usual_gap) / AVERAGED_GAPS
+            gap = min(now - self.latest, MAX_GAP_S)
+            self.usual_gap += (gap - self.usual_gap) / min(self._packets + 1, AVERAGED_GAPS)
         self.latest = now
         if packet.is_keyframe:
             self.latest_key = now

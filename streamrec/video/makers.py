@@ -1,0 +1,71 @@
+"""Where the makers of cameras put the sub-stream, given the main stream's address.
+
+Only the path and the query are ever changed, so a guess goes to no other host or port.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from streamrec.video.address import shown, split_path
+
+# What the main stream's path or query holds, and what the sub-stream's holds in its place.
+RULES = (
+    (r"(?<=/Channels/)(\d*0|)1(?!\d)", r"\g<1>2"),  # Hikvision, Annke, HiLook
+    (r"(?<=[?&])subtype=0+(?!\d)", "subtype=1"),  # Dahua, Amcrest, Lorex, Imou
+    (r"/cam/realmonitor\?channel=\d+$", r"\g<0>&subtype=1"),
+    (r"h265(Preview_\d+)_main", r"h264\1_sub"),  # Reolink, whose sub-stream is always H.264
+    (r"(?<![a-z])main(?![a-z])", "sub"),  # Reolink, older Hikvision, Ezviz, and many relays
+    (r"videoMain", "videoSub"),  # Foscam
+    (r"MainStream", "SubStream"),
+    (r"(h26[45])major", r"\1minor"),  # Infinova
+    (r"/(stream|video|profile|media)1(?!\d)", r"/\g<1>2"),  # Tapo, Vigi, Uniview, Huawei
+    (r"/profile2/media\.smp", "/profile3/media.smp"),  # Hanwha
+    (r"(/c\d+)/s0/", r"\1/s1/"),  # Uniview's recorders
+    (r"/live\.sdp", "/live2.sdp"),  # Vivotek
+    (r"/live1s1\.sdp", "/live1s2.sdp"),
+    (r"/(ch|av)(\d+)_0(?!\d)", r"/\1\2_1"),  # Yi, Santachi
+    (r"/ch0(0?)(?![\d_])", r"/ch\g<1>1"),  # Thingino
+    (r"(?<=[?&_/])stream=0(?!\d)", "stream=1"),  # Xiongmai, OpenIPC
+    (r"^/11$", "/12"),  # HiSilicon's reference firmware
+    (r"(?<=[?&])resolution=\d+x\d+", "resolution=640x360"),  # Axis
+    (r"/axis-media/media\.amp$", r"\g<0>?resolution=640x360"),
+    (r"/axis-media/media\.amp\?(?!.*resolution=).+", r"\g<0>&resolution=640x360"),
+)
+MAX_GUESSES = 3
+
+_SECRET = re.compile(r"pass|pwd|token|key|auth|secret|[a-z0-9]{16}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    url: str  # with the login
+    advice: str  # how to put it in the config, without any password
+
+
+def guesses(source: str) -> list[Guess]:
+    """The likeliest first."""
+    return list({guess.url: guess for guess in _guesses(source)}.values())[:MAX_GUESSES]
+
+
+def _guesses(source: str) -> Iterator[Guess]:
+    if not source.startswith(("rtsp://", "rtsps://", "http://", "https://")):
+        return
+    start, path = split_path(source)
+    for pattern, replacement in RULES:
+        found = [*re.finditer(pattern, path, re.IGNORECASE)]
+        if not found:
+            continue
+        last = found[-1]
+        new = last.expand(replacement)
+        changed = path[: last.start()] + new + path[last.end() :]
+        if changed != path:
+            yield Guess(start + changed, _advice(shown(source), changed, last[0], new))
+
+
+def _advice(origin: str, path: str, old: str, new: str) -> str:
+    """The line needs no login, since the source's is used. But a path may hold a password."""
+    if not _SECRET.search(path):
+        return f"To use it, add this line under the camera's source:\n    substream: {origin}{path}"
+    change = "the sub-stream's path" if _SECRET.search(old + new) else f'"{new}" for "{old}"'
+    return f'To use it, add "substream:" with the same address but {change}'

@@ -1,0 +1,58 @@
+"""Guesses at a sub-stream's address. Nothing here is opened."""
+
+import pytest
+
+from streamrec.config import Camera
+from streamrec.video.address import sub_camera
+from streamrec.video.makers import guesses
+
+HOST = "main.example:8554"  # which looks like a path to change
+START = f"rtsp://main:s3/main/x#@{HOST}"
+
+
+@pytest.mark.parametrize(
+    ("main", "sub"),
+    [
+        ("/Streaming/Channels/101", "/Streaming/Channels/102"),
+        ("/ISAPI/Streaming/channels/1101?a=1", "/ISAPI/Streaming/channels/1102?a=1"),
+        ("/Streaming/Channels/1", "/Streaming/Channels/2"),
+        ("/h264/ch1/main/av_stream", "/h264/ch1/sub/av_stream"),
+        ("/cam/realmonitor?channel=10&subtype=0", "/cam/realmonitor?channel=10&subtype=1"),
+        ("/h264Preview_01_main", "/h264Preview_01_sub"),
+        ("/h265Preview_01_main", "/h264Preview_01_sub"),
+        ("/stream1", "/stream2"),
+        ("/videoMain", "/videoSub"),
+        ("/media/video1", "/media/video2"),
+        ("/unicast/c3/s0/live", "/unicast/c3/s1/live"),
+        ("/live.sdp", "/live2.sdp"),
+        ("/live/ch00_0", "/live/ch00_1"),
+        ("/axis-media/media.amp", "/axis-media/media.amp?resolution=640x360"),
+        ("/axis-media/media.amp?fps=9", "/axis-media/media.amp?fps=9&resolution=640x360"),
+        ("/axis-media/media.amp?resolution=1920x1080", "/axis-media/media.amp?resolution=640x360"),
+    ],
+)
+def test_the_makers_path_is_guessed_on_the_same_host_and_offered_without_the_login(main, sub):
+    first, *others = guesses(START + main)
+    assert first.url == START + sub
+    assert all(other.url.startswith(START + "/") for other in others)
+    line = first.advice.splitlines()[-1].strip()
+    assert line == f"substream: rtsp://{HOST}{sub}"
+    assert sub_camera(Camera(source=START + main), line.split()[1]).source == first.url
+
+
+@pytest.mark.parametrize("source", [START, START + "/domain", START + "/stream12", "/srv/main.mp4"])
+def test_nothing_is_guessed_for_other_addresses(source):
+    assert guesses(source) == []
+
+
+def test_a_password_in_the_path_is_not_shown():
+    (guess,) = guesses(f"rtsp://{HOST}/user=admin&password=hunter2&channel=1&stream=0.sdp")
+    assert guess.url.endswith("hunter2&channel=1&stream=1.sdp")
+    assert "hunter2" not in guess.advice and '"stream=1" for "stream=0"' in guess.advice
+
+
+@pytest.mark.parametrize("url", ["rtsp://other.example:8554/sub", "rtsp://main.example:554/sub"])
+def test_the_login_goes_to_no_other_host_or_port(url, tmp_path):
+    camera = Camera(source=f"rtsp://viewer@{HOST}/main", password_file=tmp_path / "secret")
+    sub = sub_camera(camera, url)
+    assert (sub.source, sub.password_file) == (url, None)
