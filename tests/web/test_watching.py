@@ -112,6 +112,7 @@ def test_on_a_phone_a_long_name_stays_in_the_picture_and_off_the_other_face(page
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.link)
     until(is_clear, "a clear label")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator(".box span").evaluate_all(
         "all => all.every(e => e.scrollWidth <= e.clientWidth)"
     )
