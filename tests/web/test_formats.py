@@ -37,6 +37,7 @@ def test_one_jpeg_after_another_is_a_video_unless_they_are_a_photos_previews(tmp
 
     assert holds_photo(jpegs(64, 64, 32, 32))
     assert not holds_photo(jpegs(64, 64, 64, 64))
+    assert is_video(tmp_path / "upload")
 
 
 @pytest.mark.parametrize(
