@@ -1,4 +1,4 @@
-"""The web page and its HTTP API. docs/web.md describes both."""
+"""The web page and its HTTP API. docs/web.md and docs/api.md describe them."""
 
 from streamrec.web.access import link, picture_link
 
