@@ -92,7 +92,7 @@ class Rig:
             if not isinstance(request, Batch):
                 self.journal.answer(self.writer.backlog(request.after, self.now))
             elif self.disk == "full":
-                self.journal.written(Written(0, failed=True))
+                self.journal.written(Written(0, error="the disk is full"))
             else:
                 self.journal.written(self.writer.write(request))
             self.journal.flush(self.now)

@@ -45,17 +45,9 @@ class _Keeper:
         self._prune_at = self._scrub_at = 0.0
 
     def answer(self, message: Batch | BacklogRequest) -> None:
-        reply: Written | Backlog
-        if isinstance(message, Batch):
-            reply = Written(0, failed=True)
-            with self._surviving():
-                reply = self._open().write(message, self._beat)
-        else:
-            after, now = message.after, time.time()
-            reply = Backlog(time=now, after=after, through=after, gap=True)
-            with self._surviving():
-                reply = self._open().backlog(after, now)
-        self._worker.tell(reply)
+        self._worker.tell(
+            self._write(message) if isinstance(message, Batch) else self._page(message)
+        )
 
     def tidy(self, now: float) -> bool:
         """Returns whether there is more to do at once."""
@@ -76,6 +68,16 @@ class _Keeper:
         if self._writer:
             self._writer.file.close()
             self._writer = None
+
+    def _write(self, batch: Batch) -> Written:
+        with self._surviving():
+            return self._open().write(batch, self._beat)
+        return Written(0, error=self._worker.error)
+
+    def _page(self, request: BacklogRequest) -> Backlog:
+        with self._surviving():
+            return self._open().backlog(request.after, time.time())
+        return Backlog(time=time.time(), after=request.after, through=request.after, gap=True)
 
     def _open(self) -> Writer:
         if self._writer and self._writer.is_deleted:

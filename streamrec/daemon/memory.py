@@ -102,5 +102,5 @@ class Memory:
         """A worker that waits for the disk cannot say so itself."""
         if status.role != "history" or not self.journal.behind:
             return status
-        cause = status.error or "the disk is slow"
+        cause = self.journal.error or status.error or "the disk is slow"
         return replace(status, state="waiting", error=f"{cause}; {BEHIND}")

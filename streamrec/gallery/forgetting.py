@@ -1,6 +1,7 @@
 """Erases a person: their rows, their visits, and their face where it is someone's look-alike."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -31,13 +32,18 @@ def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgott
         person = gallery.person(name)
         examples = {} if keep_look_alikes else _negative_examples(gallery, but=person)
         copies, notes = _examples_of(person, examples, gallery, config) if examples else ({}, [])
+        try:
+            strangers = _as_strangers(person, gallery, config)
+        except StreamrecError as error:  # such as missing models; the forgetting must go on
+            strangers = []
+            notes.append(f"this face may remain among the history's strangers: {error}")
         with gallery.together():
             for other, clips in copies.items():
                 views = [view.id for clip in clips for view in clip.views]
                 gallery.remove_views(gallery.person(other), views)
             gallery.forget(name)
         done = Forgotten(tuple(copies), (*notes, *scrub(gallery)))
-    return _erase_visits(config, person, name, done)
+    return _erase_visits(config, person, name, done, strangers)
 
 
 def _is_remembered(config: Config, name: str) -> bool:
@@ -47,13 +53,32 @@ def _is_remembered(config: Config, name: str) -> bool:
     return False
 
 
-def _erase_visits(config: Config, person: int | None, name: str, done: Forgotten) -> Forgotten:
+def _as_strangers(person: int, gallery: Gallery, config: Config) -> list[int]:
+    """The numbers under which the history has them from when they were not recognised."""
+    with History(config.history_path) as history:
+        if not history.strangers(Filter(limit=1)):
+            return []
+        from streamrec.gallery.fit import Fitter  # slow to import, and seldom needed
+        from streamrec.gallery.watcher import fitted
+        from streamrec.history.strangers import Strangers
+        from streamrec.recognisers import Recogniser
+
+        fitter = Fitter(Recogniser(config))
+        models = fitted(gallery, fitter, person, gallery.revisions()[person][1])
+        return Strangers(history.file, fitter.method).with_face(*models) if models else []
+
+
+def _erase_visits(
+    config: Config, person: int | None, name: str, done: Forgotten, strangers: Sequence[int] = ()
+) -> Forgotten:
     try:
         with History(config.history_path) as history:
             visits = people.erase_person(history.file, person, clean_name(name))
+            visits += sum(people.erase_stranger(history.file, number) for number in strangers)
             return replace(done, visits=visits, notes=(*done.notes, *people.scrub(history.file)))
     except StreamrecError as error:
-        problem = f"their visits are not erased yet, so repeat this command later: {error}"
+        then = "".join(f", and `streamrec strangers --erase {number}`" for number in strangers)
+        problem = f"their visits are not erased yet, so repeat this command later{then}: {error}"
         return replace(done, notes=(*done.notes, problem))
 
 

@@ -40,6 +40,7 @@ class _Entry:
 class Journal:
     def __init__(self, send: Callable[[Published], None]) -> None:
         self.behind = False
+        self.error = ""  # that the worker last answered with
         self._send = send
         self._offer: Callable[[Message], bool] | None = None
         self._flag_loss: Callable[[bool], None] = lambda _: None
@@ -113,7 +114,8 @@ class Journal:
                 self._retry_at = now + RETRY_S
 
     def written(self, answer: Written) -> None:
-        if answer.failed:
+        self.error = answer.error
+        if answer.error:
             self._fall_behind()
             return
         done = [

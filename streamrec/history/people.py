@@ -36,6 +36,8 @@ def enrolled(file: Database, person: int, name: str) -> None:
 
 def rename(file: Database, person: int, old: str, new: str) -> None:
     with file.transaction(write=True):
+        if _is_someone_else(file, person, old):
+            return
         query = "UPDATE people SET name = ?, former_names = former_names || ? WHERE id = ?"
         file.rows(query, new, f"{old}\n", row_of(file, person, old))
 
@@ -84,6 +86,7 @@ def judge(file: Database, visit: int, verdict: str, who: int | None = None) -> N
 def erase_person(file: Database, person: int | None, name: str) -> int:
     """Their visits, and their names wherever events hold them. Returns the number of visits."""
     with file.transaction(write=True):
+        person = None if _is_someone_else(file, person, name) else person
         theirs = "FROM people WHERE person = ? OR name = ?"
         known = file.column(f"SELECT former_names || name {theirs}", person, name)
         announced = file.column("SELECT name FROM members WHERE person = ?", person)
@@ -138,6 +141,14 @@ def scrub(file: Database) -> list[str]:
             f"{error}. The history may hold stray copies until a running daemon can clear them."
         ]
     return []
+
+
+def _is_someone_else(file: Database, person: int | None, name: str) -> bool:
+    """Whether the number is someone else's here, as when a command was given another gallery."""
+    query = """SELECT former_names || name FROM people WHERE person = ?1
+        UNION SELECT name FROM members WHERE person = ?1"""
+    names = {*"\n".join(file.column(query, person)).split("\n")} - {""}
+    return bool(name and names) and name not in names
 
 
 def _erase_names(file: Database, names: Collection[str]) -> int:

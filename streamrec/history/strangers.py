@@ -1,9 +1,11 @@
 """Groups unknown visits by face, across days and cameras.
 
 A stranger's model is fitted to the main directions of their latest visits, as an enrolled person's
-is to their views. A visit goes to the stranger whose model is closest, if that is well within the
-threshold for a name, and otherwise makes a new one. A visit that is that close to two strangers
-shows them to be one, if their own models agree. The file is the truth, and the index follows it.
+is to their views. A visit goes to the stranger whose model is closest, if that is within the
+method's `same_stranger`, and otherwise makes a new one. Each better look at the face decides that
+anew. A visit that is that close to two strangers shows them to be one, if their own models agree.
+
+The file is the truth. The index in memory only proposes candidates, so it may lag behind.
 """
 
 from collections.abc import Callable
@@ -18,6 +20,7 @@ from streamrec.stages.recogniser import Method
 
 MODEL_VISITS = 16  # of a stranger's, to which their model is fitted
 CANDIDATES = 3
+REFITS = 20  # in one step, so that no event waits long for it
 
 
 class Strangers:
@@ -35,88 +38,120 @@ class Strangers:
             self.load(beat)
             self._version = version
 
+    def load(self, beat: Callable[[], object] = lambda: None) -> None:
+        """Take on the file's strangers: at the start, and after any were erased."""
+        stored = set(self._file.column("SELECT id FROM strangers"))
+        for stranger in self._indexed - stored:
+            self._put(stranger, None)
+        for stranger in stored - self._indexed:
+            self._put(stranger, self._model(stranger))
+            beat()
+        self._indexed = stored
+        self._changed.clear()
+
     def rolled_back(self) -> None:
+        """The transaction failed, so the index must forget what it did."""
         for stranger in self._changed:
             self._index.remove(stranger)
         self._indexed -= self._changed
         self._version = None
 
-    def load(self, beat: Callable[[], object] = lambda: None) -> None:
-        """Take on the file's strangers: at the start, and after any were erased."""
-        stored = set(self._file.column("SELECT id FROM strangers"))
-        for stranger in self._indexed - stored:
-            self._index.remove(stranger)
-        for stranger in stored - self._indexed:
-            if model := self._model(stranger):
-                self._index.add(stranger, model)
-            beat()
-        self._indexed = stored
-        with self._file.transaction(write=bool(self._stale())):
-            self._refit()
+    def refit_some(self) -> bool:
+        """Of those who have lost a visit. Returns whether there were any."""
+        query = "SELECT id FROM strangers WHERE model IS NULL LIMIT ?"
+        if stale := self._file.column(query, REFITS):
+            with self._file.transaction(write=True):
+                for stranger in stale:
+                    self._refit(stranger)
+        return bool(stale)
 
     def group(self, visit: int) -> int | None:
         """The stranger of an unknown visit. Call it in a transaction, for each new model."""
-        file, method = self._file, self._method
-        own = file.value("SELECT stranger FROM visits WHERE id = ?", visit)
+        file = self._file
+        own: int | None = file.value("SELECT stranger FROM visits WHERE id = ?", visit)
         if not (probe := self._read(file.value("SELECT model FROM models WHERE visit = ?", visit))):
-            return own  # type: ignore[no-any-return]
-        file.rows("UPDATE strangers SET model = NULL WHERE id = ?", own)
-        self._refit()
-        limit = method.rule.duplicate * method.threshold
-        near = [s for s, d in self._index.nearest(probe.model, CANDIDATES) if d <= limit]
-        for other in near:
-            if other != own and (model := self._model(other)):
-                if not own:
-                    own = other
-                elif (ours := self._model(own)) and self._agree(ours, model):
-                    own = self._merge(own, other)
-                    break
-        own = own or file.value("INSERT INTO strangers DEFAULT VALUES RETURNING id")
-        file.rows("UPDATE visits SET stranger = ? WHERE id = ?", own, visit)
-        file.rows("UPDATE strangers SET model = NULL WHERE id = ?", own)
-        self._refit()
-        return int(own)
+            return own
+        candidates = {stranger for stranger, _ in self._index.nearest(probe, CANDIDATES)}
+        models = {s: self._model(s) for s in candidates - {own}}
+        if own:
+            models[own] = self._fit(own, without=visit)
+        near = self._near(probe, models)
+        alone = own if own and not models[own] else None  # a number that only this visit has
+        if not near:
+            chosen = alone or file.value("INSERT INTO strangers DEFAULT VALUES RETURNING id")
+        else:
+            chosen, closest = near[0]
+            twins = [other for other, model in near[1:] if self._agree(closest, model)]
+            for other in filter(None, [alone, *twins]):
+                chosen = self._merge(chosen, other)
+        file.rows("UPDATE visits SET stranger = ? WHERE id = ?", chosen, visit)
+        if own and own != chosen:
+            self._refit(own)
+        self._refit(chosen)
+        return int(chosen)
+
+    def with_face(self, person: Arma, *look_alikes: Arma) -> list[int]:
+        """The strangers who are this enrolled person, on visits when they were not recognised."""
+        found = []
+        for stranger in self._file.column("SELECT id FROM strangers"):
+            if model := self._model(stranger):
+                distance, *others = (self._distance(model, m) for m in (person, *look_alikes))
+                if distance <= min([self._method.same_stranger, *others]):
+                    found.append(stranger)
+        return found
+
+    def _near(self, probe: Arma, models: dict[int, Arma | None]) -> list[tuple[int, Arma]]:
+        """Those who may have this face, closest first."""
+        known = [(self._distance(probe, model), s, model) for s, model in models.items() if model]
+        return [(s, model) for d, s, model in sorted(known) if d <= self._method.same_stranger]
 
     def _agree(self, one: Arma, other: Arma) -> bool:
-        compare, limit = (
-            self._method.metric.compare,
-            self._method.rule.duplicate * self._method.threshold,
-        )
-        return min(compare(one, other).distance, compare(other, one).distance) <= limit
+        distances = self._distance(one, other), self._distance(other, one)
+        return min(distances) <= self._method.same_stranger
+
+    def _distance(self, probe: Arma, known: Arma) -> float:
+        return self._method.metric.compare(probe, known).distance
 
     def _merge(self, *pair: int) -> int:
         kept, gone = sorted(pair)
         self._file.rows("UPDATE merged_strangers SET stranger = ? WHERE stranger = ?", kept, gone)
         self._file.rows("INSERT INTO merged_strangers VALUES (?, ?)", gone, kept)
         self._file.rows("UPDATE visits SET stranger = ? WHERE stranger = ?", kept, gone)
-        self._index.remove(gone)
-        self._changed.add(gone)
+        self._put(gone, None)
         return kept
 
-    def _stale(self) -> list[int]:
-        return self._file.column("SELECT id FROM strangers WHERE model IS NULL")
+    def _refit(self, stranger: int) -> None:
+        model = self._fit(stranger)
+        data = encode(VisitModel(self._method.embedder, model, 0.0)) if model else b""
+        self._file.rows("UPDATE strangers SET model = ? WHERE id = ?", data, stranger)
+        self._put(stranger, model)
 
-    def _refit(self) -> None:
+    def _fit(self, stranger: int, without: int = 0) -> Arma | None:
         query = """SELECT model FROM visits JOIN models ON visit = id
-            WHERE stranger = ? ORDER BY start DESC LIMIT ?"""
-        for stranger in self._stale():
-            stored = map(self._read, self._file.column(query, stranger, MODEL_VISITS))
-            data = b""
-            if visits := [visit for visit in stored if visit]:
-                runs = [visit.model.observation[:, :1].T for visit in visits]
-                weights = [np.array([max(visit.evidence, 0.01)]) for visit in visits]
-                model = fit(runs, self._method.order, weights)
-                data = encode(VisitModel(self._method.embedder, model, len(visits)))
-                self._index.add(stranger, model)
-                self._indexed.add(stranger)
-                self._changed.add(stranger)
-            self._file.rows("UPDATE strangers SET model = ? WHERE id = ?", data, stranger)
+            WHERE stranger = ? AND id != ? ORDER BY start DESC LIMIT ?"""
+        stored = map(self._decode, self._file.column(query, stranger, without, MODEL_VISITS))
+        if not (visits := [visit for visit in stored if visit]):
+            return None
+        runs = [visit.model.observation[:, :1].T for visit in visits]
+        weights = [np.array([max(visit.evidence, 0.01)]) for visit in visits]
+        return fit(runs, self._method.order, weights)
+
+    def _put(self, stranger: int, model: Arma | None) -> None:
+        self._changed.add(stranger)
+        self._indexed.add(stranger)
+        if model:
+            self._index.add(stranger, model)
+        else:
+            self._index.remove(stranger)
 
     def _model(self, stranger: int) -> Arma | None:
-        stored = self._read(self._file.value("SELECT model FROM strangers WHERE id = ?", stranger))
-        return stored.model if stored else None
+        data = self._file.value("SELECT model FROM strangers WHERE id = ?", stranger)
+        return self._fit(stranger) if data is None else self._read(data)
 
-    def _read(self, data: bytes | None) -> VisitModel | None:
+    def _read(self, data: bytes | None) -> Arma | None:
+        return stored.model if (stored := self._decode(data)) else None
+
+    def _decode(self, data: bytes | None) -> VisitModel | None:
         """None for what another embedder made, since the two cannot be compared."""
         try:
             stored: VisitModel = decode(data or b"", VisitModel)

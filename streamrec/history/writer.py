@@ -106,6 +106,8 @@ class Writer:
         if self._erase_until(now - self._settings.keep) or self._make_room():
             self._log_holds_erased = True
             return True
+        if self.strangers.refit_some():
+            return True
         if self._log_holds_erased:
             self.strangers.load(beat)
             self._log_holds_erased = not self.file.empty_log()
@@ -163,7 +165,8 @@ class Writer:
                 return
             event = self._update_visit(event)
             visit = event.visit
-        row = event.cursor, event.time, visit, encode(event)
+        # A camera's host whose clock is ahead must not put off the expiry.
+        row = event.cursor, min(event.time, (event.cursor or 0) / 1e6), visit, encode(event)
         file.rows("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", *row)
 
     def _update_visit(self, event: TrackEvent) -> TrackEvent:

@@ -104,7 +104,7 @@ class Written:
     type: ClassVar[str] = "written"
     through: int  # the number of its last entry
     events: tuple[bytes, ...] = ()  # as they were stored, with their visit and stranger
-    failed: bool = False
+    error: str = ""  # if nothing was written, why not
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,6 +117,8 @@ def method(config: Config) -> Method:
             " `streamrec calibrate FOLDER` finds one."
         )
     changes.setdefault("threshold", recogniser.THRESHOLDS[metric.distance])
+    if metric != recogniser.METHOD.metric or not is_built_in(config):  # so it was never measured
+        changes["same_stranger"] = recogniser.METHOD.rule.duplicate * changes["threshold"]
     return replace(recogniser.METHOD, embedder=fingerprint(config), metric=metric, **changes)
 
 

@@ -22,6 +22,7 @@ METHOD = Method(
     order=1,  # each further state adds an angle, which would cost a named track its name
     gallery_order=6,
     same_face=0.76,  # two strangers in the same light can reach this
+    same_stranger=0.7,
     knows_turned_heads=False,
     interval_s=0.15,  # observing pixels costs next to nothing
     inertia=100,  # a few seconds of dynamics tell more of the walk and the light than of the face

@@ -20,6 +20,7 @@ METHOD = Method(
     order=3,
     gallery_order=6,
     same_face=0.46,
+    same_stranger=0.9,  # docs/history.md has the measurements
     knows_turned_heads=True,
     interval_s=1.0,
 )

@@ -100,6 +100,7 @@ class Method:
     metric: Metric
     threshold: float  # the largest distance that can earn a name
     same_face: float  # a clear view less like its track than this cosine shows someone else
+    same_stranger: float  # the largest distance at which two unknown visits are one person's
     knows_turned_heads: bool  # whether a head that turns stays more like itself than a stranger
     window: int  # observations in a track's sliding window
     order: int  # of a track's model, at most

@@ -13,6 +13,7 @@ import pytest
 from harness.commands import COMMAND, in_process, refusal
 from harness.daemon import Daemon, looped, until, write_config
 from harness.hosts import cable, host, ip
+from streamrec.history import History
 
 CORE, EDGE = "192.0.2.1", "192.0.2.2"  # they exist only in the test's own namespaces
 
@@ -30,6 +31,7 @@ def test_a_secret_key_is_closed_to_others_and_never_overwritten(tmp_path):
 def test_roles_started_apart_work_together_and_share_the_cameras(tmp_path, gallery, clip):
     cameras = {name: looped(clip) for name in ("door", "desk")}
     keys = {"gallery": gallery, "cameras": cameras, "estimators": 2, "events": tmp_path / "events"}
+    keys["history"] = {"path": tmp_path / "history.db"}
     with ExitStack() as stack:
         *_, matcher = (
             stack.enter_context(Daemon(tmp_path / role, arguments=["--role", role], **keys))
@@ -38,7 +40,9 @@ def test_roles_started_apart_work_together_and_share_the_cameras(tmp_path, galle
         for camera in cameras:
             matcher.events.ever("identified", camera=camera, name="Carl")
         until(lambda: all(matcher.worker(f"estimator {n}").frames for n in (1, 2)))
-        assert len(matcher.status().workers) == 5
+        assert len(matcher.status().workers) == 6
+        with History(tmp_path / "history.db") as history:
+            until(lambda: all(history.snapshot(n) and history.face(n) for n in (1, 2)), "pictures")
         assert "already running" in refusal("run", "--config", matcher.file, "--role", "estimator")
         assert "estimator-2" in refusal("run", "--config", matcher.file, "--role", "estimator-3")
 

@@ -59,7 +59,7 @@ def test_from_a_stranger_at_the_door_to_an_attendance_sheet(tmp_path, clip):
         daemon.reload(cameras={})
         left = daemon.events.expect("left", person=named.person)
         until(lambda: daemon.worker("history").state == "waiting")
-        until(lambda: "disk I/O error" in daemon.worker("history").error)
+        until(lambda: "disk I/O error; events are going out" in daemon.worker("history").error)
         resource.prlimit(writer, resource.RLIMIT_FSIZE, limits)
         until(lambda: daemon.worker("history").state == "running")
         assert run("visits", "--json")[1]["end"] == left.last_seen

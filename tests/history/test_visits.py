@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness import studio
 from harness.commands import in_process, refusal
 from harness.history import BOX, Rig, made_up_face, media_of
 from streamrec import recognisers
@@ -177,6 +178,20 @@ def test_a_better_look_joins_two_numbers_and_the_higher_one_still_works(rig):
     assert who(rig) == who(rig, stranger=2) == [1, 1]
 
 
+def test_a_better_look_takes_a_visit_from_the_wrong_stranger(rig):
+    rig.visit(face=ONE)
+    rig.visit(face=OTHER)
+    track = rig.appear()
+    rig.tell(media_of(track, ONE))
+    rig.judge(track)
+    assert who(rig) == [1, 2, 1]
+    rig.tell(media_of(track, OTHER))
+    assert who(rig) == [1, 2, 2]
+    rig.tell(media_of(track, THIRD))
+    rig.visit(face=OTHER)
+    assert who(rig) == [1, 2, 3, 2]
+
+
 def test_one_visit_between_two_strangers_does_not_make_them_one(rig):
     for face in ONE, ONE, OTHER, OTHER, (ONE + OTHER) / np.linalg.norm(ONE + OTHER):
         rig.visit(face=face)
@@ -280,6 +295,13 @@ def test_a_rename_shows_in_past_visits_but_another_gallery_s_names_do_not(rig):
     assert [(visit.name, visit.person) for visit in rig.visits()] == [("Eve", None), ("Bo", 1)]
 
 
+def test_a_command_on_another_gallery_leaves_whoever_has_that_number_here(rig):
+    rig.visit("Bo")
+    people.rename(rig.writer.file, 2, "Zed", "Zoë")
+    assert people.erase_person(rig.writer.file, 2, "Zoë") == 0
+    assert who(rig) == ["Bo"]
+
+
 def test_a_merge_erases_nothing(rig):
     rig.visit("Adelheid")
     rig.tell(Roster((Member(2, "Bo", 2.0),), 2, heirs=((1, 2),)))
@@ -332,6 +354,15 @@ def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
         rig.restart()
         rig.tell(enrolled.roster())
         assert (rig.sent[-1].change, rig.sent[-1].person) == ("forgotten", 1)
+
+
+def test_forgetting_takes_the_visits_on_which_they_were_a_stranger(tmp_path, gallery):
+    with Rig(tmp_path) as rig:
+        rig.visit(face=ONE)
+        rig.visit(face=studio.carl().models[0].observation[:, 0], picture=picture("his face"))
+        assert "Erased 1 visit" in in_process("forget", "Carl", "--gallery", gallery).stdout
+        assert who(rig) == [1]
+        assert b"his face" not in rig.on_disk()
 
 
 def test_people_keep_their_numbers_when_a_lost_gallery_is_restored(gallery, tmp_path):

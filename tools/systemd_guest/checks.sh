@@ -28,7 +28,7 @@ install_it() {
     useradd --create-home --user-group ada
     useradd --create-home --user-group eve
     sudo /opt/streamrec/bin/streamrec service --install
-    sudo install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.onnx
+    sudo install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.{onnx,pth}
     sudo streamrecctl models
     ok "installed, with $(systemctl --version | head -n 1) and $(python3 --version)"
 }
@@ -56,6 +56,7 @@ configure_it() {
     source: http://viewer@127.0.0.1:8000/
     password_file: /run/streamrec-credentials/secret_door
 END
+    sed -i '1i history: 7d' $config  # the cameras stay last, so that more can be appended
     chmod 700 /home/ada
     install -o ada -m 600 "$payload/060.jpg" '/home/ada/Carl $HOME.jpg'
     (cd /home/ada && streamrecctl enroll Carl 'Carl $HOME.jpg' 2>&1 | grep "Enrolled Carl")
@@ -74,12 +75,12 @@ start_it() {
     ok "it runs as its own user, and a user in the group was told who is in view"
     refused "not allowed to subscribe" as eve "${subscribe[@]}"
     ok "a user outside the group is refused"
-    for closed in /var/lib/streamrec/people.db /run/streamrec/events.d/{crops-1,matcher.tap} \
+    for closed in /var/lib/streamrec/people{,.history}.db /run/streamrec/events.d/{crops-1,matcher.tap} \
         $config /etc/streamrec/secrets/door /run/credentials/streamrec.service/secret_door; do
         [[ -e $closed ]]
         refused "Permission denied" as ada cat $closed
     done
-    ok "a subscriber reaches no gallery, crops, config or password"
+    ok "a subscriber reaches no gallery, history, crops, config or password"
 }
 
 reload_it() {
@@ -120,6 +121,8 @@ stop_it() {
     journalctl --quiet --output export >/tmp/journal
     if grep -a 'p#ss' /tmp/journal; then false; fi
     ok "it stopped cleanly and ended the open track; the journal holds no password"
+    streamrecctl visits --json | grep '"name": "Carl".*"has_snapshot": true'
+    ok "the history has the visits, with their pictures"
 }
 
 split_it() {
