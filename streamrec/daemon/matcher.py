@@ -26,6 +26,7 @@ from streamrec.stages.media import MediaCollector
 
 POLL_S = 0.5  # between looks at the gallery
 LOADING = "the gallery is being refitted, so not everyone can be named yet"
+GONE = "the gallery is gone, so nobody can be named"
 
 log = logging.getLogger(__name__)
 
@@ -70,12 +71,12 @@ def _take_up(update: GalleryUpdate | Exception, matcher: "LiveMatcher", worker: 
 
 
 class LiveMatcher:
-    """Names whom it can while the gallery loads, but calls no camera up until it has."""
+    """Names whom it can, but calls no camera up and no face unknown without the whole gallery."""
 
     def __init__(self, stage: Matcher, gallery: Path) -> None:
         self._stage, self._gallery = stage, gallery
         self._people: set[int] = set()
-        self._loading = False
+        self._loading = self._gone = False
         self._logged_count = False
 
     def update(self, update: GalleryUpdate) -> None:
@@ -84,7 +85,7 @@ class LiveMatcher:
             (self._people.add if change.models else self._people.discard)(change.person)
         if update.loading and not self._loading:
             log.info("refitting %d people of %s", update.loading, self._gallery)
-        self._loading = bool(update.loading)
+        self._loading, self._gone = bool(update.loading), update.gone
         self._stage.set_loading(self._loading)
         if not self._loading and not self._logged_count:
             level = logging.INFO if self._people else logging.WARNING  # the path may be mistyped
@@ -92,6 +93,9 @@ class LiveMatcher:
         self._logged_count = not self._loading
 
     def handle(self, message: Models | CameraChanged) -> list[Report]:
+        if self._gone:  # or everyone who comes would be taken for a stranger
+            down = CameraChanged(time=message.time, camera=message.camera, up=False, reason=GONE)
+            return self._stage.handle(down)
         if self._loading and isinstance(message, CameraChanged) and message.up:
             # Past the stage, which would end the camera's tracks.
             return [replace(message, up=False, reason=LOADING)]

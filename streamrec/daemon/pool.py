@@ -102,11 +102,6 @@ class WorkerPool:
             if slot.is_due(now):
                 self._launch(slot, now)
 
-    def start_failure(self) -> str | None:
-        """Why a stage could not even start, which means that the config is at fault."""
-        unstarted = (slot for slot in self.stages if not slot.has_started)
-        return next((slot.fatal_error for slot in unstarted if slot.fatal_error), None)
-
     def is_responsive(self, now: float) -> bool:
         """One camera's trouble is no reason to restart all the others."""
         cameras = [slot.is_responsive(now) for slot in self.of_role("capture")]

@@ -25,9 +25,15 @@ class Role:
     name: str
     entry: str  # "module:function", imported only when it is needed
     ignores: tuple[str, ...] = ()
-    is_stage: bool = False  # no camera is watched without it; its function takes the `Worker`
+    is_stage: bool = False  # no camera is watched without it
     extra: str = ""  # the package's extra that it needs
     watchdog_s: float = 5.0  # the silence after which it counts as frozen
+    has_inlet: bool = False  # an optional worker to which the supervisor sends messages
+
+    @property
+    def takes_worker(self) -> bool:
+        """Its function is called with the `Worker`, for its sockets, and not with the config."""
+        return self.is_stage or self.has_inlet
 
 
 _NAMING = ("embedder", "matching")
@@ -40,7 +46,7 @@ ROLES = {
         Role("estimator", "streamrec.daemon.estimator:estimate", ("gallery",), is_stage=True),
         Role("matcher", "streamrec.daemon.matcher:match", is_stage=True),
         # A slow disk may keep it waiting, and a new process would only wait again.
-        Role("history", "streamrec.daemon.history:serve", watchdog_s=60.0),
+        Role("history", "streamrec.daemon.history:serve", watchdog_s=60.0, has_inlet=True),
         Role("web", "streamrec.web.server:serve", extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
@@ -109,7 +115,7 @@ def plan(
         add(ROLES["matcher"], inlet=ends.models())
         for name in OPTIONAL:
             if section := getattr(config, name):
-                inlet = ends.private(name) if name == "history" else None
+                inlet = ends.private(name) if ROLES[name].has_inlet else None
                 add(ROLES[name], section=history | {name: section}, inlet=inlet)
     for number, inlet in enumerate(crops, 1):
         if f"estimator-{number}" in stages:

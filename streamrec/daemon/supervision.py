@@ -9,7 +9,7 @@ A reload takes up to three steps, and the old config stays if any fails:
 1. The config is read, and its jobs are planned.
 2. If the matcher would be replaced, a preflight process loads the networks and refits the gallery.
    The old workers go on recognising meanwhile.
-3. The workers whose jobs have changed are replaced. If a new stage cannot start, the old jobs are
+3. The workers whose jobs have changed are replaced. If a new worker cannot start, the old jobs are
    put back.
 """
 
@@ -56,7 +56,7 @@ class Supervision:
         self._stages, self._ends, self._ledger, self._wires = stages, ends, ledger, wires
         self._current: _Setup
         self._proposed: _Setup | None = None  # while its preflight runs
-        self._previous: _Setup | None = None  # until the stages of a reload have all started
+        self._previous: _Setup | None = None  # until the workers of a reload have all started
         self._stopping = False
 
     @property
@@ -145,17 +145,24 @@ class Supervision:
                 self._switch(self._proposed, now)
             elif preflight.fatal_error or preflight.state is State.RESTARTING:
                 self._refuse(preflight.fatal_error or "trying it out failed", self._current, now)
-        if failure := self.pool.start_failure():
+        unstarted = [slot for slot in self._on_trial() if not slot.has_started]
+        if failure := next((slot.fatal_error for slot in unstarted if slot.fatal_error), None):
             if not self._previous:
                 raise StreamrecError(failure)
             previous, self._previous = self._previous, None
             self._refuse(failure, previous, now)
             for slot in self.pool.stages:
                 slot.has_started = True  # these jobs have worked, so a failure is worth retrying
-        elif self._previous and all(slot.has_started for slot in self.pool.stages):
+        elif self._previous and not unstarted:
             self._previous = None
             log.info("reloaded")
             self.warn_if_idle()
+
+    def _on_trial(self) -> list[WorkerSlot]:
+        """The workers whose failure to start shows that the config is at fault."""
+        before = (self._previous or self._current).jobs
+        new = [job for job in self._current.jobs if job not in before]
+        return [slot for slot in self.pool.slots if slot.job.role.is_stage or slot.job in new]
 
     def _switch(self, setup: _Setup, now: float) -> None:
         self._previous = self._previous or self._current

@@ -39,7 +39,7 @@ def work(launch: Launch) -> None:
         try:
             if role.extra:
                 require_extra(role.extra)
-            arguments = (worker,) if role.is_stage or launch.job.inlet else (config, worker.beat)
+            arguments = (worker,) if role.takes_worker else (config, worker.beat)
             pkgutil.resolve_name(role.entry)(*arguments)
         except StreamrecError as error:
             worker.tell(Health(state="restarting", error=f"{where}{error}"))

@@ -258,3 +258,15 @@ def test_a_reload_whose_stage_cannot_start_is_undone_and_the_old_stage_is_retrie
     world.run(30)
     assert world.slot("matcher").state == "running"
     assert world.slot("matcher").job.config.gallery == Config().gallery
+
+
+def test_a_reload_to_a_port_that_is_taken_is_undone(world, caplog):
+    world.says["web"] = refusal("the port is taken")
+    world.reload(web=8009)
+    world.run(0.5)
+    assert "the old config stays: the port is taken" in caplog.text
+    assert "reloaded" not in caplog.messages
+    assert world.slot("web").job.config.web == Config(**KEYS).web
+    world.reload(metrics=8009)  # a worker that was failing already is no fault of this reload
+    world.run(1)
+    assert "reloaded" in caplog.messages

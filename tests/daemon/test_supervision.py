@@ -11,6 +11,7 @@ import pytest
 from harness.commands import in_process, refusal, streamrec
 from harness.daemon import TIMEOUT_S, Daemon, looped, until, write_config
 from harness.rtsp import free_port
+from streamrec.daemon.matcher import GONE
 
 WORKERS = "capture door", "estimator 1", "matcher"
 
@@ -109,17 +110,23 @@ def test_a_reload_with_a_gallery_that_cannot_be_used_disturbs_nothing(shared, pa
     assert not shared.events.all("left", camera="door")
 
 
-def test_a_daemon_starts_without_a_gallery_and_says_so_when_it_loses_one(tmp_path, gallery):
+def test_a_daemon_starts_without_a_gallery_and_says_so_when_it_loses_one(tmp_path, gallery, clip):
     path = tmp_path / "later" / "people.db"
-    with Daemon(tmp_path, gallery=path) as daemon:
+    with Daemon(tmp_path, gallery=path, cameras={"door": looped(clip)}) as daemon:
         assert not daemon.ready().worker("matcher").error
         assert not path.parent.exists()
         daemon.reload(gallery=gallery)
         until(lambda: "reloaded" in daemon.log)
-        gallery.unlink()
+        daemon.events.expect("identified", name="Carl")
+        gallery.rename(moved := tmp_path / "moved.db")
+        down = daemon.events.expect("camera", up=False, reason=GONE)
         assert "the gallery is gone" in until(lambda: daemon.worker("matcher").error)
         assert "the gallery is gone" in daemon.log
         assert not gallery.exists()
+        moved.rename(gallery)
+        daemon.events.expect("camera", up=True)
+        assert not daemon.events.all("unknown", previous="Carl")
+        assert all(event.time < down.time for event in daemon.events.all("unknown"))
 
 
 def test_a_running_daemon_follows_the_gallery(daemon, gallery):
