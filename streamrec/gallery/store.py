@@ -120,6 +120,11 @@ class Gallery:
             members = tuple(Member(*row) for row in rows)
             return Roster(members, int(last.fetchone()[0]), tuple(self.merged().items()))
 
+    def enrolment_times(self) -> set[float]:
+        """When each clip was added. A gallery shares some of these with its own backups."""
+        with self._file.transaction() as sql:
+            return {added for (added,) in sql.execute("SELECT added FROM clips")}
+
     def find(self, name: str) -> int | None:
         with self._file.transaction() as sql:
             row = sql.execute("SELECT id FROM people WHERE name = ?", [clean_name(name)]).fetchone()

@@ -11,7 +11,7 @@ from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
-from streamrec.gallery.database import DamagedGallery, exists, replacing
+from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
 from streamrec.gallery.enrol import known_as, spelling
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
@@ -59,6 +59,11 @@ def export(
                     f"nobody is enrolled in {gallery}, so {file} was kept. "
                     "Restore from it, or delete it if you no longer want it."
                 )
+            if not names and _is_of_another_gallery(file, source):
+                raise StreamrecError(
+                    f"{file}: holds none of the enrolments of {gallery}, which may have been lost "
+                    "and begun anew, so it was kept. Import it, or else delete it."
+                )
     return Transfer(done.people, damage)
 
 
@@ -100,9 +105,9 @@ def restore(
     """Make the gallery hold what `file` does. Without `force`, it loses nobody by that."""
     with _open_backup(file) as source:
         _require_another_file(file, gallery)
-        if not source.is_sound() and not force:
-            raise StreamrecError(f"{file}: is damaged. To restore what is left of it, add --force.")
         chosen = _chosen(source, ())
+        if not force and (damage := _first_damage(source, chosen)):
+            raise StreamrecError(f"{file}: {damage}. To restore what is left of it, add --force.")
         if _names_in(gallery) is None:
             if not force:
                 raise StreamrecError(
@@ -125,7 +130,27 @@ def _open_backup(file: Path) -> Gallery:
             f"{file}: is a folder, not a gallery. If it has a sub-folder of pictures for each "
             "person, use `streamrec enroll --people FOLDER`."
         )
-    return Gallery(file)
+    try:
+        return Gallery(file)
+    except DamagedGallery as error:
+        raise StreamrecError(str(error).replace(RESTORE, "Try an older backup.")) from None
+
+
+def _first_damage(gallery: Gallery, people: dict[int, str]) -> str | None:
+    if not gallery.is_sound():
+        return "is damaged"
+    for person, name in people.items():
+        clips, damaged = gallery.read(person)
+        if damaged:
+            return describe_damage(name, clips, damaged)
+    return None
+
+
+def _is_of_another_gallery(file: Path, gallery: Gallery) -> bool:
+    if not _names_in(file):
+        return False
+    with Gallery(file) as backup:
+        return backup.enrolment_times().isdisjoint(gallery.enrolment_times())
 
 
 def _spelled(gallery: Gallery, name: str) -> str:

@@ -34,6 +34,7 @@ class GalleryUpdate:
     loading: int = 0  # people still to be handed over for the first time: any face may be theirs
     problem: str = ""  # given for as long as it lasts
     roster: Roster | None = None  # at the first poll, and when it has changed
+    gone: bool = False  # the gallery was there, and has been deleted or emptied
 
 
 class GalleryWatcher:
@@ -70,7 +71,11 @@ class GalleryWatcher:
         self._started = True
         loading = self._queue.keys() - self._given.keys() - self._faults.keys()
         roster = None if self._roster == roster_before else self._roster
-        return GalleryUpdate(tuple(changes), len(loading), problem, roster)
+        return GalleryUpdate(tuple(changes), len(loading), problem, roster, self._is_gone)
+
+    @property
+    def _is_gone(self) -> bool:
+        return self._existed and not self._revisions.inode
 
     def _take_up(self, current: Revisions, changes: list[Enrolled]) -> None:
         self._existed |= bool(self._revisions.inode)
@@ -135,7 +140,7 @@ class GalleryWatcher:
                 gallery.scrub()
 
     def _problem(self) -> str:
-        if self._existed and not self._revisions.inode:
+        if self._is_gone:
             return f"{self._config.gallery}: the gallery is gone, so nobody is named. {RESTORE}"
         first, *others = [*self._faults.values()] or [""]
         return f"{first} ({len(others)} more cannot be fitted either)" if others else first

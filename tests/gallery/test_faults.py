@@ -85,6 +85,11 @@ def told(update):
     return [(entry.person, entry.name) for entry in update.changes]
 
 
+def begin_anew(path):
+    path.unlink()
+    write(path, Carl=[replace(man(), added=1.0)])
+
+
 SPOILERS = {
     "deleted": lambda path: path.unlink(),
     "cut to nothing": lambda path: os.truncate(path, 0),
@@ -92,6 +97,7 @@ SPOILERS = {
     "overwritten": lambda path: path.write_text("no gallery " * 100),
     "emptied": lambda path: execute(path, "DELETE FROM people"),
     "a flipped bit": flip_a_bit,
+    "lost and begun anew": begin_anew,
 }
 
 
@@ -104,6 +110,14 @@ def test_a_spoilt_gallery_never_replaces_its_backup_and_is_restored_from_it(gall
     in_process("restore", "-g", gallery, backup, "--force")
     assert views(gallery) == {"Carl": 4, "Grace": 1}
     assert sorted(gallery.parent.iterdir()) == [backup, gallery]
+
+
+def test_a_damaged_backup_replaces_good_views_only_by_force(gallery, backup):
+    flip_a_bit(backup)
+    assert '1 view of "Carl" is damaged' in refusal("restore", "-g", gallery, backup)
+    os.truncate(backup, 40_960)
+    assert "older backup" in refusal("restore", "-g", gallery, backup, "--force")
+    assert views(gallery) == {"Carl": 4, "Grace": 1}
 
 
 def test_only_adding_someone_makes_a_gallery(tmp_path):
