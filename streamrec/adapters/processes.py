@@ -18,6 +18,7 @@ from streamrec.errors import StreamrecError
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
+_MFD_CLOEXEC = 1
 _HANDLED = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # in order, like `map`
@@ -25,6 +26,14 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # in order
 log = logging.getLogger(__name__)
 
 MAX_WORKERS = 8  # each loads its own networks
+
+
+def memory_file(name: str) -> int:
+    """Opens a file that never reaches a disk. Conda's Pythons lack `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Child:

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from streamrec.adapters.processes import memory_file
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
 from streamrec.stages.enrolment import Sighting
@@ -149,7 +150,7 @@ async def read_form(
 async def _receive(
     request: web.Request, part: BodyPartReader, files: ExitStack, check_size: Callable[[int], None]
 ) -> Upload:
-    upload = Upload(str(part.filename)[:200], os.memfd_create("upload"))
+    upload = Upload(str(part.filename)[:200], memory_file("upload"))
     files.callback(os.close, upload.descriptor)
     while chunk := await asyncio.wait_for(part.read_chunk(2**18), STALL_S):
         check_size(request.content.total_bytes)

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from streamrec.adapters.processes import memory_file
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import Pipeline
 from streamrec.video.photos import holds_photo
@@ -25,7 +26,7 @@ def main() -> None:
 
 
 def _answer(pipeline: Pipeline, snapshot: bytes) -> dict[str, Any]:
-    with os.fdopen(os.memfd_create("snapshot"), "wb") as file:
+    with os.fdopen(memory_file("snapshot"), "wb") as file:
         file.write(snapshot)
         file.flush()
         path = Path(f"/proc/self/fd/{file.fileno()}")
