@@ -95,6 +95,13 @@ def test_a_jump_in_time_ends_the_visit_on_that_camera_only(pipeline, jump):
     assert [(event.camera, event.name) for event in pipeline.flush("hall")] == [("hall", "Grace")]
 
 
+@pytest.mark.parametrize("camera", [0, ""])
+def test_a_camera_may_have_any_name(pipeline, camera):
+    for seconds in (0, 0.1, 0.2):
+        pipeline.feed(woman(), seconds, camera)
+    assert [event.name for event in pipeline.flush(camera)] == ["Grace"]
+
+
 def test_a_frame_is_not_kept(pipeline):
     frame = woman().copy()
     assert pipeline.feed(frame, 0) + pipeline.feed(frame, 0.1)

@@ -76,6 +76,8 @@ class Pipeline:
         from streamrec.video.pictures import picture_of
 
         name = clean_name(name)
+        if face is not None and face < 1:
+            raise StreamrecError(f"faces are counted from 1, so there is no face number {face}")
         if negative and instead_of:
             raise StreamrecError("a look-alike has no name of its own to give instead of another")
         given = [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else sources
@@ -141,7 +143,8 @@ class Pipeline:
     def flush(self, camera: str | None = None) -> list["FaceEvent"]:
         """A `left` for each face that is still in view of this camera, or of any."""
         with self._lock:
-            return self._feeder.flush(camera) if self._feeder else []
+            name = None if camera is None else str(camera)
+            return self._feeder.flush(name) if self._feeder else []
 
     def close(self) -> None:
         """Free the networks, and forget the faces in view."""

@@ -86,7 +86,7 @@ class Feeder:
         if camera and not _advance(camera, seconds):
             events, camera = self.flush(name), None
         if camera is None:
-            settings = self._pipeline.config.cameras.get(name) or Camera(source=name)
+            settings = self._pipeline.config.cameras.get(name) or Camera(source="frames")
             camera = _FedCamera(self._pipeline.capture(name, settings), seconds)
             self._cameras[name] = camera
         for crops in camera.capture.handle(Frame(seconds - camera.skipped_s, picture)):
