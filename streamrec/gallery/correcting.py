@@ -104,7 +104,7 @@ def correct(
             kept = [clip for clip in stored if clip not in moved]
             enrolled = None
             if name:
-                theirs = [Found(f"a stored picture of {wrong}", clip) for clip in moved]
+                theirs = [Found(f"a clip that was {wrong}'s", clip) for clip in moved]
                 enrolled = _checked(fitter, gallery, name, [*found, *theirs], force)
                 if not force:
                     registry.check(enrolled, but=wrong)

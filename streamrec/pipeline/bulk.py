@@ -17,6 +17,7 @@ from streamrec.gallery import Gallery, StoredView
 from streamrec.gallery.enrol import Draft, Outdated, Registry, enrol
 from streamrec.gallery.fit import Fitter, best_view
 from streamrec.pipeline import Pipeline, shared_pipeline
+from streamrec.pipeline.choosing import UnclearFace
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import Appraisal
 
@@ -78,8 +79,8 @@ def attempt(enrolment: Enrolment, name: str) -> Attempt:
     try:
         draft, problem = enrolment.draft(name), ""
     except StreamrecError as error:
-        draft, problem = None, str(error)
-    skipped = tuple(text for text in map(str, enrolment.skipped) if text != problem)
+        draft, problem = None, _reason(error)
+    skipped = tuple(text for text in map(_reason, enrolment.skipped) if text != problem)
     return Attempt(name.encode(errors="replace").decode(), draft, problem, skipped)
 
 
@@ -95,6 +96,14 @@ def store_each(pipeline: Pipeline, attempts: Iterable[Attempt], force: bool) -> 
             yield Outcome(done.name, done.appraisal, len(done.new), "", skipped, face)
         else:
             yield Outcome(name, None, 0, problem, skipped)
+
+
+def _reason(error: StreamrecError) -> str:
+    """Nobody can be asked which face is meant."""
+    if isinstance(error, UnclearFace):
+        source = error.sources[0]
+        return f"{source.label}: none of its {len(source.faces)} faces is plainly this person's"
+    return str(error)
 
 
 def _read_in_worker(config: Config, force: bool, folder: Path) -> Attempt:
