@@ -1,17 +1,16 @@
 """The dialogs that enrol and correct, in a browser. Each test starts with Carl alone."""
 
 import re
-import shutil
 
 import cv2
 import pytest
 from playwright.sync_api import expect
 
-from harness.daemon import Daemon, until
-from harness.rtsp import free_port
+from harness.browser import NAME
+from harness.daemon import until
 from harness.studio import man, room, woman
 from streamrec.gallery import Gallery, transfer
-from tests.web.site import Site, form, still
+from tests.web.site import form, serving, still
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"
 
@@ -21,10 +20,7 @@ def daemon_site(tmp_path_factory, enrolled):
     """A stranger is in the hall, and the history is on."""
     folder = tmp_path_factory.mktemp("enrolling")
     hall = still(cv2.resize(woman(), (352, 288))[..., ::-1], folder / "hall.mp4")
-    keys = {"web": free_port(), "history": "1d", "liveness": False, "types": ()}
-    with Daemon(folder, gallery=shutil.copy(enrolled, folder / "people.db"), **keys) as daemon:
-        until((site := Site(daemon)).answers, "the page")
-        daemon.ready().reload(cameras={"hall": hall})
+    with serving(folder, enrolled, None, {"hall": hall}, history="1d") as site:
         yield site
 
 
@@ -61,6 +57,24 @@ def open_person(page, name):
 def save(page, heading):
     button(page, "Save").click()
     expect(page.get_by_role("heading", name=heading)).to_be_visible()
+
+
+def choose_folder(field, folder):
+    if NAME != "firefox":
+        field.set_input_files(folder)
+        return
+    # Firefox's driver cannot choose a folder.
+    paths = {str(p.relative_to(folder.parent)): p.read_bytes().hex() for p in folder.glob("*/*")}
+    choose = """(field, paths) => {
+      const chosen = new DataTransfer();
+      for (const [value, hex] of Object.entries(paths)) {
+        const file = new File([Uint8Array.fromHex(hex)], value.split("/").pop());
+        chosen.items.add(Object.defineProperty(file, "webkitRelativePath", { value }));
+      }
+      field.files = chosen.files;
+      field.dispatchEvent(new Event("change"));
+    }"""
+    field.evaluate(choose, paths)
 
 
 def write_photo(path, image):
@@ -149,7 +163,7 @@ def test_a_folder_is_enrolled_and_two_entries_are_merged_and_forgotten(page, sit
     for name, image in {"Grace": woman(), "Wall": room(), "carl": man()[40]}.items():
         write_photo(tmp_path / "faces" / name / "1.png", image)
     open_people(page, site)
-    page.locator("#folder").set_input_files(tmp_path / "faces")
+    choose_folder(page.locator("#folder"), tmp_path / "faces")
     button(page, "Enrol").click()
     expect(page.get_by_role("heading", name="Enrolled 2 of 3")).to_be_visible()
     expect(page.locator("#outcome-rows strong")).to_have_text(["Wall", "Carl", "Grace"])
@@ -167,3 +181,23 @@ def test_a_folder_is_enrolled_and_two_entries_are_merged_and_forgotten(page, sit
     button(page, "Forget this person").click()
     button(page, "Forget").click()
     expect(page.locator(".person")).to_have_count(0)
+
+
+def test_a_stranger_s_visits_get_a_name_and_lose_it_with_the_mistaken_entry(site):
+    def post(**fields):
+        return site.ask("POST", "/api/people", fields).json
+
+    def a_stranger():
+        return next((one for one in site.get("/api/strangers") if one["best_visit"]), None)
+
+    site.daemon.reload(cameras={"yard": site.daemon.keys["cameras"]["hall"]})  # for a new visit
+    site.visit(camera="yard", unknown=True)
+    stranger = until(a_stranger, "a stranger with a picture")
+    assert post(name="Grace", stranger=stranger["stranger"])["visits"] >= stranger["visits"]
+    visit = site.visit(id=stranger["best_visit"], name="Grace")["id"]
+    (clip, *_) = clips = post(wrong="grace", visit=visit)["clips"]
+    assert clip["same"] and "Grace" in site.people()
+    assert (
+        "Grace is gone" in post(wrong="Grace", visit=visit, move=[c["key"] for c in clips])["note"]
+    )
+    assert list(site.people()) == ["Carl"] and "Grace" not in str(site.get("/api/visits"))
