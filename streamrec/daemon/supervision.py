@@ -112,17 +112,18 @@ class Supervision:
 
     def diagnoses(self, cameras: dict[str, bool]) -> dict[str, Diagnosis]:
         """A capture's supervisor knows why its source fails, and the matcher's knows the rest."""
-        found = {}
-        if "matcher" in self._stages:
-            for name, up in cameras.items():
-                visits = diagnose(self._ledger.endings(name, self._wires.unix_time()))
-                found[name] = visits if up else diagnose_outage(self._ledger.reason(name), None)
-        for slot in self.pool.of_role("capture"):
-            name, error = slot.job.name, slot.status.error
-            if error and not slot.camera_up:
+        found, ledger = {}, self._ledger
+        failing = {s.job.name: s for s in self.pool.of_role("capture") if not s.camera_up}
+        for name, up in cameras.items():
+            endings = ledger.endings(name, self._wires.unix_time())
+            if (slot := failing.get(name)) and (error := slot.status.error):
                 # A source's errors start with its address, unlike a crash or the end of a file.
-                camera = slot.job.config.cameras[name] if ": " in error else None
-                found[name] = diagnose_outage(error, camera)
+                source = slot.job.config.cameras[name] if ": " in error else None
+                found[name] = diagnose_outage(error, source, endings)
+            elif "matcher" in self._stages:
+                found[name] = (
+                    diagnose(endings) if up else diagnose_outage(ledger.reason(name), None, endings)
+                )
         return found
 
     def areas(self) -> dict[str, Areas]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from streamrec.config import Camera
@@ -86,10 +87,16 @@ def _cause(face: Ending) -> str:
     return face.flaw or ("brief" if face.verdict == "unsure" else "")
 
 
-def diagnose_outage(reason: str, camera: Camera | None) -> Diagnosis:
+def diagnose_outage(
+    reason: str, camera: Camera | None, endings: Sequence[Ending] = ()
+) -> Diagnosis:
     """`camera` is None if the fault lies elsewhere than with its source."""
     finding, _, remedy = reason.partition(". ")  # some reasons have advice of their own
     if camera and not remedy:
         hint = "that it is on, and its address and login" if "://" in camera.source else "its path"
         remedy = f"Check {'its source and hardware_decoder' if camera.hardware_decoder else hint}"
-    return Diagnosis(grade="fault", finding=finding, remedy=remedy and f"{remedy.rstrip('.')}.")
+    before = diagnose(endings)
+    if before.flaws and not remedy:
+        finding, remedy = f"{finding}; before that, {before.finding}", before.remedy
+    remedy = remedy and f"{remedy.rstrip('.')}."
+    return replace(before, grade="fault", finding=finding, remedy=remedy)

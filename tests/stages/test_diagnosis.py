@@ -76,6 +76,12 @@ def test_an_outage_gets_a_remedy_unless_it_has_its_own():
     assert str(diagnose_outage("matcher froze", None)) == "matcher froze"
 
 
+def test_a_camera_that_is_down_keeps_the_story_of_its_visits():
+    diagnosis = diagnose_outage("the file ended", None, [Ending("unsure", "dark")])
+    assert diagnosis.endings == {"unsure": 1}
+    assert str(diagnosis).startswith("the file ended; before that, the only face was too dark")
+
+
 def test_a_visit_counts_once_it_has_lasted_or_ended_and_until_it_is_old():
     ledger = Ledger("run")
 

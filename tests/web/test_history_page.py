@@ -128,9 +128,26 @@ def test_a_visit_is_erased(history, site):
     expect(history.locator("#timeline strong")).to_have_text("29 visits")
 
 
-def test_a_stranger_is_erased(history, site):
-    button(history.locator("#strangers"), "Erase").click()
-    button(history.locator("#notice"), "Erase").click()
-    expect(history.locator("#past .who")).to_have_text(["Carl"])
+def test_naming_a_stranger_names_their_finished_visit(history):
+    button(history.locator("#strangers"), "Name").click()
+    history.locator("#enrol").get_by_label("Name").fill("Grace")
+    button(history, "Save").click()
+    button(history, "Done").click()
+    expect(history.locator("#past .who", has_text="Grace")).to_be_visible()
     expect(history.locator("#strangers-part")).to_be_hidden()
-    assert site.get("/api/visits?camera=hall") == []
+    history.get_by_role("link", name="Live").click()
+    expect(history.locator("#recent .visit", has_text="Grace")).to_contain_text("Named by hand")
+
+
+def test_a_stranger_is_erased(history, site):
+    with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
+        sql.execute("INSERT INTO strangers (id) VALUES (7)")
+        sql.execute(
+            """INSERT INTO visits (track, camera, start, end, verdict, stranger)
+            VALUES ('seven', 'gate', ?, ?, 'unknown', 7)""",
+            [time.time()] * 2,
+        )
+    button(history.locator(".stranger", has_text="Stranger 7"), "Erase").click()
+    button(history.locator("#notice"), "Erase").click()
+    expect(history.locator("#history-view").get_by_text("Stranger 7")).to_have_count(0)
+    assert site.get("/api/visits?camera=gate") == []

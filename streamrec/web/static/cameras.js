@@ -1,6 +1,7 @@
 // The live pictures. Only the cameras that are on screen are asked for.
 //
 // A picture shows only while it is fresh and its camera is up, so an old frame never passes for a live one.
+// A frame's boxes come later than the frame, so frames wait as long, or a name would land on someone else.
 
 import { listen, repeat } from "./api.js";
 import { showBoxes } from "./boxes.js";
@@ -9,6 +10,7 @@ import { moment, sentence } from "./words.js";
 import { editAreas } from "./zones.js";
 
 const FRESH_MS = 3000;
+const MAX_LAG_S = 1.5; // for which a frame waits
 const SPOOF_MS = 5000; // for which a face that was a picture keeps its box
 const SPOOF_NOTE_S = 3600; // and for which its camera tells of it
 
@@ -58,7 +60,7 @@ export function showCameras(status, excuse) {
 }
 
 function addTile(element, name) {
-  tiles.set(name, { element, name });
+  tiles.set(name, { element, waiting: [], newest: 0 });
   write($("h2", element), name);
   $("canvas", element).ariaLabel = `Live picture from ${name}`;
   observer.observe(element);
@@ -80,10 +82,19 @@ function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
 async function hear(message) {
   const tile = tiles.get(message.camera);
   if (!tile) return;
-  if (message.type === "preview") {
-    await paint($("canvas", tile.element), fromBase64(message.jpeg));
-    $(".screen", tile.element).style.setProperty("--shape", message.size[0] / message.size[1]);
-  }
-  tile[message.type] = { ...message, at: performance.now() };
+  if (message.type === "preview") await showFrame(tile, message);
+  else tile[message.type] = { ...message, at: performance.now(), lag: tile.newest - message.time };
   showTile(tile);
+}
+
+async function showFrame(tile, newest) {
+  const boxed = recent(tile.scene, FRESH_MS) && tile.scene.faces.length;
+  const due = newest.time - (boxed ? Math.min(Math.max(tile.scene.lag, 0), MAX_LAG_S) : 0);
+  const frames = [...tile.waiting.filter(({ time }) => time < newest.time && time > due - 1), newest];
+  const frame = frames.findLast(({ time }) => time <= due);
+  Object.assign(tile, { newest: newest.time, waiting: frames.filter(({ time }) => time > due) });
+  if (!frame) return;
+  await paint($("canvas", tile.element), fromBase64(frame.jpeg));
+  $(".screen", tile.element).style.setProperty("--shape", frame.size[0] / frame.size[1]);
+  tile.preview = { ...frame, at: performance.now() };
 }

@@ -18,7 +18,8 @@ export function mark(element, text, tone) {
 export function fill(list, template, items, keyOf, update) {
   const keys = items.map((item) => String(keyOf(item)));
   const known = new Map([...list.children].map((child) => [child.dataset.key, child]));
-  for (const [key, child] of known) if (!keys.includes(key)) child.remove();
+  const kept = new Set(keys);
+  for (const [key, child] of known) if (!kept.has(key)) child.remove();
   items.forEach((item, index) => {
     const old = known.get(keys[index]);
     const child = old ?? document.importNode($(template).content.firstElementChild, true);

@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { $, fill, offerButton, showPicture, write } from "./dom.js";
-import * as enrol from "./enrol.js";
+import { enrolStranger, gallery } from "./enrol.js";
 import { confirmLoss } from "./notice.js";
 import { count, moment } from "./words.js";
 
@@ -15,7 +15,7 @@ export function showStrangers(strangers, choose) {
     write($(".when", card), moment(last_seen));
     showPicture($("canvas", card), best_visit && `face?visit=${best_visit}`);
     $(".open", card).onclick = () => choose(stranger);
-    offerButton($(".add", card), best_visit, () => enrol.enrolStranger(one));
+    offerButton($(".add", card), best_visit, () => enrolStranger(one));
     $(".erase", card).onclick = () => eraseStranger(stranger);
   });
 }
@@ -24,5 +24,5 @@ async function eraseStranger(stranger) {
   const text = "All their visits and pictures are erased, on every day and camera. This cannot be undone.";
   if (!(await confirmLoss(`Erase stranger ${stranger}?`, text, "Erase"))) return;
   await request(`strangers/${stranger}`, { method: "DELETE" });
-  enrol.gallery.dispatchEvent(new Event("change"));
+  gallery.dispatchEvent(new Event("change"));
 }
