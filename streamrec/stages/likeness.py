@@ -15,6 +15,7 @@ from streamrec.stages.recogniser import Method
 
 Samples = Sequence[Sample]  # of one clip
 
+LENGTH_POWER = 0.25  # of a mean's length, by which it is divided; 1 would make it a unit vector
 SEEDS = 3  # the largest groups, from which to look for the commonest face
 
 # Shares of the method's `same_face`:
@@ -32,7 +33,7 @@ def mean_face(clips: Iterable[Samples]) -> NDArray[np.float64]:
     samples = [sample for clip in clips for sample in clip]
     vectors, weights = [s.observation.vector for s in samples], [s.weight for s in samples]
     mean = np.average(vectors, axis=0, weights=weights)
-    return np.asarray(mean / max(float(np.linalg.norm(mean)), 1e-9) ** 0.5)
+    return np.asarray(mean / max(float(np.linalg.norm(mean)), 1e-9) ** LENGTH_POWER)
 
 
 def bar(method: Method, share: float = SAME) -> float:
