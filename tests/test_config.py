@@ -70,6 +70,8 @@ def test_an_empty_file_or_value_means_the_default(read):
         ("cameras: {door:rtsp://me:hunter2@cam}", "cameras"),
         ("cameras: {door: {source:rtsp://me:hunter2@cam}}", "unknown key"),
         ("cameras: {door: {source: rtsp://me:x,hunter2@cam}}", "needs quotes"),
+        ("{mqtt: mqtt://me:x,hunter2,y@broker}", "needs quotes"),
+        ("cameras: {door: rtsp://cam}\nmqtt: mqtt://broker\ncamras:", 'mean "cameras"'),
         ("just words", "key: value"),
     ],
 )

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from harness.commands import streamrec
+from harness.commands import in_process, refusal, streamrec
 from streamrec import __version__
-from streamrec.cli.setup import SHIPPED, place_files, service
+from streamrec.cli.setup import SHIPPED, make_accounts_and_config, place_files, service
 from streamrec.config import load
 from streamrec.errors import StreamrecError
 
@@ -35,11 +35,6 @@ def run(*command):
 def settings(name):
     lines = (SHIPPED / name).read_text().splitlines()
     return [line for line in lines if not line.startswith(("#", "Description="))]
-
-
-def make_accounts_and_config(root):
-    run("systemd-sysusers", f"--root={root}")
-    run("systemd-tmpfiles", f"--root={root}", "--create")
 
 
 @needs_systemd
@@ -124,3 +119,12 @@ def test_an_environment_that_the_service_cannot_see_is_refused(monkeypatch):
     monkeypatch.setattr(sys, "prefix", "/home/ada/.venv")
     with pytest.raises(StreamrecError, match=r"ada/\.venv: the service cannot see.*/opt/streamrec"):
         service(install=True)
+
+
+def test_a_reload_fails_on_a_config_that_cannot_be_read(tmp_path):
+    first = next(line for line in settings("streamrec.service") if line.startswith("ExecReload="))
+    command = *first.partition(" streamrec ")[2].split(), "--config", tmp_path / "streamrec.yaml"
+    command[-1].write_text("cameras: {door: absent.mp4}")
+    in_process(*command)
+    command[-1].write_text("camras: {door: absent.mp4}")
+    assert "unknown key" in refusal(*command)

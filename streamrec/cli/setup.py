@@ -59,6 +59,9 @@ def check(
     notify: Annotated[
         bool, typer.Option("--notify", help="Also send a test notification to each service.")
     ] = False,
+    config_only: Annotated[
+        bool, typer.Option("--config-only", help="Only read the config, and try nothing.")
+    ] = False,
     config: ConfigFile = None,
     gallery: GalleryFile = None,
     recogniser: RecogniserChoice = None,
@@ -67,9 +70,11 @@ def check(
 
     It changes nothing, and exits with 1 if it finds a fault.
     """
+    settings, faulty = configured(config, gallery, recogniser), False
+    if config_only:
+        return
     from streamrec.checkup import check_up
 
-    settings, faulty = configured(config, gallery, recogniser), False
     if notify and not settings.notify:
         raise StreamrecError('--notify needs a service under "notify" in the config')
     for finding in check_up(settings, notify):
@@ -113,8 +118,7 @@ def service(
     if not Path("/run/systemd/system").is_dir():
         raise StreamrecError("this machine is not running systemd. Use `streamrec run`.")
     place_files(Path("/"))
-    _run("systemd-sysusers", f"/{PLACES['sysusers.conf']}")
-    _run("systemd-tmpfiles", "--create_keys", f"/{PLACES['tmpfiles.conf']}")
+    make_accounts_and_config(Path("/"))
     _run("systemctl", "daemon-reload")
     print("Installed. Next: `streamrecctl models`, then `systemctl enable --now streamrec`.")
 
@@ -133,6 +137,12 @@ def place_files(root: Path) -> None:
     if link != command:
         link.unlink(missing_ok=True)
         link.symlink_to(command)
+
+
+def make_accounts_and_config(root: Path) -> None:
+    """What exists already is left as it is."""
+    _run("systemd-sysusers", f"--root={root}", "streamrec.conf")
+    _run("systemd-tmpfiles", f"--root={root}", "--create", "streamrec.conf")
 
 
 def _require_visible(*paths: Path) -> None:

@@ -51,10 +51,16 @@ class Section(BaseModel):
             return given
         for key, value in given.items():
             if key not in cls.model_fields:
-                if value is None and any("://" in str(text) for text in given.values()):
+                if value is None and cls._may_be_split_url(given):
                     raise ValueError("a URL with a comma in it needs quotes")  # show no part of it
                 raise ValueError(_unknown(str(key), list(cls.model_fields)))
         return {key: value for key, value in given.items() if value not in (None, "")}
+
+    @classmethod
+    def _may_be_split_url(cls, given: dict[Any, Any]) -> bool:
+        """Between braces, YAML takes what follows a comma for a key."""
+        has_url = any(isinstance(text, str) and "://" in text for text in given.values())
+        return has_url and (bool(cls.shorthand) or any("@" in str(key) for key in given))
 
 
 def _unknown(key: str, known: list[str]) -> str:

@@ -94,8 +94,8 @@ reload_it() {
     systemctl reload streamrec
     heard '"camera": "desk".*"up": false'
     echo "camras:" >>$config
-    systemctl reload streamrec
-    eventually logged "not reloaded" --priority err
+    refused "failed" systemctl reload streamrec
+    eventually logged 'unknown key "camras"'
     sed -i '/camras:/d' $config
     [[ $(pgrep -x "capture door") == "$door" && $(property NRestarts) == 0 ]]
     ok "a reload removed it and a bad config was refused, without disturbing the other camera"
