@@ -14,7 +14,7 @@ from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
 from streamrec.pipeline import Pipeline, shared_pipeline
 from streamrec.pipeline.enrolment import Enrolment
-from streamrec.pipeline.footage import watch
+from streamrec.pipeline.footage import ObserveOnce, watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 from streamrec.stages.recogniser import Frame, Method
@@ -72,7 +72,8 @@ def captured(pipeline: Pipeline, frames: Iterable[Frame], camera: Camera) -> Ite
 def _estimated(
     pipeline: Pipeline, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
 ) -> ProbeVisit:
-    estimator = pipeline.estimator()
+    once = ObserveOnce(pipeline.recogniser.observer) if is_photo(str(clip.path)) else None
+    estimator = pipeline.estimator(observer=once)
     sent = (models for message in messages for models in estimator.handle(message))
     return ProbeVisit(clip, start, tuple(models for models in sent if isinstance(models, Models)))
 

@@ -1,18 +1,21 @@
 """Runs capture over a video, a photo or a stretch of a camera, as fast as it can."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops, TrackletCrop
+from streamrec.protocol.messages import Crops, TrackletCrop, View
 from streamrec.stages.motion import WatchedArea
-from streamrec.stages.recogniser import Detection, Finder, Picture
+from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture
 from streamrec.stages.tracker import MAX_FACES
 from streamrec.stages.views import USEFUL, take_view
 from streamrec.video import Stream, frames_of
@@ -58,8 +61,30 @@ def watch_picture(
     pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
 ) -> Iterator[Crops | CameraChanged]:
     yield _opened(name, 0.0)
-    yield from looks_at(pipeline, name, camera, still)[0]
+    finder = pipeline.recogniser.finder
+    yield from still_frames(name, *_watched_faces(finder, camera, still), finder)
     yield _ended(name, PHOTO_TIMES_S[-1])
+
+
+def still_frames(
+    name: str, picture: Picture, faces: Sequence[Detection], finder: Finder
+) -> list[Crops]:
+    """A photo as video. Every frame has the same views, so `ObserveOnce` embeds each face once."""
+    crops = tuple(_crop_of(n, picture, _steadied(f, picture, finder)) for n, f in enumerate(faces))
+    return [Crops(name, time, crops) for time in PHOTO_TIMES_S if crops]
+
+
+class ObserveOnce:
+    """For the frames of one photo."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._observed: dict[int, Observation] = {}  # by the view's identity
+
+    def observe(self, view: View) -> Observation:
+        if id(view) not in self._observed:
+            self._observed[id(view)] = self._observer.observe(view)
+        return self._observed[id(view)]
 
 
 def looks_at(
@@ -68,22 +93,34 @@ def looks_at(
     """Several looks at each face of a photo, and its size when it is upright."""
     finder = pipeline.recogniser.finder
     looks: list[Crops] = []
-    picture, found, _ = find_faces(still, finder, camera.min_face)
-    watched = WatchedArea(camera, picture.size)
-    faces = [face for face in found if watched.holds(face.box)][:MAX_FACES]
+    picture, faces = _watched_faces(finder, camera, still)
     for time in PHOTO_TIMES_S if faces else ():
-        faces = [look_again(face, picture, finder) for face in faces] if looks else faces
-        looks.append(Crops(name, time, tuple(crop_of(n, picture, f) for n, f in enumerate(faces))))
+        faces = [_look_again(face, picture, finder) for face in faces] if looks else faces
+        looks.append(Crops(name, time, tuple(_crop_of(n, picture, f) for n, f in enumerate(faces))))
     return looks, picture.size
 
 
-def look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
+def _watched_faces(
+    finder: Finder, camera: Camera, still: StillPicture
+) -> tuple[Picture, list[Detection]]:
+    picture, found, _ = find_faces(still, finder, camera.min_face)
+    watched = WatchedArea(camera, picture.size)
+    return picture, [face for face in found if watched.holds(face.box)][:MAX_FACES]
+
+
+def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
+    """With the mean landmarks of two looks. A look costs far less than an embedding."""
+    again = _look_again(face, picture, finder)
+    return replace(face, landmarks=np.mean([face.landmarks, again.landmarks], axis=0))
+
+
+def _look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
     """Each look places the landmarks a little differently, and their errors average out."""
     looks = finder.follow(picture, face, face.box)
     return next((look for look in looks if look.box.doubles(face.box)), face)
 
 
-def crop_of(number: int, picture: Picture, face: Detection) -> TrackletCrop:
+def _crop_of(number: int, picture: Picture, face: Detection) -> TrackletCrop:
     view, _ = take_view(picture, face)
     box = face.box.within(picture.size)
     return TrackletCrop(number, box, True, 0, view if view.quality >= USEFUL else None)

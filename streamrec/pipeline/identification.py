@@ -1,20 +1,13 @@
-"""Names the faces of one still picture.
+"""Names the faces of one still picture, by the same stages and rule as `replay`."""
 
-`replay` shows a photo to the stages as half a second of video, and embeds each face several times.
-Here the same stages get the same frames, so the same rule decides, but each face is embedded once.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from streamrec.pipeline.footage import PHOTO_TIMES_S, crop_of, look_again
+from streamrec.pipeline.footage import ObserveOnce, still_frames
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import Box, CameraChanged, Scene, Score
-from streamrec.protocol.messages import Crops, Models, View
+from streamrec.protocol.messages import Models
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture
 from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
@@ -55,29 +48,11 @@ def still_models(pipeline: "Pipeline", picture: StillPicture) -> tuple[Models | 
     upright, faces, rotation = find_faces(picture, finder, quick=True)
     if not faces:
         return None, rotation
-    crops = [crop_of(n, upright, _steadied(face, upright, finder)) for n, face in enumerate(faces)]
-    estimator = pipeline.estimator(observer=_ObserveOnce(pipeline.recogniser.observer))
-    for time in PHOTO_TIMES_S:
-        (models,) = estimator.handle(Crops(CAMERA, time, tuple(crops)))
+    estimator = pipeline.estimator(observer=ObserveOnce(pipeline.recogniser.observer))
+    for crops in still_frames(CAMERA, upright, faces, finder):
+        (models,) = estimator.handle(crops)
     assert isinstance(models, Models)
     return models, rotation
-
-
-class _ObserveOnce:
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-        self._observed: dict[int, Observation] = {}  # by the view's identity
-
-    def observe(self, view: View) -> Observation:
-        if id(view) not in self._observed:
-            self._observed[id(view)] = self._observer.observe(view)
-        return self._observed[id(view)]
-
-
-def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
-    """With the mean landmarks of two looks. A look costs far less than an embedding."""
-    again = look_again(face, picture, finder)
-    return replace(face, landmarks=np.mean([face.landmarks, again.landmarks], axis=0))
 
 
 def _turned_back(box: Box, rotation: int, size: tuple[int, int]) -> Box:
