@@ -30,11 +30,12 @@ cameras:
 # neural, or classic, which needs no models but knows people only in familiar light.
 #recogniser: neural
 
-# A smaller threshold is stricter. `streamrec calibrate` chooses one from your own clips.
+# The share of strangers' visits that may get a name. A smaller one is stricter.
+# In its place, `streamrec calibrate` can choose a `threshold` from your own clips.
 # These apply only to the recogniser above.
 #matching:
 #  distance: weighted
-#  threshold: 1.06
+#  false_name_rate: 0.001
 
 # Remember visits for a week, with pictures, those of strangers too.
 #history: 7d

@@ -17,6 +17,10 @@ from harness.studio import (
     person,
     reports_of,
 )
+from streamrec.config import Config
+from streamrec.evaluation.plan import Plan, read_list
+from streamrec.evaluation.study import gather
+from streamrec.evaluation.trials import run, tally
 from streamrec.stages.geometry import Rect
 
 SIGNERS = "signer1", "signer2", "signer3"
@@ -29,6 +33,27 @@ def look_alikes(data):
         person(number, name, data / "clips/poses" / name / "series1.mp4")
         for number, name in enumerate(LOOK_ALIKES)
     ]
+
+
+@pytest.mark.parametrize(
+    ("folder", "gallery", "probes", "people", "step", "least"),
+    [
+        ("walks", "one-walk.txt", "other-door.txt", 4, 9, 1),
+        ("walks", "one-walk-here.txt", "same-door.txt", 4, 9, 1),
+        ("news", "one-photo.txt", "clear.txt", 6, 1, 0.88),
+        ("news", "three-photos.txt", "small.txt", 5, 1, 0.73),
+    ],
+)
+def test_most_of_the_first_people_of_a_set_are_named_and_none_as_another(
+    data, folder, gallery, probes, people, step, least
+):
+    enrolled, probed = (read_list(data / folder / name) for name in (gallery, probes))
+    names = [*dict.fromkeys(clip.person for clip in enrolled)][:people]
+    enrolled, probed = (tuple(c for c in own if c.person in names) for own in (enrolled, probed))
+    result = tally(run(gather(Config(), Plan(enrolled, probed[::step]))))
+    assert result.named.total >= 8
+    assert result.named.share >= least
+    assert result.misnamed.count == result.strangers_named.count == 0
 
 
 def test_each_signer_is_named_quickly_and_no_stranger_is(data):

@@ -2,18 +2,16 @@
 
 import argparse
 import csv
-import random
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from statistics import median
 
 from harness.degrade import CONDITIONS
-from streamrec import recognisers
-from streamrec.config import Camera, Config, load
+from streamrec.config import Camera
 from streamrec.evaluation.calibration import faultless, loosest
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.evaluation.study import Study, pieces
+from streamrec.evaluation.study import pieces
 from streamrec.evaluation.trials import (
     DISTANCES,
     OpenSet,
@@ -31,14 +29,56 @@ from streamrec.pipeline.enrolment import Enrolment
 from streamrec.protocol.events import Appeared, Scene, Unknown
 from streamrec.stages.geometry import Rect
 from streamrec.video import Stream
+from streamrec.video.photos import is_photo
 from tools import baselines
-from tools.accuracy_data import PIECE, Data, faces_the_camera
+from tools.accuracy_data import PIECE, Data, add_arguments, faces_the_camera, households
 from tools.tables import Table, show
 
 OUTCOMES = "named", "misnamed", "strangers named"
 OVERLAP = 0.4
 MARGIN = "A margin is the least by which a stranger missed the threshold that held at the time."
-WHOLE = 86400.0  # a piece longer than any clip
+# How many frames must agree, and from what cosine. The first is that of OpenCV's own example.
+LOOPS = ("one frame", 1, 0.363), ("three frames", 3, 0.4)
+
+
+def main_sets(data: Data) -> Table:
+    """Brackets hold 95% intervals."""
+    yield "set", *OUTCOMES, "median wait (s)", "margin"
+    for name, plan, seconds in data.main_plans():
+        trials = run(data.study(plan, seconds))
+        result = tally(trials)
+        yield name, *map(_bounded, _outcomes(result)), result.median_wait, margin(trials)
+
+
+def loops(data: Data) -> Table:
+    """The simple loops on the same sets. "At best" is at the loosest cosine with no wrong name."""
+    yield "set", "loop", *OUTCOMES, "named at best", "at cosine"
+    for name, plan, seconds in data.main_plans():
+        study = data.study(plan, seconds)
+        votes = baselines.FrameVotes(shared_pipeline(data.config), plan.gallery, study, seconds)
+        for loop, count, cosine in LOOPS[: 1 if is_photo(str(plan.probes[0].path)) else None]:
+            tried = ((c / 100, votes.tally(count, c / 100)) for c in range(30, 102))
+            safe, best = next(each for each in tried if faultless(each[1]))
+            outcomes = _outcomes(votes.tally(count, cosine))
+            yield name, f"{loop} at {cosine}", *outcomes, best.named, safe
+
+
+def gallery_size(data: Data) -> Table:
+    """The news photos against galleries that share no person, enrolled from one photo each."""
+    yield "enrolled", "galleries", *OUTCOMES, "margin"
+    for size in (1, 5, 100, 1000):
+        galleries = list(households(data.news_gallery(max(size, 100)), size))
+        trials = [trial for gallery in galleries for trial in run(gallery)]
+        yield size, len(galleries), *map(_bounded, _outcomes(tally(trials))), margin(trials)
+
+
+def hard_sets(data: Data) -> Table:
+    """Where strangers come closest, or the rule has least to go by."""
+    yield "set", "enrolled", *OUTCOMES, "margin"
+    for name, study in data.hard_sets():
+        for size in (1, 5, len(study.people)):
+            trials = [trial for gallery in households(study, size) for trial in run(gallery)]
+            yield name, size, *_outcomes(tally(trials)), margin(trials)
 
 
 def poses(data: Data) -> Table:
@@ -50,51 +90,6 @@ def poses(data: Data) -> Table:
             result = tally(trials)
             outcomes = map(_bounded, _outcomes(result))
             yield gallery, condition, *outcomes, result.median_wait, *_nearness(trials)
-
-
-def gallery_size(data: Data) -> Table:
-    """Every clip and photo as a stranger to disjoint galleries, and to all the other people."""
-    yield "enrolled", "galleries", "strangers named", "closest stranger", "margin"
-    study = data.study(Plan(data.everyone(), data.everyone()), PIECE)
-    names = random.Random(0).sample(list(study.people), len(study.people))
-    for size in (1, 15):
-        groups = [names[end - size : end] for end in range(size, len(names) + 1, size)]
-        trials = []
-        for group in groups:
-            outsiders = tuple(visit for visit in study.visits if visit.clip.person not in group)
-            people = {name: study.people[name] for name in group}
-            trials += run(replace(study, people=people, visits=outsiders))
-        yield size, len(groups), _bounded(tally(trials).strangers_named), *_nearness(trials)
-    trials = run(study)
-    yield len(names) - 1, len(names), _bounded(tally(trials).strangers_named), *_nearness(trials)
-
-
-def same_sitting(data: Data) -> Table:
-    """Series 2 of `poses` as strangers to the others' series 2, in which many wear glasses."""
-    yield "threshold", "strangers named", "closest stranger", "margin"
-    clips = data.split("poses").probes
-    study = data.study(Plan(clips, clips), PIECE)
-    for threshold in (study.method.threshold, loosest(study, faultless)):
-        trials = run(study, threshold)
-        yield threshold, _bounded(tally(trials).strangers_named), *_nearness(trials)
-
-
-def held_out(data: Data) -> Table:
-    """The loosest threshold with no wrong name on some people of `poses`, in all conditions."""
-    yield "chosen on", "threshold", "checked on", *OUTCOMES
-    plans = [data.poses(condition) for condition in CONDITIONS]
-    studies = [data.study(plan, PIECE) for plan in plans]
-    pooled = replace(
-        studies[0],
-        visits=tuple(visit for study in studies for visit in study.visits),
-        nameable=frozenset(clip for plan in plans for clip in plan.nameable),
-    )
-    names = list(pooled.people)
-    parts = {"odd": _among(pooled, names[::2]), "even": _among(pooled, names[1::2]), "all": pooled}
-    for chosen, checked in (("odd", "even"), ("even", "odd"), ("all", "all")):
-        threshold = loosest(parts[chosen], faultless)
-        yield chosen, threshold, checked, *_outcomes(tally(_fair(run(parts[checked], threshold))))
-    yield "(the default)", pooled.method.threshold, "all", *_outcomes(tally(_fair(run(pooled))))
 
 
 def portal(data: Data) -> Table:
@@ -137,7 +132,7 @@ def signers(data: Data) -> Table:
     trials, waits = run(data.study(data.split("signers"))), []
     finder = shared_pipeline(data.config).recogniser.finder
     for trial in (trial for trial in trials if trial.right):
-        whole = pieces(Camera(source=str(trial.visit.clip.path)), WHOLE)
+        whole = pieces(Camera(source=str(trial.visit.clip.path)), baselines.WHOLE_S)
         first = next(f for _, frames in whole for f in frames if baselines.clearest(finder, f))
         waits.append(trial.names[0].time - first.time)
     spread = (median(waits), max(waits)) if waits else (None, None)
@@ -155,47 +150,33 @@ def closed_set(data: Data) -> Table:
             yield recogniser, probes, enrolled, *ranked_first(study, compare_all(study)).values()
 
 
-def compared(data: Data) -> Table:
-    """On `poses`. "At best" is at the method's loosest threshold with no wrong name there."""
-    yield "probes", "method", *OUTCOMES, "named at best", "d′"
+def models(data: Data) -> Table:
+    """Other models, on `poses`. "At best" is at the loosest threshold with no wrong name there."""
+    yield "probes", "model", "named at best", "d′"
     pipeline = shared_pipeline(data.config)
-    fitter, enrolment = Fitter(pipeline.recogniser), Enrolment(pipeline)
-    gallery = {
-        c.person: fitter.samples(enrolment.add_camera(Camera(source=str(c.path))))
-        for c in data.split("poses").gallery
-    }
-    for condition in CONDITIONS:
+    fitter, gallery = Fitter(pipeline.recogniser), {}
+    for clip in data.split("poses").gallery:
+        enrolment = Enrolment(pipeline)
+        enrolment.add_camera(Camera(source=str(clip.path)))
+        gallery[clip.person] = fitter.samples(enrolment.found()[0].clip)
+    for condition in ("clear", "24px"):
         plan = data.poses(condition)
         watched = [each for clip in plan.probes for each in baselines.watch(pipeline, clip, PIECE)]
-        votes = baselines.FrameVotes(gallery, watched)
-        for name, count, cosine in (("one frame", 1, 0.363), ("three agreeing frames", 3, 0.4)):
-            tried = (votes.tally(count, thousandths / 1000) for thousandths in range(0, 1005, 5))
-            best, outcomes = next(filter(faultless, tried)), _outcomes(votes.tally(count, cosine))
-            yield condition, f"{name} at {cosine}", *outcomes, best.named, None
         ours = data.study(Plan(plan.gallery, ()))
         ours = replace(ours, visits=tuple(each.visit for each in watched), nameable=plan.nameable)
+        remodelled = partial(baselines.remodelled, ours, gallery, watched)
         for name, study in {
-            "mean embedding": baselines.remodelled(
-                ours, gallery, watched, baselines.mean_embedding
-            ),
-            "frames shuffled": baselines.remodelled(ours, gallery, watched, baselines.shuffled),
+            "mean embedding": remodelled(baselines.mean_embedding),
+            "frames shuffled": remodelled(baselines.shuffled),
             "streamrec": ours,
         }.items():
-            best, outcomes = (
-                tally(run(study, loosest(study, faultless))),
-                _outcomes(tally(run(study))),
-            )
-            yield condition, name, *outcomes, best.named, f"{baselines.d_prime(study):.2f}"
+            best = tally(run(study, loosest(study, faultless)))
+            yield condition, name, best.named, f"{baselines.d_prime(study):.2f}"
 
 
 def _fair(trials: list[Trial]) -> list[Trial]:
     """Nobody need be named from their profile, but a wrong name counts in any pose."""
     return [t for t in trials if t.stranger or t.wrong or faces_the_camera(t.visit.start)]
-
-
-def _among(study: Study, names: list[str]) -> Study:
-    visits = tuple(visit for visit in study.visits if visit.clip.person in names)
-    return replace(study, people={name: study.people[name] for name in names}, visits=visits)
 
 
 def _scene(data: Data, name: str) -> tuple[int, Trial]:
@@ -223,31 +204,28 @@ def _nearness(trials: list[Trial]) -> tuple[float | None, float]:
 
 
 SECTIONS = {
-    "poses": poses,
+    "main": main_sets,
+    "loops": loops,
     "gallery-size": gallery_size,
-    "same-sitting": same_sitting,
-    "held-out": held_out,
+    "hard": hard_sets,
+    "poses": poses,
     "portal": portal,
     "faceless": faceless,
     "signers": signers,
     "closed-set": closed_set,
-    "baselines": compared,
+    "models": models,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with clips/, strangers/ and scenes/")
+    add_arguments(parser)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--cache", type=Path, default=".cache/accuracy", help="for degraded clips")
-    parser.add_argument("--config", type=Path, help="in place of the default settings")
-    parser.add_argument("--people", type=int, help="take only so many of each set, at least 4")
     given = parser.parse_intermixed_args()
     if unknown := set(given.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
-    config = load(given.config) if given.config else Config()
-    data = Data(given.data.absolute(), given.cache.absolute(), config, given.people)
-    print(f"The threshold is {recognisers.method(config).threshold:g}.", MARGIN)
+    data = Data.of(given)
+    print(MARGIN)
     for name in given.sections or SECTIONS:
         show(name, SECTIONS[name].__doc__, SECTIONS[name](data), ".3f")
 

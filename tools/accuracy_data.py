@@ -1,6 +1,9 @@
 """The public data sets as galleries and probes. Each is enrolled or watched only once."""
 
+import argparse
 import hashlib
+import math
+import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +15,7 @@ import cv2
 
 from harness import degrade
 from streamrec import recognisers
-from streamrec.config import Config
+from streamrec.config import Config, load
 from streamrec.dynamics import Arma
 from streamrec.evaluation.plan import Labelled, Plan, first_clips, people_in, read_list
 from streamrec.evaluation.study import ProbeVisit, Study, enrol_person, watch_probe
@@ -20,6 +23,7 @@ from streamrec.evaluation.study import ProbeVisit, Study, enrol_person, watch_pr
 PIECE = 2.0  # seconds
 POSES_RATE, FRONTAL = 8, 32  # frames a second, and the frame that faces the camera
 WALK_PHOTO = 15  # frames before the end of a walk, when the face is near and still whole
+HOUSEHOLD_VISITS = 9000  # that are enough for the galleries of one size
 
 # The folder of each, its list of the clips to enrol, and its list of probes.
 LISTS = {
@@ -39,6 +43,11 @@ class Data:
     config: Config
     limit: int | None  # of the people taken from each set
 
+    @classmethod
+    def of(cls, given: argparse.Namespace) -> "Data":
+        config = load(given.config) if given.config else Config()
+        return cls(given.data.absolute(), given.cache.absolute(), config, given.people)
+
     def split(self, name: str) -> Plan:
         """A set of clips with each person's first one enrolled."""
         plan = first_clips(self.folder / "clips" / name)
@@ -54,11 +63,11 @@ class Data:
         kept = {*people[: self.limit], *strangers[: self.limit]}
         return Plan(*(tuple(c for c in clips if c.person in kept) for clips in (enrolled, probed)))
 
-    def main_sets(self) -> Iterator[tuple[str, Study]]:
-        """Those that lead the docs."""
+    def main_plans(self) -> Iterator[tuple[str, Plan, float | None]]:
+        """Those that lead the docs, each with the length of its visits if its clips are cut."""
         for name, lists in LISTS.items():
-            yield name, self.study(self.listed(*lists))
-        yield "poses, 24 px", self.study(self.poses("24px"), PIECE)
+            yield name, self.listed(*lists), None
+        yield "poses, 24 px", self.poses("24px"), PIECE
 
     def hard_sets(self) -> Iterator[tuple[str, Study]]:
         """Those in which strangers come closest, or the rule has least to go by."""
@@ -69,13 +78,31 @@ class Data:
         yield "walks, from one frame", self.study(Plan(frames, here.probes))
         sitting = self.split("poses").probes
         for condition in ("clear", "24px", "infrared"):
-            plan = Plan(sitting, self.poses(condition).probes)
-            yield f"poses, one sitting, {condition}", self.study(plan, PIECE)
+            study = self.study(Plan(sitting, self.poses(condition).probes), PIECE)
+            # The probes are the enrolled footage itself, so they serve only as strangers.
+            yield f"poses, one sitting, {condition}", replace(study, nameable=frozenset())
         grey = [*people_in(self.folder / "strangers").values()][: self.limit]
         plan = Plan(tuple(own[0] for own in grey), tuple(c for own in grey for c in own[1:]))
         yield "grey photos, one studio", self.study(plan)
         plan = self.listed("news", "one-photo.txt", "small.txt")
         yield "news, 24 px, from one photo", self.study(plan)
+
+    def news_gallery(self, size: int) -> Study:
+        """So many people from one photo each, and the photos of everyone else as strangers."""
+        plan = self.listed(*LISTS["news, one photo"])
+        nameable = plan.nameable
+        gallery = (*plan.gallery, *(clip for clip in plan.probes if clip not in nameable))[:size]
+        enrolled = set(gallery)
+        return self.study(Plan(gallery, tuple(c for c in plan.probes if c not in enrolled)))
+
+    def all_sets(self) -> Iterator[tuple[str, Study]]:
+        for name, plan, seconds in self.main_plans():
+            yield name, self.study(plan, seconds)
+        yield from self.hard_sets()
+        yield "news, 1,000 enrolled", self.news_gallery(1000)
+        for condition in ("clear", "infrared"):
+            yield f"poses, {condition}", self.study(self.poses(condition), PIECE)
+        yield "poses, 24 px, from one photo", self.study(self.poses("24px", photo=True), PIECE)
 
     def everyone(self) -> Clips:
         folders = *sorted(self.folder.glob("clips/*/")), self.folder / "strangers"
@@ -111,6 +138,24 @@ class Data:
             path.parent.mkdir(parents=True, exist_ok=True)
             cv2.imwrite(str(path), degrade.read(clip.path)[frame:][0])
         return replace(clip, path=path)
+
+
+def households(study: Study, size: int) -> Iterator[Study]:
+    """The same visits, to galleries of this size that share no person."""
+    names = random.Random(0).sample(list(study.people), len(study.people))
+    count = min(len(names) // size, math.ceil(HOUSEHOLD_VISITS / len(study.visits)))
+    for end in range(size, size * count + 1, size):
+        people = {name: study.people[name] for name in names[end - size : end]}
+        nameable = frozenset(clip for clip in study.nameable if clip.person in people)
+        yield replace(study, people=people, nameable=nameable)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that `Data.of` reads."""
+    parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
+    parser.add_argument("--cache", type=Path, default=".cache/accuracy", help="for degraded clips")
+    parser.add_argument("--config", type=Path, help="in place of the default settings")
+    parser.add_argument("--people", type=int, help="take only so many of each set, at least 4")
 
 
 def faces_the_camera(start: float) -> bool:

@@ -1,8 +1,14 @@
-"""Other ways to name a face, on streamrec's own networks and enrolled views."""
+"""Other ways to name a face, on streamrec's own networks.
+
+`FrameVotes` is the simple loop: it embeds the clearest face five times a second, and compares each
+embedding with every enrolled one. `remodelled` keeps all of streamrec but the model.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +23,11 @@ from streamrec.protocol.messages import Crops, Models, View
 from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips
 from streamrec.stages.recogniser import Detection, Finder, Frame, Observation, Observer
 from streamrec.stages.views import take_view
+from streamrec.video.photos import is_photo, read_photo
 
 SMALLEST = 16  # pixels
+LOOP_INTERVAL_S = 0.2
+WHOLE_S = 86400.0  # a piece longer than any clip
 
 Modeller = Callable[[list[Sample], int], Arma]  # from samples, and the order that we would use
 
@@ -38,24 +47,17 @@ def shuffled(samples: list[Sample], order: int) -> Arma:
 
 @dataclass(frozen=True, slots=True)
 class Watched:
-    """A visit, with the embeddings that the baselines go by."""
+    """A visit, with the samples that each track's model was fitted to, in each frame."""
 
     visit: ProbeVisit
-    windows: list[list[list[Sample]]]  # what each track's model was fitted to, in each frame
-    faces: NDArray[np.float64]  # one row for every frame with a face, however poor
+    windows: list[list[list[Sample]]]
 
 
 def watch(pipeline: Pipeline, clip: Labelled, seconds: float) -> Iterator[Watched]:
     camera = Camera(source=str(clip.path))
-    for start, piece in pieces(camera, seconds):
-        frames = list(piece)
+    for start, frames in pieces(camera, seconds):
         models, windows = _estimate(pipeline, captured(pipeline, frames, camera))
-        faces = [
-            pipeline.recogniser.observer.observe(take_view(frame.picture, face)[0]).vector
-            for frame in frames
-            if (face := clearest(pipeline.recogniser.finder, frame))
-        ]
-        yield Watched(ProbeVisit(clip, start, tuple(models)), windows, np.array(faces))
+        yield Watched(ProbeVisit(clip, start, tuple(models)), windows)
 
 
 def clearest(finder: Finder, frame: Frame) -> Detection | None:
@@ -130,33 +132,61 @@ def d_prime(study: Study) -> float:
 
 
 class FrameVotes:
-    """Each frame votes for the owner of the closest enrolled view, if it is close enough."""
+    """Each frame votes for the owner of the closest enrolled frame, if it is close enough."""
 
-    def __init__(self, gallery: dict[str, list[Sample]], watched: Sequence[Watched]) -> None:
-        views = [
-            np.array([sample.observation.vector for sample in own]) for own in gallery.values()
-        ]
-        self._visits = len(watched)
-        self._cosines = [
-            (
-                np.array([name == each.visit.clip.person for name in gallery]),
-                np.column_stack([(each.faces @ own.T).max(axis=1) for own in views]),
-            )
-            for each in watched
-            if len(each.faces)
-        ]
+    def __init__(
+        self, pipeline: Pipeline, gallery: Iterable[Labelled], study: Study, seconds: float | None
+    ) -> None:
+        enrolled = defaultdict(list)
+        for clip in gallery:
+            for face in _looped(pipeline, clip, WHOLE_S)[0]:
+                enrolled[clip.person].append(face)
+        views = [np.array(own) for own in enrolled.values()]
+        self._nameable = sum(map(study.knows, study.visits))
+        self._visits = []
+        for visit in study.visits:
+            if is_photo(str(visit.clip.path)):  # its tracks are single embeddings, but for the sign
+                tracks = (track for frame in visit.frames[:1] for track in frame.tracks)
+                faces = [track.model.observation[:, 0] for track in tracks if track.model]
+            else:
+                faces = _looped(pipeline, visit.clip, seconds or WHOLE_S)[visit.start]
+            if faces:
+                cosines = np.column_stack([np.abs(faces @ own.T).max(axis=1) for own in views])
+                own = np.array([name == visit.clip.person for name in enrolled])
+                self._visits.append((study.knows(visit), own, cosines))
 
     def tally(self, votes: int, cosine: float) -> OpenSet:
         right = wrong = strangers = 0
-        for own, cosines in self._cosines:
-            named = _elected(cosines, votes, cosine)
-            wrong += bool(named[~own].any())
-            right += bool(named.any() and not named[~own].any())
+        for nameable, own, cosines in self._visits:
+            if nameable:
+                named = _elected(cosines, votes, cosine)
+                wrong += bool(named[~own].any())
+                right += bool(named.any() and not named[~own].any())
             strangers += bool(_elected(cosines[:, ~own], votes, cosine).any())
-        shares = (share(n, self._visits) for n in (right, wrong, self._visits - right - wrong))
-        named_rightly, misnamed, unnamed = shares
-        false = share(strangers, len(self._cosines))
+        total = self._nameable
+        named_rightly, misnamed, unnamed = (
+            share(count, total) for count in (right, wrong, total - right - wrong)
+        )
+        false = share(strangers, len(self._visits))
         return OpenSet(named_rightly, misnamed, unnamed, false, None, None)
+
+
+@cache
+def _looped(
+    pipeline: Pipeline, clip: Labelled, seconds: float
+) -> dict[float, list[NDArray[np.float64]]]:
+    """The embeddings that the simple loop makes of each piece of a clip, by the piece's start."""
+    if is_photo(str(clip.path)):
+        return {0: list(_embedded(pipeline, [Frame(0, read_photo(clip.path))]))}
+    cut = pieces(Camera(source=str(clip.path)), seconds)
+    return {start: list(_embedded(pipeline, frames)) for start, frames in cut}
+
+
+def _embedded(pipeline: Pipeline, frames: Iterable[Frame]) -> Iterator[NDArray[np.float64]]:
+    for _, due in groupby(frames, lambda frame: frame.time // LOOP_INTERVAL_S):
+        frame = next(due)
+        if face := clearest(pipeline.recogniser.finder, frame):
+            yield pipeline.recogniser.observer.observe(take_view(frame.picture, face)[0]).vector
 
 
 def _elected(cosines: NDArray[np.float64], votes: int, cosine: float) -> NDArray[np.bool_]:

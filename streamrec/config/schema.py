@@ -120,6 +120,7 @@ class Matching(Section):
     distance: Literal["weighted", "martin", "gap", "frobenius", "largest"] | None = None
     horizon: Annotated[int, Field(ge=1, le=1000)] | Literal["infinite"] | None = None
     inverse: bool | None = None
+    false_name_rate: Annotated[float, Field(ge=1e-6, le=0.1)] | None = None
     threshold: PositiveFloat | None = None
     same_face: Annotated[float, Field(ge=0, lt=1)] | None = None
     calibrated_for: str | None = None  # an embedder's fingerprint

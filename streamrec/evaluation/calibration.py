@@ -36,6 +36,7 @@ class Calibration:
     rate: float  # of false names, as asked for
     threshold: float  # the one to use
     current: float | None  # unless there is none that suits these settings
+    by_rate: bool  # whether `matching.false_name_rate` decides now, and no threshold
     new: bool  # whether the embedder is, and so has been tested too
     loosest: float  # that these clips allow
     enough: bool  # whether there are visits and people enough to go by `loosest`
@@ -138,6 +139,7 @@ def calibrate(
         rate=rate,
         threshold=threshold,
         current=current,
+        by_rate=bool(study.method.false_name_rate),
         new=new,
         loosest=allowed,
         enough=enough,
@@ -145,7 +147,9 @@ def calibrate(
         people_needed=people_needed,
         visits_needed=visits_needed,
         expected=expected,
-        matching=(section.model_dump(exclude_none=True) if section else {})
+        matching=(
+            section.model_dump(exclude_none=True, exclude={"false_name_rate"}) if section else {}
+        )
         | _settings(study.method)
         | {"threshold": threshold},
     )

@@ -15,6 +15,10 @@ CAVEAT = (
     "The intervals take visits as independent. Visits of one person are not, least of all pieces"
     " of one clip, so the truth is less certain than they say."
 )
+NO_NEED = (
+    "These clips give no reason to set a threshold. Your config has none, and goes by"
+    " matching.false_name_rate, which names more small faces."
+)
 WRONG_SHOWN = 10
 
 
@@ -33,6 +37,7 @@ class Summary:
 
     distance: str
     threshold: float
+    false_name_rate: float | None  # which decides in place of the threshold, if there is one
     enrolled: int
     visits: int
     faceless: int  # visits in which no face was seen well enough to model
@@ -53,6 +58,7 @@ def summarise(study: Study, scores: Scores) -> Summary:
     return Summary(
         distance=study.method.metric.distance,
         threshold=study.method.threshold,
+        false_name_rate=study.method.false_name_rate,
         enrolled=len(study.people),
         visits=len(study.visits),
         faceless=sum(visit.model is None for visit in study.visits),
@@ -94,13 +100,17 @@ def calibration_text(found: Calibration) -> str:
         verdict = f"This embedder tells these people apart. {verdict}"
     settings = {"recogniser": found.recogniser, "matching": found.matching}
     lines = yaml.safe_dump(settings, sort_keys=False).strip()
-    parts = _wrapped(verdict), lines, _outcomes(found.expected), _wrapped(CAVEAT)
+    parts = [_wrapped(verdict), lines, _outcomes(found.expected), _wrapped(CAVEAT)]
+    if found.by_rate and found.threshold == found.current:
+        parts.append(_wrapped(NO_NEED))
     return "\n\n".join(parts)
 
 
 def _open_set(recogniser: str, summary: Summary) -> str:
+    rate = summary.false_name_rate
+    setting = f"false-name rate {rate:g}" if rate else f"threshold {summary.threshold:g}"
     lines = [
-        f"Open set: {recogniser}, {summary.distance} distance, threshold {summary.threshold:g}",
+        f"Open set: {recogniser}, {summary.distance} distance, {setting}",
         f"  {summary.enrolled} enrolled; {summary.visits} visits, {summary.faceless} with no face",
         _outcomes(summary.open_set),
     ]

@@ -104,7 +104,9 @@ class OpenSet:
 
 def run(study: Study, threshold: float | None = None) -> list[Trial]:
     """A visit with no face, or with nobody to be taken for, is no test of refusing strangers."""
-    method = study.method if threshold is None else replace(study.method, threshold=threshold)
+    method = study.method
+    if threshold is not None:
+        method = replace(method, threshold=threshold, false_name_rate=None)
     matcher = Matcher(method, "trial")
     entries = {
         name: Enrolled(number, name, (model,))

@@ -61,6 +61,7 @@ class Verdict(TrackEvent):
     angles: tuple[float, ...]
     distances: dict[str, float]
     runner_up: Candidate | None
+    confidence: float | None = None  # the chance that the verdict is right, where that is known
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -116,6 +116,17 @@ def method(config: Config) -> Method:
             "matching.inverse changes the scale of the distance, so it needs a matching.threshold."
             " `streamrec calibrate FOLDER` finds one."
         )
+    fits = recogniser.METHOD.rule_fits and is_built_in(config) and metric.distance == "weighted"
+    if "threshold" in changes or not fits:
+        if "false_name_rate" in changes:
+            raise StreamrecError(
+                "matching.false_name_rate and matching.threshold cannot both hold. Remove one."
+                if fits
+                else "matching.false_name_rate holds only for SFace with the weighted distance."
+                " Remove it, and find a threshold for that rate with `streamrec calibrate --rate`."
+            )
+        changes["false_name_rate"] = None
+    changes["rule_fits"] = fits
     changes.setdefault("threshold", recogniser.THRESHOLDS[metric.distance])
     if metric != recogniser.METHOD.metric or not is_built_in(config):  # so it was never measured
         changes["same_stranger"] = recogniser.METHOD.rule.duplicate * changes["threshold"]

@@ -10,6 +10,7 @@ from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
 from streamrec.stages.liveness import LiveScore
 from streamrec.stages.recogniser import Finder, Method, Observer
+from streamrec.stages.rule import DEFAULT_FALSE_NAME_RATE
 
 THRESHOLDS = {"weighted": 1.06, "martin": 1.0, "gap": 0.8, "frobenius": 1.1, "largest": 0.9}
 METHOD = Method(
@@ -23,6 +24,8 @@ METHOD = Method(
     same_stranger=0.9,  # docs/history.md has the measurements
     knows_turned_heads=True,
     interval_s=1.0,
+    rule_fits=True,
+    false_name_rate=DEFAULT_FALSE_NAME_RATE,
 )
 SFACE_INPUT = "rgb", 0.0, 1.0  # channels, mean and scale
 # Its embedding is this long for a worthless and for a good view. That tells how well a view will

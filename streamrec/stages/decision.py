@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamrec.dynamics import Arma, Index, Metric
 from streamrec.protocol.messages import Track
@@ -13,7 +14,8 @@ from streamrec.stages.recogniser import Method
 MIN_OBSERVATIONS = 2  # one lucky frame names nobody
 UNKNOWN_EVIDENCE = 2.0  # the evidence needed to call a face unknown
 VERDICT_VIEWS = 16  # the views whose evidence counts towards that, even if the window is shorter
-HOUSEHOLD_PEOPLE = 20  # a larger gallery gets a stricter threshold
+
+MAX_COHORT_COSINE = 0.4  # so that one relative, or someone enrolled twice, is no whole cohort
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,19 +35,13 @@ class Match:
     distance: float
     vetoed: bool  # one of the person's negative examples is closer than they are
 
-    @property
-    def variety(self) -> float:
-        """The share of their enrolled views that lies off the main direction: 0 for one photo."""
-        energy = self.model.energy**2
-        explained = 1 - self.model.observation_noise * self.model.features
-        return float(1 - explained * energy[0] / max(energy.sum(), 1e-30))
-
 
 class People:
     def __init__(self, metric: Metric, entries: Iterable[Enrolled] = ()) -> None:
         self._metric = metric
         self._index = Index[int](metric)
         self._entries: dict[int, Enrolled] = {}
+        self._directions: NDArray[np.float32] | None = None  # gathered anew after a change
         for entry in entries:
             self.update(entry)
 
@@ -53,6 +49,7 @@ class People:
         return len(self._entries)
 
     def update(self, entry: Enrolled) -> None:
+        self._directions = None
         if entry.models:
             self._entries[entry.person] = entry
             self._index.add(entry.person, entry.models[0])
@@ -73,18 +70,20 @@ class People:
             matches.append(Match(person, entry.name, own, distance, vetoed))
         return matches
 
+    def cohort(self, probe: Arma, best: Match) -> float:
+        """The root mean square of the cosines from the probe and its match to everyone else.
 
-def limit(method: Method, track: Track, enrolled: int, variety: float) -> float:
-    """The threshold for this track, in a gallery of this size, to a person of this variety."""
-    views = min(track.observations, method.window)
-    # More views make a chance match less likely, but very poor ones add little.
-    support = track.evidence + min(views / 2, 1.5 * track.evidence)
-    rule = method.rule
-    caution = rule.caution * math.exp(-support / 1.8)
-    clearness = max(2 * track.clarity - 1, 0)
-    headroom = float(np.interp(variety, rule.variety, rule.headroom)) * clearness
-    crowding = rule.crowding * math.log10(max(enrolled / HOUSEHOLD_PEOPLE, 1))
-    return method.threshold * (1 - caution - headroom - crowding)
+        It is high when they share a camera, a light or a family, and then so is a stranger's best.
+        """
+        if self._directions is None:
+            mains = [entry.models[0].observation[:, 0] for entry in self._entries.values()]
+            self._directions = np.array(mains, np.float32)
+        pair = np.array([probe.observation[:, 0], best.model.observation[:, 0]], np.float32)
+        everyone, match = (
+            np.minimum(np.square(directions @ pair.T), MAX_COHORT_COSINE**2).sum()
+            for directions in (self._directions, pair[1])
+        )
+        return math.sqrt(max(everyone - match, 0) / (2 * max(len(self) - 1, 1)))
 
 
 def earns_name(method: Method, track: Track, matches: Sequence[Match], limit: float) -> bool:
@@ -102,9 +101,9 @@ def keeps_name(method: Method, person: int, matches: Sequence[Match], limit: flo
     return matches[0].distance <= limit * (1 + method.rule.slack) and not matches[0].vetoed
 
 
-def is_stranger(method: Method, track: Track, matches: Sequence[Match]) -> bool:
+def is_stranger(method: Method, track: Track, matches: Sequence[Match], limit: float) -> bool:
     """Whether a track with no name has been seen well enough to say that it will get none."""
-    reach = method.threshold * (1 + method.rule.slack)
+    reach = max(method.threshold, limit) * (1 + method.rule.slack)
     far = not matches or matches[0].vetoed or matches[0].distance > reach
     # The views that have left a short window are taken to have been as good as those in it.
     evidence = track.evidence * max(min(track.observations, VERDICT_VIEWS) / method.window, 1)

@@ -35,6 +35,7 @@ from streamrec.protocol.messages import Models, Track
 from streamrec.stages import decision
 from streamrec.stages.decision import Enrolled, Match, People
 from streamrec.stages.recogniser import Method
+from streamrec.stages.rule import judge
 
 # A face that is followed is looked at twice a second or more, so this outlasts one missed look.
 LOST_AFTER_S = 0.6
@@ -53,6 +54,7 @@ class _TrackState:
     compared: tuple[int, int] | None = None  # the versions of its model and of the gallery
     matches: list[Match] = field(default_factory=list)
     limit: float = 0.0
+    confidence: float | None = None  # that it is the first of the matches
     named: Match | None = None
     unknown: bool = False
     waiting: bool = False  # to be found live, or for a name that another face holds
@@ -147,8 +149,8 @@ class Matcher:
             return False
         state.compared = track.observations, self._gallery_version
         state.matches = self._people.closest(track.model)
-        variety = state.matches[0].variety if state.matches else 0
-        state.limit = decision.limit(self._method, track, len(self._people), variety)
+        best = next(iter(state.matches), None)
+        state.limit, state.confidence = judge(self._method, track, best, self._people)
         return True
 
     def _decide(
@@ -166,7 +168,7 @@ class Matcher:
             state.waiting = not claim
             if claim or not state.named:  # someone's reflection is no stranger
                 return claim
-        stranger = not self._loading and decision.is_stranger(method, track, matches)
+        stranger = not self._loading and decision.is_stranger(method, track, matches, state.limit)
         if state.named or (stranger and not state.unknown):
             return [self._announce(Unknown, state, None, time)]
         return []
@@ -197,7 +199,7 @@ class Matcher:
 
     def _announce(self, kind: type[V], state: _TrackState, named: Match | None, time: float) -> V:
         previous, state.named, state.unknown = state.name, named, named is None
-        matches, closest = state.matches, self._closest(state)
+        matches, closest, chance = state.matches, self._closest(state), state.confidence
         person: dict[str, Any] = {"person": named.person} if named else {}
         return kind(
             **state.about(time),
@@ -209,6 +211,7 @@ class Matcher:
             angles=closest.angles if closest else (),
             distances=closest.distances if closest else {},
             runner_up=_candidate(matches[1]) if matches[1:] else None,
+            confidence=chance if named or chance is None else 1 - chance,
         )
 
     def _score(self, state: _TrackState, time: float) -> Score:

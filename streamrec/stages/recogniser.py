@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,25 +71,37 @@ class Observer(Protocol):
     def observe(self, view: View) -> Observation: ...
 
 
+class Terms(NamedTuple):
+    """What is known of a comparison besides its distance. Each makes a name harder to earn."""
+
+    cohort: float  # how like the rest of the gallery the track and the person are
+    size: float  # of the face, from 0 to 1: a large one is closer to its look-alikes too
+    track_variety: float  # pose and light average out of varied views, for strangers as well
+    clear_variety: float  # the same of the enrolled views, times the track's clarity
+    lone_variety: float  # and times the share of the cohort that is guessed, in a small gallery
+    luck: float  # 1 with no evidence, and falling to 0 with it
+    crowding: float  # the logarithm of the gallery's size
+
+
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """How the threshold is applied. The numbers are shares, so they suit any distance."""
+    """How a distance becomes a verdict. docs/tracking.md explains it."""
 
-    # Shares by which the threshold shrinks:
-    caution: float = 0.2  # for a track that has hardly been seen
-    crowding: float = 0.045  # each time the gallery grows tenfold past a household
-    # A clear view is closer to everyone, look-alikes included. It is closer still to a person who
-    # was enrolled from varied views, because their pose and light average out.
-    headroom: tuple[float, float] = 0.035, 0.11  # for clear views, at the two varieties below
-    variety: tuple[float, float] = 0.1, 0.28  # of a head that keeps still, and of one that turns
+    # Printed by tools/fit_rule.py. A name needs a cosine of `base` plus the weighted terms.
+    base: float = 0.104
+    weights: Terms = Terms(1.861, 0.063, 0.0, 0.032, 0.291, 0.0, 0.147)  # noqa: RUF009
+    rate_step: float = 0.063  # added for each tenfold fall in the accepted rate of false names
+    log_odds: tuple[float, float] = 3.4, 32.8  # of being right: at that cosine, and their slope
 
-    # Other shares of the threshold:
+    # A limit of this angle or more leaves a `threshold` as it is, and a smaller one scales it down.
+    whole_threshold_rad: float = 1.06
+
+    # Shares of the limit:
     margin: float = 0.08  # by which the runner-up must trail
     slack: float = 0.05  # by which a named track may exceed it and keep its name
-    duplicate: float = 0.85  # within which a face being enrolled is someone who is enrolled already
 
-    # Shares of `same_face`:
-    plainly_other: float = 0.6  # below which two views in a row split a track at once
+    duplicate: float = 0.85  # of the threshold, within which a new face is someone who is enrolled
+    plainly_other: float = 0.6  # of `same_face`, below which two views in a row split a track
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +110,7 @@ class Method:
 
     embedder: str  # its fingerprint; models of two embedders must never be compared
     metric: Metric
-    threshold: float  # the largest distance that can earn a name
+    threshold: float  # the largest distance that can earn a name, unless a rate decides that
     same_face: float  # a clear view less like its track than this cosine shows someone else
     same_stranger: float  # the largest distance at which two unknown visits are one person's
     knows_turned_heads: bool  # whether a head that turns stays more like itself than a stranger
@@ -108,6 +120,8 @@ class Method:
     interval_s: float  # between observations of a settled track
     inertia: float = 0.0  # by which a fit draws the dynamics towards those of a still face
     rule: Rule = Rule()
+    rule_fits: bool = False  # whether the rule was fitted to this embedder and distance
+    false_name_rate: float | None = None  # of strangers' visits; it needs a rule that fits
 
     @property
     def same_face_enrolling(self) -> float:

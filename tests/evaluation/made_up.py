@@ -14,7 +14,9 @@ from streamrec.protocol.messages import Models, Track
 
 AXES = np.eye(64)
 METHOD = replace(
-    recognisers.method(Config(gallery="none", models="none", events="none")), threshold=1.0
+    recognisers.method(Config(gallery="none", models="none", events="none")),
+    threshold=1.0,
+    false_name_rate=None,
 )
 
 

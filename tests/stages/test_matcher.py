@@ -12,7 +12,7 @@ from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Models, Track
 from streamrec.recognisers.neural import METHOD
-from streamrec.stages.decision import Enrolled, limit
+from streamrec.stages.decision import Enrolled
 from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
 
@@ -72,12 +72,6 @@ def test_a_doubtful_face_is_told_of_only_once_it_earns_a_name():
     assert story(play(doubtful(0.9, views=2))) == ["appeared 1", "identified 1 Ada"]
     with_reflection = [track(0.9), doubtful(0.8, id=2)]
     assert story(play(track(0.9), with_reflection)) == ["appeared 1", "identified 1 Ada"]
-
-
-def test_a_borderline_face_needs_more_views():
-    steps = [track(0.53, views=views, quality=0.4) for views in (2, 8)]
-    assert story(play(steps[0])) == ["appeared 1"]
-    assert story(play(*steps)) == ["appeared 1", "identified 1 Ada"]
 
 
 def test_a_face_between_two_people_is_given_to_neither():
@@ -192,19 +186,6 @@ def test_a_frame_with_a_foreign_model_is_refused_and_loses_no_departure():
     with pytest.raises(ProtocolError, match="another recogniser"):
         matcher.handle(frame(1, foreign))
     assert story(matcher.handle(Models("door", 2, ()))) == ["left 1 Ada"]
-
-
-def test_the_threshold_is_never_looser_than_configured_and_tightens_with_the_gallery():
-    limits = [limit(METHOD, track(1), enrolled, 0) for enrolled in (0, 1, 15, 70, 10_000)]
-    assert METHOD.threshold > limits[0] == limits[2] > limits[3] > limits[4]
-
-
-def test_a_person_enrolled_from_varied_views_asks_for_a_closer_match():
-    views = 0.85 * np.eye(8)[0] + 0.53 * np.vstack([np.eye(8)[1:7], -np.eye(8)[1:7]])
-    varied = Enrolled(1, "Ada", (fit(list(views[:, None]), 6),))
-    assert story(play(track(0.55)))[-1] == "identified 1 Ada"
-    assert story(play(track(0.55), people=[varied]))[-1] == "unknown 1"
-    assert story(play(track(0.62), people=[varied]))[-1] == "identified 1 Ada"
 
 
 def test_the_ledger_counts_each_type_apart_and_ends_what_a_dead_matcher_left_open():
