@@ -14,6 +14,7 @@ from streamrec.errors import StreamrecError
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.stages.geometry import similarity
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture
 from streamrec.stages.tracker import MAX_FACES
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from streamrec.pipeline import Pipeline
 
 PHOTO_TIMES_S = 0.0, 0.1, 0.2, 0.3, 0.4  # a photo is shown as half a second of video
+MAX_LOOKS, SAME_TILT_DEGREES = 5, 3.0
 
 
 def watch(
@@ -109,9 +111,20 @@ def _watched_faces(
 
 
 def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
-    """With the mean landmarks of two looks. A look costs far less than an embedding."""
-    again = _look_again(face, picture, finder)
-    return replace(face, landmarks=np.mean([face.landmarks, again.landmarks], axis=0))
+    """With the mean landmarks of its two best looks. A look costs far less than an embedding.
+
+    A look can miss that a head is tilted, so they go on until two in a row agree on that.
+    """
+    looks = [face, _look_again(face, picture, finder)]
+    while len(looks) < MAX_LOOKS and _tilt_between(*looks[-2:]) > SAME_TILT_DEGREES:
+        looks.append(_look_again(looks[-1], picture, finder))
+    best = sorted(looks, key=lambda look: -look.score)[:2]
+    return replace(face, landmarks=np.mean([look.landmarks for look in best], axis=0))
+
+
+def _tilt_between(one: Detection, other: Detection) -> float:
+    turn = similarity(one.landmarks)[0] * similarity(other.landmarks)[0].conjugate()
+    return abs(float(np.angle(turn, deg=True)))
 
 
 def _look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
