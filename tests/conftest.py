@@ -30,7 +30,14 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left alone with one at the end."""
-    longest = "test_fleet", "test_cameras", "test_accuracy", "test_page", "test_supervision"
+    longest = (
+        "test_fleet",
+        "test_cameras",
+        "test_accuracy",
+        "test_page",
+        "test_live_page",
+        "test_supervision",
+    )
     items.sort(key=lambda item: item.path.stem not in longest)
 
 

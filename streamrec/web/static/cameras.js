@@ -48,7 +48,7 @@ export function showCameras(status, excuse) {
   for (const name of tiles.keys()) if (!Object.hasOwn(status.cameras, name)) tiles.delete(name);
   fill($("#cameras"), "#camera", Object.keys(status.cameras), String, (element, name, fresh) => {
     if (fresh) addTile(element, name);
-    const { finding, remedy, last_spoof } = status.diagnoses[name];
+    const { finding = "connecting", remedy = "", last_spoof } = status.diagnoses[name] ?? {}; // the matcher may not know it yet
     const up = status.cameras[name];
     const here = status.workers.some((worker) => worker.role === "capture" && worker.name === name);
     const waiting = here ? "Waiting for a picture…" : "This camera's pictures stay on its own host.";

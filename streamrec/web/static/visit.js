@@ -39,10 +39,10 @@ export function explainVisit(card, visit) {
   offerButton($(".disown", card), enrollable && named, () => disownFace(visit));
 }
 
-function reason({ name, unknown, verdict, end, corrected, flaw, distance }, last) {
+function reason({ name, unknown, verdict, end, corrected, flaw }, last) {
   if (verdict === "spoof") return "A print or a screen, so it got no name.";
   if (corrected) return name === null ? "Its name was taken away by hand." : "Named by hand.";
-  if (name !== null && !last) return distance === null ? "" : `Distance at the time: ${distance.toFixed(2)}`;
+  if (name !== null && !last) return "From the history.";
   if (name !== null) return last.distance > last.threshold ? "Named on earlier views." : "A close match.";
   if (FLAWS[flaw]) return `The face ${end === null ? "is" : "was"} ${FLAWS[flaw]}.`;
   if (!last) return unknown ? "Matches nobody who is enrolled." : "Not seen clearly enough.";
