@@ -75,6 +75,31 @@ def test_a_face_that_never_moves_is_a_picture(wall):
     assert found == "u" * round(10 * STILL_S) + "p" * (40 - round(10 * STILL_S))
 
 
+def covered(columns):
+    image = pattern()
+    image[:, columns] = 40
+    return image
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_picture_stays_one_when_someone_passes_close_in_front_of_it(lost):
+    """What is left in view gets a box of its own, which jumps about."""
+    left, right = (
+        (covered(slice(0, 60)), (56, 30, 36, 50)),
+        (covered(slice(50, 112)), (20, 30, 36, 50)),
+    )
+    steps = [(pattern(), BOX)] * 4 + [left] * 4 + [right, left, right, (pattern(), BOX)]
+    check, found = LivenessCheck(None), []
+    for second, (image, box) in enumerate(steps):
+        (image,) = filmed([image])
+        frame = Frame(second, StillPicture(image))
+        if lost and second == 11:
+            check.judge(frame, ())
+        face = TrackletCrop(int(lost and second == 11), box, True, 0, View(image, LANDMARKS, 1))
+        found.append(check.judge(frame, (face,))[0].liveness)
+    assert set(found[3:]) == {"picture"}
+
+
 def test_a_third_of_a_pixel_is_movement():
     assert verdicts(filmed([pattern(), pattern(), pattern(0.3)])) == "uul"
 
@@ -99,6 +124,7 @@ def test_a_sleeper_who_stirs_is_a_person_but_one_jolt_does_not_revive_a_picture(
         ([0.9], "ulllllllllll"),
         ([0.11], "uuuuuullllll"),
         ([0.05], "uuuuuuuuuppp"),
+        ([0], "uuuupppppppp"),
         ([1, 0], "uuuuuuuuuppp"),
     ],
 )
@@ -122,7 +148,7 @@ def test_the_network_is_not_believed_where_it_cannot_tell(change):
 
 
 def test_a_phone_that_takes_a_live_face_s_place_is_judged_afresh():
-    assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 9 + "p"
+    assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 4 + "p" * 6
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Liveness, TrackletCrop, View
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Frame, Picture
-from streamrec.stages.views import features
+from streamrec.stages.views import assess, features
 
 LiveScore = Callable[[Picture, Rect], float]  # of a face: from 0 for a picture to 1 for a person
 Texture = NDArray[np.float32]
@@ -37,18 +37,22 @@ SHIFTED_SHARE = 0.2  # of a cell's change that a shift must explain; of noise it
 SHIFTED_PX = 0.06  # and the least such shift, which is 1/600 of the face
 SHIFTED_CELLS = 5
 IN_PLACE_CORRELATION = 0.6  # a cell that has not shifted and correlates this well is in place
-TRAVEL_FACES = 0.3  # a face whose box has gone this far has moved, whatever the cells say
+# A box also moves when part of a picture is covered. If it has moved, a cell must correlate better
+# to count as in place; and if it has gone far, the face has moved whatever the cells say.
+BOX_MOVED_FACES, BOX_MOVED_CORRELATION, BOX_GONE_FACES = 0.06, 0.85, 0.7
 STILL_S = 3.0  # a face that has not moved by then is a picture
 STILL_PER_MOVE_S = 20.0  # and so is one that then keeps still this long for each move it has made
 LIVELY_MOVES = 6  # after so many, it may keep still for ever
 REVIVING_MOVES = 3  # that a picture must make; a light that goes out may pass for one or two
+REMEMBERED_PICTURES = 16  # that are out of sight, as when someone stands in front of one
 
 POOLED_VIEWS = 10
 PASS_SUM = 0.7  # of the pooled scores. Prints average 0.05 at most, and people 0.1 at least
+PLAIN_VIEWS, PLAIN_SUM = 5, 0.05  # so many clear views that sum to less are enough to fail
 REVIVING_SUM = 2.0  # that a picture must reach
 MAX_SCORE = PASS_SUM / 2  # so that one view never decides
-BLURRED_SCORE = 0.12  # low enough that a picture which is raised quickly has time to come to rest
-MIN_FACE_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.33
+BLURRED_SCORE = 0.15  # low enough that a picture which is raised quickly has time to come to rest
+MIN_FACE_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.75
 
 
 class LivenessCheck:
@@ -57,31 +61,38 @@ class LivenessCheck:
     def __init__(self, score: LiveScore | None) -> None:
         self._score = score
         self._tracklets: dict[int, _Tests] = {}
+        self._hidden: deque[MotionTest] = deque(maxlen=REMEMBERED_PICTURES)
 
     def judge(self, frame: Frame, faces: tuple[TrackletCrop, ...]) -> tuple[TrackletCrop, ...]:
         """All the faces of a frame, with their verdicts. A picture's view goes no further."""
-        self._tracklets = {
-            face.id: self._tracklets.get(face.id) or _Tests(face.breaks, self._score)
-            for face in faces
-        }
+        before = self._tracklets
+        self._tracklets = {f.id: before.pop(f.id, None) or self._begin(frame, f) for f in faces}
+        self._hidden += (t.motion for t in before.values() if t.motion.verdict == "picture")
         return tuple(self._tracklets[face.id].judge(frame, face) for face in faces)
+
+    def _begin(self, frame: Frame, face: TrackletCrop) -> "_Tests":
+        """A picture that comes back into sight is known for one at once."""
+        known = next((m for m in self._hidden if m.is_still(frame.picture, Rect(*face.box))), None)
+        if known:
+            self._hidden.remove(known)
+        return _Tests(face.breaks, known or MotionTest(), self._score)
 
 
 class _Tests:
-    def __init__(self, breaks: int, score: LiveScore | None) -> None:
+    def __init__(self, breaks: int, motion: "MotionTest", score: LiveScore | None) -> None:
         self._breaks = breaks
         self._live = False
-        self._motion = MotionTest()
+        self.motion = motion
         self._appearance = AppearanceTest(score) if score else None
 
     def judge(self, frame: Frame, face: TrackletCrop) -> TrackletCrop:
         if face.view:
             box, broken = Rect(*face.box), self._live and face.breaks != self._breaks
             self._breaks = face.breaks
-            self._motion.update(frame, box, broken)
-            if self._appearance and self._motion.verdict != "picture":
+            self.motion.update(frame, box, broken)
+            if self._appearance and self.motion.verdict != "picture":
                 self._appearance.update(frame, box, face.view, broken)
-        verdicts = self._motion.verdict, self._appearance.verdict if self._appearance else "live"
+        verdicts = self.motion.verdict, self._appearance.verdict if self._appearance else "live"
         self._live = verdicts == ("live", "live")
         if "picture" in verdicts:
             return replace(face, liveness="picture", view=None)
@@ -105,18 +116,29 @@ class MotionTest:
             return
         self._compared = frame.time
         if self._reference:
-            region, before = self._reference
-            travelled = abs(box.centre - Rect(*region).centre) > TRAVEL_FACES * box.side
-            if travelled or has_moved(before, texture(frame.picture, region)):
+            if not self.is_still(frame.picture, box):
                 self._moves += 1
                 if self.verdict != "picture" or self._moves >= REVIVING_MOVES:
                     self.verdict, self._allowed_s = "live", STILL_PER_MOVE_S * self._moves
+            elif self.verdict == "picture" and not self._moves:
+                return  # a new reference might be taken while something covers it
             elif frame.time - self._still_since >= self._allowed_s:
                 self.verdict, self._moves, self._allowed_s = "picture", 0, STILL_S
             else:
                 return
         self._reference = box.square(1), texture(frame.picture, box.square(1))
         self._still_since = frame.time
+
+    def is_still(self, picture: Picture, box: Rect) -> bool:
+        """Whether this is the face that was last noted, where it was."""
+        if not self._reference:
+            return False
+        region, before = self._reference
+        travel = abs(box.centre - Rect(*region).centre) / region[2]
+        correlation = BOX_MOVED_CORRELATION if travel > BOX_MOVED_FACES else IN_PLACE_CORRELATION
+        return travel < BOX_GONE_FACES and not has_moved(
+            before, texture(picture, region), correlation
+        )
 
 
 def texture(picture: Picture, region: Box) -> Texture:
@@ -127,7 +149,7 @@ def texture(picture: Picture, region: Box) -> Texture:
     return np.asarray(cv2.GaussianBlur(light, (5, 5), 0.8) - cv2.GaussianBlur(light, (13, 13), 2.5))
 
 
-def has_moved(before: Texture, after: Texture) -> bool:
+def has_moved(before: Texture, after: Texture, in_place_correlation: float) -> bool:
     """Whether most cells have shifted a little, or so far that none is left in place.
 
     Whatever passes in front of a picture shifts no cell, and leaves some as they were.
@@ -143,7 +165,7 @@ def has_moved(before: Texture, after: Texture) -> bool:
         product.sum(axis=(1, 2)) for product in (shift * pull, change**2, shift**2)
     )
     shifted = (explained > SHIFTED_SHARE * total) & (length > SHIFTED_PX**2)
-    in_place = ~shifted & ((first * second).sum(axis=(1, 2)) > IN_PLACE_CORRELATION)
+    in_place = ~shifted & ((first * second).sum(axis=(1, 2)) > in_place_correlation)
     return bool(shifted.sum() >= SHIFTED_CELLS or not in_place.any())
 
 
@@ -171,9 +193,11 @@ class AppearanceTest:
         self._scored = frame.time
         self._pool.append(self._judge(frame.picture, box, view))
         needed = REVIVING_SUM if self.verdict == "picture" else PASS_SUM
+        believed = [score for score, credit in self._pool if score == credit]
+        plain = len(believed) >= PLAIN_VIEWS and sum(believed) < PLAIN_SUM
         if sum(credit for _, credit in self._pool) >= needed:
             self.verdict = "live"
-        elif len(self._pool) == POOLED_VIEWS:
+        elif plain or len(self._pool) == POOLED_VIEWS:
             self.verdict = "picture"
 
     def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
@@ -182,14 +206,11 @@ class AppearanceTest:
         if faint or _colour(picture, box) < MIN_COLOUR:
             return 0, MAX_SCORE
         score = min(self._score(picture, box), MAX_SCORE)
-        return score, max(score, BLURRED_SCORE) if _sharpness(face) < MIN_SHARPNESS else score
+        blurred = assess(face, view.landmarks).sharpness < MIN_SHARPNESS
+        return score, max(score, BLURRED_SCORE) if blurred else score
 
 
 def _colour(picture: Picture, face: Rect) -> float:
     """How far the pixels around a face stray from shades of one colour. Infrared may be tinted."""
     pixels = picture.cut(Rect(*face.square(2.5)).within(picture.size), (20, 20)).reshape(-1, 3)
     return math.sqrt(max(np.linalg.eigvalsh(np.cov(pixels.T))[1], 0))
-
-
-def _sharpness(face: NDArray[np.uint8]) -> float:
-    return float(cv2.Laplacian(face, cv2.CV_16S)[1:-1, 1:-1].std() / (face.std() + 1))
