@@ -147,10 +147,8 @@ def calibrate(
         people_needed=people_needed,
         visits_needed=visits_needed,
         expected=expected,
-        matching=(
-            section.model_dump(exclude_none=True, exclude={"false_name_rate"}) if section else {}
-        )
-        | _settings(study.method)
+        matching=_settings(study.method)
+        | (section.model_dump(exclude_none=True, exclude={"false_name_rate"}) if section else {})
         | {"threshold": threshold},
     )
 
