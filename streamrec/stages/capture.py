@@ -21,10 +21,15 @@ from streamrec.stages.views import USEFUL, take_view
 # Frames come about 0.1 s apart, so an interval just under a multiple of that allows for jitter.
 YOUNG_S = 1.0  # a new tracklet is followed in every frame for this long
 FOLLOW_MOVING_S = 0.17  # after that, this often while something moves near it
+FOLLOW_CROWD_S, CROWD_FACES = 0.27, 4  # or this often among so many, whose views share the effort
 FOLLOW_STILL_S = 0.47  # or this often while nothing does
 SCAN_SMALL_S, SCAN_LARGE_S = 0.17, 0.47  # between scans of a small and of a large moving region
+# Motion that shows no face is scanned less often: faint motion at once, and plain after a while.
+SCAN_FAINT_S, SCAN_FACELESS_S, FACELESS_AFTER_S = 0.67, 0.37, 3.0
+ARRIVAL_S = 1.0  # after an idle spell, even a large region is scanned often for this long
 FULL_SCAN_S = 10.0  # between scans of everything, for a still face that was missed or lost
-IDLE_AFTER_S = 1.0  # with no face and no motion for this long, the camera is idle
+LONG_LOST_S = 0.65  # in a crowd, a face that has been lost for longer is left to the scans
+IDLE_AFTER_S = 1.0  # with no face and no plain motion for this long, the camera is idle
 MAX_GAP_S = 5.0  # a longer gap between frames ends all tracklets
 
 STILL_SCORE = 0.72  # a full scan takes no weaker face, or patterns would keep the camera busy
@@ -54,8 +59,8 @@ class Capture:
         self._frames = itertools.count(first_id + 1)
         self._watched = WatchedArea(camera, (0, 0))
         self._time = self._last_analysis = self._last_motion = 0.0
-        self._last_follow = self._last_full_scan = 0.0
-        self._last_scan = -math.inf
+        self._last_follow = self._last_full_scan = self._faceless_since = 0.0
+        self._last_scan = self._last_idle = -math.inf
         self._listed = False  # whether the last message listed a face
 
     @property
@@ -82,8 +87,12 @@ class Capture:
         if picture.size != self._watched.size or gap < 0 or (gap > MAX_GAP_S and not self.idle):
             self._reset(frame)
         self._time = time
-        changes = self._motion.detect(picture.grey())
-        if changes:
+        changes = self._motion.detect(picture.grey(), gap if self.idle else 0)
+        if self.idle:
+            self._last_idle = time
+        if self.idle or self._tracker.tracklets:
+            self._faceless_since = time
+        if changes and self._motion.is_plain:
             self._last_motion = time
         sought = self._due(time, changes)
         found = [face for tracklet in sought for face in self._follow(picture, tracklet, time)]
@@ -103,7 +112,8 @@ class Capture:
         self._motion = MotionDetector(self._watched)
         self._tracker.tracklets.clear()
         self._last_motion = self._last_follow = self._last_full_scan = frame.time
-        self._last_scan = -math.inf
+        self._faceless_since = frame.time
+        self._last_scan = self._last_idle = -math.inf
 
     def _due(self, time: float, changes: list[Rect]) -> list[Tracklet]:
         """The tracklets to look for now. The older ones go together, to make fewer messages."""
@@ -112,14 +122,24 @@ class Capture:
             if any(change.intersection(tracklet.face.box).area for change in changes):
                 tracklet.moved = time
         still = not any(t.moved == time or (t.lost and changes) for t in tracklets)
-        if time - self._last_follow >= (FOLLOW_STILL_S if still else FOLLOW_MOVING_S):
+        crowded = sum(not t.lost for t in tracklets) >= CROWD_FACES
+        interval = FOLLOW_STILL_S if still else FOLLOW_CROWD_S if crowded else FOLLOW_MOVING_S
+        if time - self._last_follow >= interval:
             self._last_follow = time
-            return list(tracklets)
+            return [t for t in tracklets if not (crowded and _is_long_lost(t, time))]
         return [t for t in tracklets if _needs_every_frame(t, time)]
 
     def _follow(self, picture: Picture, tracklet: Tracklet, time: float) -> list[Detection]:
         last = tracklet.face if tracklet.seen == self._last_analysis else None
         return list(self._finder.follow(picture, last, tracklet.expected(time)))
+
+    def _scan_interval(self, effort: float) -> float:
+        if self.idle:
+            return SCAN_FAINT_S
+        if not self._tracker.tracklets and self._time - self._last_idle < ARRIVAL_S:
+            return SCAN_SMALL_S
+        is_faceless = self._time - self._faceless_since > FACELESS_AFTER_S
+        return max(SCAN_FACELESS_S if is_faceless else SCAN_SMALL_S, SCAN_LARGE_S * effort)
 
     def _scan(self, frame: Frame, changes: list[Rect], known: list[Detection]) -> list[Detection]:
         """Search what has changed, if it is time to, for faces other than the known ones."""
@@ -132,7 +152,7 @@ class Capture:
         effort = min(sum(search.effort for search in searches), 1)
         if full_scan:
             self._last_full_scan = time
-        elif time - self._last_scan >= max(SCAN_SMALL_S, SCAN_LARGE_S * effort):
+        elif time - self._last_scan >= self._scan_interval(effort):
             self._last_scan = time
             self._motion.update_reference()
         else:
@@ -172,6 +192,10 @@ def _needs_every_frame(tracklet: Tracklet, time: float) -> bool:
         return not tracklet.confirmed and time - tracklet.seen <= KEEP_GLIMPSE_S
     youth = YOUNG_S * (2 if tracklet.face.box.width < SMALL_FACE_PX else 1)
     return time - tracklet.started < youth or tracklet.speed > FAST_FACES_PER_S
+
+
+def _is_long_lost(tracklet: Tracklet, time: float) -> bool:
+    return tracklet.lost and time - tracklet.seen > LONG_LOST_S
 
 
 def _useful_view(tracklet: Tracklet, picture: Picture) -> View | None:

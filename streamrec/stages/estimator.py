@@ -28,7 +28,8 @@ MIN_WEIGHT = 1e-3  # of a worthless view: a fit divides by the sum of the weight
 FIRST_OBSERVATIONS = 2  # of a track, which are made without waiting
 DOUBTFUL_OBSERVATIONS = 8  # after which a doubtful face, which may be a pattern, counts as settled
 SETTLED_EVIDENCE = 5.0  # from here on, a track is observed only every `Method.interval_s`
-WAIT_PER_FACE_S = 0.15  # added for each other face in view, so that a crowd shares the effort
+WAIT_PER_FACE_S = 0.15  # added for each other face in view, and more as the evidence grows
+CHECK_WAIT_PER_FACE_S, MAX_CHECK_WAIT_S = 0.15, 0.55  # the same, after a break
 SPLIT_AFTER_S = 1.0  # outliers that last this long split a track; a hand or a shadow passes sooner
 POOR_QUALITY_SHARE = 0.4  # of a window's mean quality; a worse view is no proof of another face
 UNBROKEN_SHARE = 0.7  # of `same_face`, which is enough for pixels while the tracklet has no break
@@ -147,15 +148,19 @@ class Estimator:
     ) -> bool:
         """Observing is the costliest step, so a view must promise something new."""
         window = state.window
-        if len(window.samples) < FIRST_OBSERVATIONS or not _is_certain(state, face):
+        if len(window.samples) < FIRST_OBSERVATIONS or state.outliers:
             return True
+        waited = time - window.samples[-1].time
+        if not _is_certain(state, face):  # it counts as unseen meanwhile, so waiting is safe
+            return waited >= min(CHECK_WAIT_PER_FACE_S * (crowd - 1), MAX_CHECK_WAIT_S)
         if not face.confirmed and window.observations >= DOUBTFUL_OBSERVATIONS:
-            return time - window.samples[-1].time >= self._method.interval_s
+            return waited >= self._method.interval_s
         mean = window.evidence / len(window.samples)
         gain = min((view.quality + 1e-9) / (mean + 1e-9), 3)  # either may be 0
         wait = self._method.interval_s * min(window.evidence / SETTLED_EVIDENCE, 1) ** 4
-        wait = (wait + WAIT_PER_FACE_S * (crowd - 1)) / gain**2
-        return time - window.samples[-1].time >= min(wait, 2 * self._method.interval_s)
+        wait += WAIT_PER_FACE_S * (crowd - 1) * max(window.evidence, 1) ** 2
+        wait /= gain**2
+        return waited >= min(wait, 2 * self._method.interval_s)
 
     def _add_or_split(self, state: _TrackState, face: TrackletCrop, sample: Sample) -> _TrackState:
         """Add the observation to the track, or start a new one from the outliers."""

@@ -15,9 +15,15 @@ MIN_FACE = 14  # a narrower face cannot be told from noise
 
 MOTION_CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
 CONTRAST_LEVELS = 10  # grey levels by which a cell must change; less in a dark scene
+# Leaves and reflections change a few cells a little. More than that is *plain* motion.
+PLAIN_CONTRASTS, PLAIN_SHARE = 3, 0.02
+# Clouds and a camera's exposure change a cell slowly, by at most so many such contrasts.
+DRIFT_CONTRASTS_PER_S, MAX_DRIFT_S = 2.0, 0.4
 MARGIN_CELLS = 8  # around a change, to take in the whole face when only the mouth moved
 WIDE_PX = 800  # in a narrower region a search finds any face that can be named
 MAX_REGIONS = 4  # with more, all the change counts as one
+
+_SQUARE = np.ones((2, 2), np.uint8)
 
 
 class WatchedArea:
@@ -44,22 +50,29 @@ class WatchedArea:
 
 class MotionDetector:
     def __init__(self, watched: WatchedArea) -> None:
-        self._cell = max(max(watched.size) / MOTION_CELLS, 1)
-        self._size = tuple(max(round(side / self._cell), 1) for side in watched.size)
-        self._watched = cv2.resize(watched.grid, self._size)
+        self.is_plain = True  # of the latest change
+        self._cell, self._size = _cells(watched.size)
+        self._watched = np.where(cv2.resize(watched.grid, self._size), 255, 0).astype(np.uint8)
         self._latest: NDArray[np.uint8]
         self._reference: NDArray[np.uint8] | None = None
         self._contrast = float(CONTRAST_LEVELS)
 
-    def detect(self, grey: NDArray[np.uint8]) -> list[Rect]:
-        """Rectangles around all that has changed in the watched area."""
-        self._latest = shrink(grey, self._size)  # type: ignore[arg-type]
+    def detect(self, grey: NDArray[np.uint8], drift_s: float = 0) -> list[Rect]:
+        """Rectangles around all that has changed in the watched area.
+
+        What the light may have done in `drift_s` seconds does not count, nor then do faint specks.
+        """
+        self._latest = shrink(grey, self._size)
         if self._reference is None:
             return self.everywhere()
-        _, changed = cv2.threshold(
-            cv2.absdiff(self._latest, self._reference), self._contrast, 255, cv2.THRESH_BINARY
-        )
-        return self._around(cv2.bitwise_and(changed, self._watched))
+        levels = round(self._contrast * DRIFT_CONTRASTS_PER_S * min(drift_s, MAX_DRIFT_S))
+        drifted = towards(self._reference, self._latest, levels)
+        change = cv2.bitwise_and(cv2.absdiff(self._latest, drifted), self._watched)
+        _, changed = cv2.threshold(change, self._contrast, 255, cv2.THRESH_BINARY)
+        self._reference = np.where(changed, self._reference, drifted)
+        self.is_plain = _is_plain(change, self._contrast)
+        is_noise = drift_s and not self.is_plain and not cv2.erode(changed, _SQUARE).any()
+        return [] if is_noise else self._around(changed)
 
     def everywhere(self) -> list[Rect]:
         return self._around(self._watched)
@@ -67,7 +80,7 @@ class MotionDetector:
     def update_reference(self) -> None:
         """From now on, measure change against the latest frame."""
         self._reference = self._latest
-        self._contrast = min(CONTRAST_LEVELS, 3 + cv2.mean(self._latest)[0] / 10)
+        self._contrast = contrast_in(self._latest)
 
     def _around(self, cells: MatLike) -> list[Rect]:
         """Changes that lie far apart stay apart, since a wide region is searched coarsely."""
@@ -86,6 +99,35 @@ class MotionDetector:
             height + 2 * MARGIN_CELLS,
         )
         return Rect(*(side * self._cell for side in padded))
+
+
+def towards(start: NDArray[np.uint8], goal: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
+    """Each cell, moved by at most so many levels."""
+    step = np.full_like(start, levels)
+    return np.asarray(cv2.min(cv2.max(goal, cv2.subtract(start, step)), cv2.add(start, step)))
+
+
+def contrast_in(grey: NDArray[np.uint8]) -> float:
+    return min(CONTRAST_LEVELS, 3 + cv2.mean(grey)[0] / 10)
+
+
+def differ_plainly(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> bool:
+    """Of two whole frames."""
+    _, size = _cells((one.shape[1], one.shape[0]))
+    one, other = shrink(one, size), shrink(other, size)
+    return _is_plain(cv2.absdiff(one, other), contrast_in(one))
+
+
+def _is_plain(change: MatLike, contrast: float) -> bool:
+    most = cv2.norm(change, cv2.NORM_INF)
+    is_wide = most > contrast and np.count_nonzero(change > contrast) > PLAIN_SHARE * change.size
+    return bool(most > PLAIN_CONTRASTS * contrast or is_wide)
+
+
+def _cells(size: tuple[int, int]) -> tuple[float, tuple[int, int]]:
+    """The side of a cell in pixels, and the frame's size in cells."""
+    cell = max(max(size) / MOTION_CELLS, 1)
+    return cell, (max(round(size[0] / cell), 1), max(round(size[1] / cell), 1))
 
 
 def _regions(cells: MatLike) -> list[Box]:

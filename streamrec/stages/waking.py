@@ -22,22 +22,25 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from streamrec.stages.geometry import Rect, shrink
-from streamrec.stages.motion import MOTION_CELLS, WatchedArea
+from streamrec.stages.motion import MOTION_CELLS, WatchedArea, towards
 from streamrec.stages.recogniser import Frame
 
 Grey = NDArray[np.uint8]
 
-STIR_LEVELS = 8  # grey levels by which a cell must change; less in a dark scene
+STIR_LEVELS = 12  # grey levels by which a cell must change; less in a dark scene
+DRIFT_SHARE = 0.25  # of those, by which the light may change it from one look to the next
 KEY_FRAME_LEVELS, KEY_FRAME_LOOKS = 20, 2  # and for so many looks after a key frame
 PAIR_S = 0.11  # two frames that are further apart are not looked at together
-RAIN_SHARE = 0.02  # if so many cells differ between those two, a third is looked at
+RAIN_LEVELS, RAIN_SHARE = 8, 0.01  # if so many cells differ between those two, a third is looked at
 COARSE_CELLS = 40, 80, 80  # along the longer side, for Y, Cr and Cb
 BLOCK_CELLS = 4  # along each side of the blocks for which a tolerance is learnt
 # A block's greatest change in each second is remembered. It is usual if enough seconds of both
 # spans reached it: so someone who waits is not taken for a tree, and calm is soon noticed.
 MEMORY_S, RECENT_MEMORY_S = 60, 20
 USUAL_SHARE, MIN_USUAL_S = 0.4, 3
-HEADROOM = 2.0  # the tolerance, in usual changes
+HEADROOM = 2.0  # the tolerance is so many usual changes, and half the least stir
+# A faint change, of at most so many times the least stir, is tolerated once it has recurred.
+FAINT_STIRS, MIN_FAINT_S, FAINT_HEADROOM = 2, 2, 1.6
 # With such a tolerance over such a share of the picture, a visitor could go unnoticed.
 RESTLESS_LEVELS, RESTLESS_SHARE = 30, 0.04
 
@@ -67,7 +70,10 @@ class _Layer:
 
     def stirs(self, frames: Sequence[Grey], floor: int) -> bool:
         low, high = reduce(np.minimum, frames), reduce(np.maximum, frames)
-        was_low, was_high = self._range = self._range or (low.copy(), high.copy())
+        was_low, was_high = self._range or (low, high)
+        drift = round(DRIFT_SHARE * self._least)
+        was_low, was_high = towards(was_low, low, drift), towards(was_high, high, drift)
+        self._range = was_low, was_high
         change = cv2.max(cv2.subtract(low, was_high), cv2.subtract(was_low, high))
         change = cv2.bitwise_and(change, self._watched)
         # The other cells keep their range, so that a slow movement adds up.
@@ -91,12 +97,20 @@ class _Layer:
         self._peak[:], self._least = 0, least
         peaks = np.array(self._peaks, np.uint8)
         usual = np.minimum(_usual(peaks), _usual(peaks[-RECENT_MEMORY_S:]))
-        tolerance = np.clip(np.multiply(usual, HEADROOM), least, 255).astype(np.uint8)
-        self.tolerance = cv2.resize(tolerance, self.size, interpolation=cv2.INTER_NEAREST)
+        faint = _ranked(np.where(peaks <= FAINT_STIRS * least, peaks, 0), MIN_FAINT_S)
+        faint_tolerance = np.minimum(FAINT_HEADROOM * faint, FAINT_STIRS * least)
+        tolerance = np.clip(np.maximum(HEADROOM * usual + least / 2, faint_tolerance), least, 255)
+        self.tolerance = cv2.resize(
+            tolerance.astype(np.uint8), self.size, interpolation=cv2.INTER_NEAREST
+        )
 
 
 def _usual(peaks: Grey) -> Grey:
-    rank = max(round(USUAL_SHARE * len(peaks)), MIN_USUAL_S)
+    return _ranked(peaks, max(round(USUAL_SHARE * len(peaks)), MIN_USUAL_S))
+
+
+def _ranked(peaks: Grey, rank: int) -> Grey:
+    """For each block, the change that so many seconds reached."""
     if len(peaks) < rank:
         return np.zeros((1, 1), np.uint8)
     return np.asarray(np.sort(peaks, axis=0, kind="stable")[-rank])
@@ -155,7 +169,7 @@ class StirDetector:
 
 
 def _flickers(one: Grey, other: Grey) -> bool:
-    return bool(np.count_nonzero(cv2.absdiff(one, other) > STIR_LEVELS) > RAIN_SHARE * one.size)
+    return bool(np.count_nonzero(cv2.absdiff(one, other) > RAIN_LEVELS) > RAIN_SHARE * one.size)
 
 
 class WakeTimer:

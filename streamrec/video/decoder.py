@@ -1,14 +1,9 @@
-"""Turns packets into as few frames as recognition needs.
+"""Turns packets into as few frames as recognition needs, and an empty scene's more cheaply still.
 
-An empty scene is decoded *roughly*, without the filter that smooths the edges of blocks, which
-saves a quarter. That is enough to see motion. As soon as there is any, the packets since the key
-frame are decoded again in full, so that faces are cut from exact pictures.
-
-A stream that was joined in the middle gives no frames until it shows a whole picture (`Refresh`).
-As a rule that is at its next key frame. But some cameras send none, and refresh a strip of each
-frame instead. So when none comes, the packets are decoded all the same, and by a second decoder
-too, which starts later. Both make up what they have missed, in grey or differently. Once their
-pictures agree and are not grey, nothing in them is made up.
+An empty scene is decoded *roughly*. The filter that smooths the edges of blocks is left out, and so
+is the *tail* of each group of pictures: the last frames before a key frame, which none needs.
+That is enough to see motion. As soon as there is any, or if the key frame shows that there was some
+in the tail, the group is decoded again in full, so that faces are cut from exact pictures.
 """
 
 import math
@@ -17,74 +12,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 import av
-import numpy as np
-from av.codec.context import Flags2
 
+from streamrec.stages.motion import differ_plainly
 from streamrec.stages.recogniser import Frame
+from streamrec.video.refresh import Refresh
 from streamrec.video.stream import Packet, Stream
 
 MAX_FPS = 10  # that are analysed
-MAX_ROUGH_PACKETS = 300  # from one key frame to the next; errors build up between them
 KEY_WAIT_S = 10.0  # that a camera may take to send its first key frame
 
-FIRST_START_PACKETS, SECOND_START_PACKETS = 50, 75
-COMPARE_EVERY_PACKETS = 5
-GREY_LEVEL, MAX_GREY_SHARE = 128, 0.1
-SAME_LEVELS, MAX_DIFFERENT_SHARE = 16, 0.01  # not every encoder's refresh is exact
+MAX_ROUGH_PACKETS = 300  # from one key frame to the next; errors build up between them
+TAIL_S = 0.501  # nobody comes and goes again in less
+CALM_S = 4.0  # before it turns rough again, or frequent motion would have all decoded twice
 
 
 def _slot(seconds: float) -> int:
     return math.floor(seconds * MAX_FPS + 0.02)  # timestamps are rounded, often to the millisecond
-
-
-class Refresh:
-    def __init__(self, stream: Stream) -> None:
-        self.complete = False
-        self._stream, self._codec = stream, stream.codec
-        self._waited = 0
-        self._second: av.VideoCodecContext | None = None
-
-    def admits(self, packet: Packet) -> bool:
-        """Whether the packet is for the caller to decode."""
-        if self.complete:
-            return True
-        if packet.is_keyframe:
-            if self._waited >= FIRST_START_PACKETS:
-                self._codec.flags2 &= ~Flags2.show_all
-                self._codec.flush_buffers()
-            self.complete = True
-        else:
-            self._waited += 1
-            self.complete = self._waited >= FIRST_START_PACKETS and self._is_whole_after(packet)
-        if self.complete:
-            self._second = None
-        return packet.is_keyframe
-
-    def _is_whole_after(self, packet: Packet) -> bool:
-        self._codec.flags2 |= Flags2.show_all
-        self._codec.skip_frame = "DEFAULT"
-        first = self._stream.decode(packet)
-        if self._waited < SECOND_START_PACKETS:
-            return False
-        self._second = self._second or self._stream.new_decoder()
-        self._second.flags2 |= Flags2.show_all
-        try:
-            second = self._second.decode(packet)
-        except av.FFmpegError:
-            return False
-        due = self._waited % COMPARE_EVERY_PACKETS == 0
-        return bool(due and first and second) and _agree(first[-1], second[-1])
-
-
-def _agree(first: av.VideoFrame, second: av.VideoFrame) -> bool:
-    one, other = _luma(first), _luma(second)
-    grey, different = one == GREY_LEVEL, np.abs(one - other) > SAME_LEVELS
-    return bool(grey.mean() < MAX_GREY_SHARE and different.mean() < MAX_DIFFERENT_SHARE)
-
-
-def _luma(frame: av.VideoFrame) -> np.ndarray:
-    small = frame.reformat(160, 120, "yuv420p", interpolation="POINT")
-    return small.to_ndarray()[: small.height].astype(int)
 
 
 class Decoder:
@@ -96,8 +39,10 @@ class Decoder:
         self._claimed: deque[int] = deque(maxlen=8)  # slots for which a frame is on its way
         self._waiting: list[tuple[Packet | None, bool]] = []  # and whether each is spare
         self._rough: list[tuple[Packet | None, bool]] = []  # all since the key frame, if rough
-        self._idle_packets: float = -math.inf  # since the key frame, if it was idle for all
-        self._given: int | None = None
+        self._tail: list[Packet] = []
+        self._since_key: float = math.inf  # packets
+        self._key_time = self._next_key_time = self._exact_until = -math.inf
+        self._given: Frame | None = None
         self._refresh = Refresh(stream)
 
     @property
@@ -106,36 +51,78 @@ class Decoder:
         return self._refresh.complete
 
     def decode(self, packet: Packet, idle: bool) -> list[Frame]:
-        """`idle` says that the last frames showed no face and no motion."""
+        """`idle` says that the last frames showed no face and no plain motion."""
         if not self._refresh.admits(packet):
             return []
-        stream, frames = self._stream, []
-        self._idle_packets = self._idle_packets + 1 if idle else -math.inf
-        is_calm = 0 < self._idle_packets <= MAX_ROUGH_PACKETS
+        stream, now = self._stream, self._stream.seconds(packet.pts or 0)
+        self._since_key += 1
+        is_calm = idle and self._since_key <= MAX_ROUGH_PACKETS and not stream.is_failing
         if packet.is_keyframe:
-            if (rough := is_calm and stream.can_be_rough) != stream.is_rough:
-                frames = self.flush()
-                stream.restart_decoder(rough)
-            self._idle_packets = 0
-            self._rough.clear()
-        elif stream.is_rough and (not is_calm or stream.is_failing):
-            stream.restart_decoder(rough=False)
-            deque(self._pictures(self._rough), maxlen=0)  # these have been given already
-            self._rough.clear()
-        return frames + self._frames(packet)
+            return self._start_group(packet, now, is_calm and packet.pts is not None)
+        if stream.is_rough and not is_calm:
+            self._redo_group(now)
+        if self._is_in_tail(now):
+            self._tail.append(packet)
+            return []
+        return self._tail_frames() + self._frames(packet)
 
     def flush(self) -> list[Frame]:
         """What the decoder still holds when the stream ends."""
-        return self._frames(None)
+        return self._tail_frames() + self._frames(None)
 
     def resync(self) -> None:
         """Wait for a key frame, because packets were dropped."""
-        self._waiting.clear()
-        self._rough.clear()
+        self._waiting, self._rough, self._tail = [], [], []
         if self._stream.is_rough:
             self._stream.restart_decoder(rough=False)
         self._stream.codec.flush_buffers()  # or frames that refer to dropped ones come out grey
         self._refresh = Refresh(self._stream)
+
+    def release(self) -> None:
+        """The same, and the memory of the decoder's pictures is given back."""
+        self._given = None
+        if self._stream.can_be_rough:
+            self._stream.restart_decoder(rough=False)
+        self.resync()
+
+    def _start_group(self, key: Packet, now: float, is_calm: bool) -> list[Frame]:
+        stream, frames = self._stream, []
+        self._since_key, self._key_time, self._next_key_time = 0, now, 2 * now - self._key_time
+        if self._tail:
+            pictures = list(self._pictures([(key, False)])) if is_calm else []
+            if len(pictures) == 1 and not self._differs(pictures[0]):
+                self._waiting, self._rough, self._tail = [], [(key, False)], []
+                self._claimed.append(_slot(now))
+                return [frame] if (frame := self._timed(pictures[0])) else []
+            self._redo_group(now)
+            frames = self._tail_frames()
+        rough = is_calm and stream.can_be_rough and now >= self._exact_until
+        if rough != stream.is_rough:
+            frames += self.flush()
+            stream.restart_decoder(rough)
+        self._rough.clear()
+        return frames + self._frames(key)
+
+    def _is_in_tail(self, now: float) -> bool:
+        """Only a stream whose frames come out at once lets its key frame be looked at first."""
+        is_possible = self._stream.is_rough and not self._stream.codec.has_b_frames
+        if not is_possible or self._every_frame or not self._given:
+            return False
+        return now < self._next_key_time < self._given.time + TAIL_S
+
+    def _tail_frames(self) -> list[Frame]:
+        tail, self._tail = self._tail, []
+        return [frame for packet in tail for frame in self._frames(packet)]
+
+    def _differs(self, picture: av.VideoFrame) -> bool:
+        grey = self._stream.picture_of(picture).grey()
+        return not self._given or differ_plainly(self._given.picture.grey(), grey)
+
+    def _redo_group(self, now: float) -> None:
+        self._stream.restart_decoder(rough=False)
+        deque(self._pictures(self._rough), maxlen=0)  # these have been given already
+        self._rough.clear()
+        self._exact_until = now + CALM_S
 
     def _frames(self, packet: "Packet | None") -> list[Frame]:
         spare = packet is not None and self._is_spare(packet)
@@ -167,10 +154,10 @@ class Decoder:
 
     def _timed(self, picture: av.VideoFrame) -> Frame | None:
         seconds = self._stream.time_of(picture)
-        if _slot(seconds) == self._given and not self._every_frame:
+        if self._given and _slot(seconds) == _slot(self._given.time) and not self._every_frame:
             return None
-        self._given = _slot(seconds)
-        return Frame(round(seconds, 6), self._stream.picture_of(picture))
+        self._given = Frame(round(seconds, 6), self._stream.picture_of(picture))
+        return self._given
 
 
 def frames_of(

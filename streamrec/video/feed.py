@@ -100,7 +100,7 @@ class Feed:
             held = self._held = HeldPackets()  # their connection has ended
             list(self._handle(item, idle=False))
         if skipped := held.skip_to_key(cleared):
-            held.arrivals[0].connection.decoder.resync()
+            held.arrivals[0].connection.decoder.release()
         frames: list[Frame] = []
         # A frame may come out only after the next few have gone in.
         while held.is_overfull(cleared) or (skipped and wants_key and held.arrivals and not frames):

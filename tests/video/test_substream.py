@@ -125,7 +125,7 @@ def test_motion_behind_a_mask_wakes_nothing(stream):
 def test_a_sub_stream_that_could_miss_someone_is_not_relied_on(stream, sub, problem):
     run = watched(stream("main"), stream(**sub))
     assert_carl_is_named_in_place(run)
-    assert analysed(run, 10, 15) >= 49
+    assert analysed(run, 10, 15) >= 40
     assert [problem in notice for notice in run.notices] == [True]
 
 
