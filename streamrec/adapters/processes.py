@@ -19,6 +19,8 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _MFD_CLOEXEC = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+LARGE_BYTES = 1_000_000
 _HANDLED = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # in order, like `map`
@@ -34,6 +36,13 @@ def memory_file(name: str) -> int:
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor
+
+
+def give_back_large_blocks() -> None:
+    """Left to itself, glibc comes to keep freed blocks as large as frames, here and in forks."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, LARGE_BYTES)
+    mallopt(_M_TRIM_THRESHOLD, 2 * LARGE_BYTES)
 
 
 class Child:

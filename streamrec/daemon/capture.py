@@ -7,6 +7,7 @@ import secrets
 import time
 from dataclasses import replace
 
+from streamrec.daemon.preloading import preloaded
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import Pipeline
@@ -50,6 +51,7 @@ class _Watch:
         config, self._name = worker.job.config, worker.job.name
         self._worker, self._tap = worker, worker.tap
         camera, pipeline = config.cameras[self._name], Pipeline(config=config)
+        pipeline.recogniser = preloaded(config)
         # The estimator must not take our tracks for those of the process before us.
         self._stage = pipeline.capture(self._name, camera, first_id=secrets.randbits(48))
         self._topic, self._previewed = topics.preview(self._name), 0
@@ -86,7 +88,7 @@ class _Watch:
 
     def _analyse(self, frame: Frame) -> None:
         for crops in self._stage.handle(frame):
-            if self._feed is not self._main:
+            if self._main.is_catching_up:
                 crops = replace(crops, held=max(time.time() - frame.time, 0))
             self._tap.listen()
             wanted = self._tap.wants(topics.PICTURES)

@@ -1,14 +1,14 @@
 """Keeps a process at work on every job. When to start and give up on one is its slot's to say."""
 
 import itertools
-import pkgutil
 import secrets
 import time
 from collections.abc import Callable, Collection
 from typing import Protocol
 
 from streamrec.adapters.processes import Child
-from streamrec.daemon.roles import ROLES, Job
+from streamrec.daemon.preloading import preload
+from streamrec.daemon.roles import Job
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.worker import TOKEN_BYTES, Launch, work
 
@@ -34,10 +34,7 @@ Launcher = Callable[[Launch], Process]
 
 
 def fork(launch: Launch) -> Process:
-    # Libraries that are loaded before the fork are shared, and a replacement starts at once.
-    networks = ["streamrec.adapters.networks"] if launch.job.config.recogniser == "neural" else []
-    for name in (*(role.entry for role in ROLES.values() if role.is_stage), *networks):
-        pkgutil.resolve_name(name)
+    preload(launch.job)
     return Child(launch.job.label, lambda: work(launch))
 
 

@@ -36,6 +36,13 @@ class YuNet:
     def __init__(self, path: Path, precision: str) -> None:
         self._wide = Network(path, Convention(), precision, ANY_SIZE)
         self._narrow = Network(path, Convention(), precision, (PATCH_PX, PATCH_PX))
+        self._cold = list(CANVASES_PX)
+
+    def warm_up(self) -> None:
+        """Have OpenVINO prepare now for every usual size of scan."""
+        while self._cold:
+            width, height = self._cold.pop()
+            self._wide(np.zeros((height, width, 3), np.uint8))
 
     def scan(self, picture: Picture, region: Box, smallest: float) -> list[Detection]:
         x, y, width, height = region

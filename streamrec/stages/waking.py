@@ -43,6 +43,7 @@ HEADROOM = 2.0  # the tolerance is so many usual changes, and half the least sti
 FAINT_STIRS, MIN_FAINT_S, FAINT_HEADROOM = 2, 2, 1.6
 # With such a tolerance over such a share of the picture, a visitor could go unnoticed.
 RESTLESS_LEVELS, RESTLESS_SHARE = 30, 0.04
+GUST_CELLS = 3  # fewer that exceed such a tolerance are a gust of wind
 
 MIN_LINGER_S, MAX_LINGER_S = 0.4, 2.5  # after a stir
 MIN_LOOKBACK_S, MAX_LOOKBACK_S = 0.8, 5.0  # before it
@@ -86,7 +87,8 @@ class _Layer:
         stir = cv2.max(cv2.erode(change, _PATCH), lasting)
         self._change, self._specks = change, specks
         np.maximum(self._peak, stir, out=self._peak)
-        return bool((stir > np.maximum(self.tolerance, floor)).any())
+        tolerances = self.tolerance[stir > np.maximum(self.tolerance, floor)]
+        return len(tolerances) >= GUST_CELLS or bool((tolerances <= RESTLESS_LEVELS).any())
 
     def end_second(self, least: int, teaches: bool) -> None:
         if teaches:

@@ -29,6 +29,7 @@ STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
 HOPELESS_S = 5.0  # decoding stops until a key frame comes
 SPARSE_S = 0.3
 CATCH_UP_S = 8.0  # after a sleep, no packet counts as late for this long
+REDO_S = 2.0  # nor after rough frames had to be decoded again
 MAX_BATCH_PACKETS = 50
 
 LAGGING_S, PAUSE_S = 0.25, 0.1  # if the reader lags this much, decoding pauses this long
@@ -129,8 +130,8 @@ class Feed:
         self.reached = due + time.time() - time.monotonic()
         if arrival.packet.is_keyframe:
             self.key_reached = self.reached
-        due = max(due, self._excused_until)
-        yield from self._fresh(self._decode(arrival, due, idle and self.is_up), due)
+        frames = self._decode(arrival, max(due, self._excused_until), idle and self.is_up)
+        yield from self._fresh(frames, max(due, self._excused_until))
         yield from self._watch_for_blindness(arrival.connection, arrival.time)
 
     def close(self) -> None:
@@ -145,6 +146,11 @@ class Feed:
     def is_sending(self) -> bool:
         silence = time.monotonic() - self._reader.latest
         return self.is_up and silence < SILENT_S + 2 * self._reader.usual_gap
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether its frames are late because it chose to put off decoding."""
+        return time.monotonic() < self._excused_until
 
     @property
     def is_slow(self) -> bool:
@@ -166,7 +172,7 @@ class Feed:
             clock.settle()
         return min(arrival.time, arrival.stamp + clock.offset)
 
-    def _decode(self, arrival: Arrival, due: float, idle: bool) -> Iterator[Frame]:
+    def _decode(self, arrival: Arrival, due: float, idle: bool) -> list[Frame]:
         connection = arrival.connection
         now, key_waits = time.monotonic(), self._reader.latest_key > arrival.time
         is_hopeless = now - max(arrival.time, self._excused_until) > HOPELESS_S
@@ -174,10 +180,13 @@ class Feed:
             self.dropped += 1
             connection.decoder.resync()
             connection.blind_since = None  # the fault is ours
-            return
-        for frame in connection.decoder.decode(arrival.packet, idle):
+            return []
+        was_rough = connection.stream.is_rough
+        if frames := connection.decoder.decode(arrival.packet, idle):
             connection.gave_picture, self.codec = True, connection.stream.codec.name
-            yield frame
+        if was_rough and not connection.stream.is_rough:
+            self._excused_until = max(self._excused_until, time.monotonic() + REDO_S)
+        return frames
 
     def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
         stream, synced = connection.stream, connection.decoder.synced

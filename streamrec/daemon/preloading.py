@@ -1,0 +1,47 @@
+"""Loads what workers need before they are forked, so that they share it and start at once.
+
+Compiled networks take some 50 MB, which would otherwise be most of each camera's memory. OpenVINO's
+own threads do not survive a fork, but a request that is waited for runs on the caller's thread.
+"""
+
+import pkgutil
+from contextlib import suppress
+
+from streamrec.adapters.processes import give_back_large_blocks
+from streamrec.config import Config
+from streamrec.daemon.roles import ROLES, Job
+from streamrec.errors import StreamrecError
+from streamrec.recognisers import Recogniser
+
+# None is ever dropped: OpenVINO would give its threads, which a fork lacks, to the next network.
+_loaded: dict[tuple[object, ...], Recogniser] = {}
+
+
+def preload(job: Job) -> None:
+    config = job.config
+    give_back_large_blocks()
+    for role in ROLES.values():
+        if role.is_stage:
+            pkgutil.resolve_name(role.entry)
+    if config.recogniser != "neural":
+        return
+    from streamrec.recognisers.networks import YuNet
+
+    if job.role.name != "capture":
+        return
+    with suppress(StreamrecError):  # the worker will meet it too, and report it
+        recogniser = _loaded.setdefault(_key(config), Recogniser(config))
+        if isinstance(finder := recogniser.finder, YuNet):
+            finder.warm_up()
+        if config.checks_liveness(config.cameras[job.name]):
+            _ = recogniser.live_score
+
+
+def preloaded(config: Config) -> Recogniser:
+    """For finding faces and telling pictures. Its other parts may be those of an older config."""
+    return _loaded.get(_key(config)) or Recogniser(config)
+
+
+def _key(config: Config) -> tuple[object, ...]:
+    files = ((file, file.stat().st_ctime_ns) for file in config.models.glob("*") if file.is_file())
+    return config.recogniser, config.precision, config.models, frozenset(files)
