@@ -9,6 +9,7 @@ from streamrec.config import Camera
 from streamrec.config.schema import Area
 from streamrec.protocol.events import Box
 from streamrec.stages.geometry import Rect, shrink
+from streamrec.stages.recogniser import Frame
 
 GRID_CELLS = 256  # along each side of the map of zones and masks
 MIN_FACE = 14  # a narrower face cannot be told from noise
@@ -80,7 +81,7 @@ class MotionDetector:
     def update_reference(self) -> None:
         """From now on, measure change against the latest frame."""
         self._reference = self._latest
-        self._contrast = contrast_in(self._latest)
+        self._contrast = min(CONTRAST_LEVELS, 3 + cv2.mean(self._latest)[0] / 10)
 
     def _around(self, cells: MatLike) -> list[Rect]:
         """Changes that lie far apart stay apart, since a wide region is searched coarsely."""
@@ -101,21 +102,18 @@ class MotionDetector:
         return Rect(*(side * self._cell for side in padded))
 
 
+def differ_plainly(before: Frame, after: Frame, camera: Camera) -> bool:
+    motion = MotionDetector(WatchedArea(camera, after.picture.size))
+    motion.detect(before.picture.grey())
+    motion.update_reference()
+    motion.detect(after.picture.grey(), drift_s=after.time - before.time)
+    return motion.is_plain
+
+
 def towards(start: NDArray[np.uint8], goal: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
     """Each cell, moved by at most so many levels."""
     step = np.full_like(start, levels)
     return np.asarray(cv2.min(cv2.max(goal, cv2.subtract(start, step)), cv2.add(start, step)))
-
-
-def contrast_in(grey: NDArray[np.uint8]) -> float:
-    return min(CONTRAST_LEVELS, 3 + cv2.mean(grey)[0] / 10)
-
-
-def differ_plainly(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> bool:
-    """Of two whole frames."""
-    _, size = _cells((one.shape[1], one.shape[0]))
-    one, other = shrink(one, size), shrink(other, size)
-    return _is_plain(cv2.absdiff(one, other), contrast_in(one))
 
 
 def _is_plain(change: MatLike, contrast: float) -> bool:

@@ -41,9 +41,9 @@ USUAL_SHARE, MIN_USUAL_S = 0.4, 3
 HEADROOM = 2.0  # the tolerance is so many usual changes, and half the least stir
 # A faint change, of at most so many times the least stir, is tolerated once it has recurred.
 FAINT_STIRS, MIN_FAINT_S, FAINT_HEADROOM = 2, 2, 1.6
+GUST_CELLS = 3  # where more than that is tolerated, fewer stirring cells are a gust of wind
 # With such a tolerance over such a share of the picture, a visitor could go unnoticed.
 RESTLESS_LEVELS, RESTLESS_SHARE = 30, 0.04
-GUST_CELLS = 3  # fewer that exceed such a tolerance are a gust of wind
 
 MIN_LINGER_S, MAX_LINGER_S = 0.4, 2.5  # after a stir
 MIN_LOOKBACK_S, MAX_LOOKBACK_S = 0.8, 5.0  # before it
@@ -88,7 +88,7 @@ class _Layer:
         self._change, self._specks = change, specks
         np.maximum(self._peak, stir, out=self._peak)
         tolerances = self.tolerance[stir > np.maximum(self.tolerance, floor)]
-        return len(tolerances) >= GUST_CELLS or bool((tolerances <= RESTLESS_LEVELS).any())
+        return len(tolerances) >= GUST_CELLS or any(tolerances <= FAINT_STIRS * STIR_LEVELS)
 
     def end_second(self, least: int, teaches: bool) -> None:
         if teaches:

@@ -23,7 +23,8 @@ KEY_WAIT_S = 10.0  # that a camera may take to send its first key frame
 
 MAX_ROUGH_PACKETS = 300  # from one key frame to the next; errors build up between them
 TAIL_S = 0.501  # nobody comes and goes again in less
-CALM_S = 4.0  # before it turns rough again, or frequent motion would have all decoded twice
+# It turns rough only after so long a calm, or frequent motion would have everything decoded twice.
+CALM_S, CALM_AFTER_REDO_S = 0.5, 4.0
 
 
 def _slot(seconds: float) -> int:
@@ -56,6 +57,8 @@ class Decoder:
             return []
         stream, now = self._stream, self._stream.seconds(packet.pts or 0)
         self._since_key += 1
+        if not idle:
+            self._exact_until = max(self._exact_until, now + CALM_S)
         is_calm = idle and self._since_key <= MAX_ROUGH_PACKETS and not stream.is_failing
         if packet.is_keyframe:
             return self._start_group(packet, now, is_calm and packet.pts is not None)
@@ -90,7 +93,7 @@ class Decoder:
         self._since_key, self._key_time, self._next_key_time = 0, now, 2 * now - self._key_time
         if self._tail:
             pictures = list(self._pictures([(key, False)])) if is_calm else []
-            if len(pictures) == 1 and not self._differs(pictures[0]):
+            if len(pictures) == 1 and not self._differs(pictures[0], now):
                 self._waiting, self._rough, self._tail = [], [(key, False)], []
                 self._claimed.append(_slot(now))
                 return [frame] if (frame := self._timed(pictures[0])) else []
@@ -114,15 +117,15 @@ class Decoder:
         tail, self._tail = self._tail, []
         return [frame for packet in tail for frame in self._frames(packet)]
 
-    def _differs(self, picture: av.VideoFrame) -> bool:
-        grey = self._stream.picture_of(picture).grey()
-        return not self._given or differ_plainly(self._given.picture.grey(), grey)
+    def _differs(self, picture: av.VideoFrame, now: float) -> bool:
+        frame = Frame(now, self._stream.picture_of(picture))
+        return not self._given or differ_plainly(self._given, frame, self._stream.camera)
 
     def _redo_group(self, now: float) -> None:
         self._stream.restart_decoder(rough=False)
         deque(self._pictures(self._rough), maxlen=0)  # these have been given already
         self._rough.clear()
-        self._exact_until = now + CALM_S
+        self._exact_until = now + CALM_AFTER_REDO_S
 
     def _frames(self, packet: "Packet | None") -> list[Frame]:
         spare = packet is not None and self._is_spare(packet)

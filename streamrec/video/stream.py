@@ -45,7 +45,7 @@ class Stream:
     """An open source of video. Its errors never hold the password."""
 
     def __init__(self, camera: Camera) -> None:
-        self._source = Source(camera)
+        self.camera, self._source = camera, Source(camera)
         self.name, self.is_file = self._source.name, self._source.is_file
         self._container = self._source.open()
         self.is_recording = self._source.is_recording(self._container)
@@ -66,7 +66,6 @@ class Stream:
             self.restart_decoder(rough=False)
         # Recorders may halve a frame's width. The slight stretch of television does no harm.
         aspect = float(best.sample_aspect_ratio or 1)
-        self._rotate = camera.rotate
         self._stretch = 1.0 if 0.85 < aspect < 1.15 else min(max(aspect, 0.25), 4)
         self._untimed = self._container.format.name in _UNTIMED or self._source.sends_pictures
         stated = self._untimed and codec.framerate
@@ -146,7 +145,7 @@ class Stream:
         return new
 
     def picture_of(self, frame: av.VideoFrame) -> VideoPicture:
-        return VideoPicture(frame, self._stretch, self._rotate)
+        return VideoPicture(frame, self._stretch, self.camera.rotate)
 
     def time_of(self, frame: av.VideoFrame) -> float:
         """Ask once for each frame, in order. Each is later than the one before."""

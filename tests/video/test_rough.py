@@ -42,9 +42,9 @@ def video(request, tmp_path_factory):
     return film(path, hall(noise=1), f"lib{codec}", rate=25, **options)
 
 
-def greys(video, idle):
+def greys(video, idle, **settings):
     """By their times."""
-    with Stream(Camera(source=str(video))) as stream:
+    with Stream(Camera(source=str(video), **settings)) as stream:
         decoder = Decoder(stream)
         frames = (f for n, p in enumerate(stream.packets()) for f in decoder.decode(p, idle(n)))
         return {frame.time: frame.picture.grey().copy() for frame in frames}
@@ -69,6 +69,8 @@ def test_frames_before_a_key_frame_are_left_out_only_while_nothing_happens_in_th
     assert {int(time) for time in left_out} == {3, 5}
     assert max(np.diff(sorted(idle))) <= 0.5
     assert all((idle[time] == exact[time]).all() for time in exact if time > 191 / 25)
+    masked = greys(video, lambda _: True, masks=[[0, 0, 0.5, 1]])
+    assert {int(time) for time in exact.keys() - masked.keys()} == {3, 5, 7}
 
 
 @pytest.mark.parametrize("rate", [1, 5])
