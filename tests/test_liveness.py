@@ -115,7 +115,7 @@ def test_someone_who_has_moved_about_may_fall_asleep():
 
 def test_a_sleeper_who_stirs_is_a_person_but_one_jolt_does_not_revive_a_picture():
     assert verdicts(filmed([pattern()] * 5 + [pattern(1)] * 3), step=1).endswith("ppppp")
-    assert verdicts(filmed([pattern()] * 5 + swaying(5)), step=1).endswith("pll")
+    assert verdicts(filmed([pattern()] * 5 + swaying(7)), step=1).endswith("pll")
 
 
 @pytest.mark.parametrize(

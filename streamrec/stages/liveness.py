@@ -37,13 +37,14 @@ SHIFTED_SHARE = 0.2  # of a cell's change that a shift must explain; of noise it
 SHIFTED_PX = 0.06  # and the least such shift, which is 1/600 of the face
 SHIFTED_CELLS = 5
 IN_PLACE_CORRELATION = 0.6  # a cell that has not shifted and correlates this well is in place
-# A box also moves when part of a picture is covered. If it has moved, a cell must correlate better
-# to count as in place; and if it has gone far, the face has moved whatever the cells say.
-BOX_MOVED_FACES, BOX_MOVED_CORRELATION, BOX_GONE_FACES = 0.06, 0.85, 0.7
+# A head that turns moves its box, and its median cell correlates badly. So does a picture that is
+# being covered, but that leaves some cell exactly as it was.
+BOX_MOVED_FACES, TURNED_CORRELATION, EXACT_CORRELATION = 0.06, 0.5, 0.85
+BOX_GONE_FACES = 0.7  # a face whose box has gone this far has moved, whatever the cells say
 STILL_S = 3.0  # a face that has not moved by then is a picture
 STILL_PER_MOVE_S = 20.0  # and so is one that then keeps still this long for each move it has made
 LIVELY_MOVES = 6  # after so many, it may keep still for ever
-REVIVING_MOVES = 3  # that a picture must make; a light that goes out may pass for one or two
+REVIVING_MOVES = 5  # that a picture must make; a light that goes out may pass for a few
 REMEMBERED_PICTURES = 16  # that are out of sight, as when someone stands in front of one
 
 POOLED_VIEWS = 10
@@ -118,7 +119,9 @@ class MotionTest:
         if self._reference:
             if not self.is_still(frame.picture, box):
                 self._moves += 1
-                if self.verdict != "picture" or self._moves >= REVIVING_MOVES:
+                if self.verdict == "picture" and self._moves >= REVIVING_MOVES:
+                    self.verdict, self._moves = "live", 1
+                if self.verdict != "picture":
                     self.verdict, self._allowed_s = "live", STILL_PER_MOVE_S * self._moves
             elif self.verdict == "picture" and not self._moves:
                 return  # a new reference might be taken while something covers it
@@ -135,10 +138,9 @@ class MotionTest:
             return False
         region, before = self._reference
         travel = abs(box.centre - Rect(*region).centre) / region[2]
-        correlation = BOX_MOVED_CORRELATION if travel > BOX_MOVED_FACES else IN_PLACE_CORRELATION
-        return travel < BOX_GONE_FACES and not has_moved(
-            before, texture(picture, region), correlation
-        )
+        if travel >= BOX_GONE_FACES:
+            return False
+        return not has_moved(before, texture(picture, region), travel > BOX_MOVED_FACES)
 
 
 def texture(picture: Picture, region: Box) -> Texture:
@@ -149,7 +151,7 @@ def texture(picture: Picture, region: Box) -> Texture:
     return np.asarray(cv2.GaussianBlur(light, (5, 5), 0.8) - cv2.GaussianBlur(light, (13, 13), 2.5))
 
 
-def has_moved(before: Texture, after: Texture, in_place_correlation: float) -> bool:
+def has_moved(before: Texture, after: Texture, box_moved: bool) -> bool:
     """Whether most cells have shifted a little, or so far that none is left in place.
 
     Whatever passes in front of a picture shifts no cell, and leaves some as they were.
@@ -165,7 +167,9 @@ def has_moved(before: Texture, after: Texture, in_place_correlation: float) -> b
         product.sum(axis=(1, 2)) for product in (shift * pull, change**2, shift**2)
     )
     shifted = (explained > SHIFTED_SHARE * total) & (length > SHIFTED_PX**2)
-    in_place = ~shifted & ((first * second).sum(axis=(1, 2)) > in_place_correlation)
+    correlations = (first * second).sum(axis=(1, 2))
+    turned = box_moved and np.median(correlations) < TURNED_CORRELATION
+    in_place = ~shifted & (correlations > (EXACT_CORRELATION if turned else IN_PLACE_CORRELATION))
     return bool(shifted.sum() >= SHIFTED_CELLS or not in_place.any())
 
 
