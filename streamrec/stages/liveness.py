@@ -88,7 +88,9 @@ class _Tests:
 
     def judge(self, frame: Frame, face: TrackletCrop) -> TrackletCrop:
         if face.view:
-            box, broken = Rect(*face.box), self._live and face.breaks != self._breaks
+            box = Rect(*face.box)
+            # A doubtful face comes and goes, and has too few views to pass the tests again.
+            broken = self._live and face.confirmed and face.breaks != self._breaks
             self._breaks = face.breaks
             self.motion.update(frame, box, broken)
             if self._appearance and self.motion.verdict != "picture":
