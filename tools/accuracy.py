@@ -31,7 +31,7 @@ from streamrec.stages.geometry import Rect
 from streamrec.video import Stream
 from streamrec.video.photos import is_photo
 from tools import baselines
-from tools.accuracy_data import PIECE, Data, add_arguments, faces_the_camera, households
+from tools.accuracy_data import LISTS, PIECE, Data, add_arguments, faces_the_camera, households
 from tools.tables import Table, show
 
 OUTCOMES = "named", "misnamed", "strangers named"
@@ -66,8 +66,10 @@ def loops(data: Data) -> Table:
 def gallery_size(data: Data) -> Table:
     """The news photos against galleries that share no person, enrolled from one photo each."""
     yield "enrolled", "galleries", *OUTCOMES, "margin"
-    for size in (1, 5, 100, 1000):
-        galleries = list(households(data.news_gallery(max(size, 100)), size))
+    for wanted in (1, 5, 1000):
+        study = data.news_gallery(max(wanted, 100))
+        size = min(wanted, len(study.people))  # a few photos cannot be enrolled
+        galleries = list(households(study, size))
         trials = [trial for gallery in galleries for trial in run(gallery)]
         yield size, len(galleries), *map(_bounded, _outcomes(tally(trials))), margin(trials)
 
@@ -93,7 +95,7 @@ def poses(data: Data) -> Table:
 
 
 def portal(data: Data) -> Table:
-    """With everyone in the clips and photos enrolled, and none of them in the video."""
+    """With the people of `poses` and `news` enrolled, none of whom is in the video."""
     yield "enrolled", "names given", "tracks", "people found", "tracks of two people", "margin"
     enrolled, trial = _scene(data, "portal")
     truth = defaultdict(list)
@@ -119,7 +121,7 @@ def portal(data: Data) -> Table:
 
 
 def faceless(data: Data) -> Table:
-    """Events on motion without faces, with everyone enrolled."""
+    """Events on motion without faces, with the same people enrolled."""
     yield "video", "`appeared`", "`identified`", "`unknown`"
     for name in ("cars", "bottles"):
         _, trial = _scene(data, name)
@@ -181,7 +183,8 @@ def _fair(trials: list[Trial]) -> list[Trial]:
 
 def _scene(data: Data, name: str) -> tuple[int, Trial]:
     clip = Labelled(name, data.folder / "scenes" / f"{name}.mp4")
-    study = data.study(Plan(data.everyone(), (clip,)))
+    gallery = data.split("poses").gallery + data.listed(*LISTS["news, one photo"]).gallery
+    study = data.study(Plan(gallery, (clip,)))
     # Only a visit that is to be named is played even if it has no face.
     return len(study.people), run(replace(study, nameable=frozenset([clip])))[0]
 

@@ -104,11 +104,6 @@ class Data:
             yield f"poses, {condition}", self.study(self.poses(condition), PIECE)
         yield "poses, 24 px, from one photo", self.study(self.poses("24px", photo=True), PIECE)
 
-    def everyone(self) -> Clips:
-        folders = *sorted(self.folder.glob("clips/*/")), self.folder / "strangers"
-        people = (own for f in folders for own in [*people_in(f).values()][: self.limit])
-        return tuple(clip for own in people for clip in own)
-
     def poses(self, condition: str, photo: bool = False) -> Plan:
         """Series 1, or its frontal frame, against series 2 under one of the conditions."""
         plan = self.split("poses")
