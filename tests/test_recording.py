@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,16 +17,19 @@ from mcap.reader import make_reader
 from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
 from harness.daemon import TIMEOUT_S, Daemon, looped, until, write_config
 from harness.rtsp import free_port
+from streamrec.client.subscriber import Resumption
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
-from streamrec.protocol.events import Event, Scene
+from streamrec.protocol.events import Backlog, Event, Scene
 from streamrec.replay import recording
 from streamrec.replay.archive import gather
 from streamrec.replay.expectation import Expectation
 from streamrec.replay.player import played, prepare
+from streamrec.replay.recorded import published
 from streamrec.replay.recording import PUBLISHED, TAPPED, Recorder, Recording
+from streamrec.stages.ledger import Ledger
 
 # Never make this file again: it stands for the recordings that users have kept.
 FORMAT_1 = Path(__file__).parent / "recordings" / "format-1.mcap"
@@ -130,6 +134,18 @@ def test_its_own_events_are_replayed_with_no_gallery_or_models(run):
         [[e.get(key) for key in own] for e in side] for side in (as_recorded(run.whole), run.live)
     )
     assert again == live
+
+
+def test_a_subscriber_that_resumes_gets_the_events_of_a_daemon_that_had_a_history(run):
+    outline = Recording(run.whole).outline
+    live = [e for e in outline.published if not isinstance(e, Scene)]
+    stored = [replace(e, cursor=101 + n, previous_cursor=100 + n) for n, e in enumerate(live)]
+    ledger, subscriber = Ledger("replay"), Resumption(["identified"], after=0)
+    subscriber.heard(ledger.heartbeat(0))
+    subscriber.heard(Backlog(run=ledger.run, time=0, after=0, through=0, gap=True))
+    reports = published(SimpleNamespace(published=stored), ledger)
+    heard = [item.name for report in reports for item in subscriber.heard(report)]
+    assert heard == [e.name for e in live if e.type == "identified"] != []
 
 
 def test_a_track_that_outlasts_the_recording_still_appears_and_leaves_as_recorded(run):

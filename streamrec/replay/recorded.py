@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any, cast
 
@@ -69,7 +69,8 @@ def published(outline: Outline, ledger: Ledger) -> Iterator[Report]:
                     where: Any = {"camera": face.camera, "track": face.track, "box": face.box}
                     stamped += ledger.publish(Appeared(time=report.time, **where))
                 known.add(face.track)
-            stamped += ledger.publish(report)
+            # With the live run's cursors, a resuming subscriber would wait for the history.
+            stamped += ledger.publish(replace(report, cursor=None, previous_cursor=None))
         stamped += ledger.outage(None, "end of the recording", report.time)
         yield from cast(list[Report], stamped)
 
