@@ -29,28 +29,43 @@ LAG_S = 0.05  # by which one subscriber may hear an event later than another
 def relay_for(config: Config, topics: Topics) -> "LiveRelay | HistoryRelay":
     assert config.mqtt
     bookmark = config.history_path.with_name(f"{config.history_path.name}-mqtt")
-    receipts = Endpoints(config).folder / "mqtt.receipts"
+    receipts = Receipts(Endpoints(config).folder / "mqtt.receipts")
     if config.history and config.mqtt.resume:
-        return HistoryRelay(config, topics, bookmark)
+        return HistoryRelay(config, topics, bookmark, receipts)
     with suppress(OSError):  # or the events that we send now would one day be sent again
         bookmark.unlink()
     return LiveRelay(topics, receipts)
 
 
-class LiveRelay:
-    """Counts in a file how many events of each type the broker has taken in this run of the daemon.
+class Receipts:
+    """A file with the last `seq` of each type that the broker has taken in this run of the daemon.
 
-    So a bridge that takes over can tell what was lost in between.
+    So a bridge that takes over can tell what was lost in between, whichever relay it has.
     """
 
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.run, self.counts = "", dict.fromkeys(EVENT_TYPES, 0)
+        with suppress(OSError, ValueError):
+            self.run, self.counts = json.loads(file.read_bytes())
+
+    def add(self, run: str, kind: str, count: int) -> None:
+        if run != self.run:
+            self.run, self.counts = run, dict.fromkeys(EVENT_TYPES, 0)
+        self.counts[kind] += count
+        with suppress(OSError):  # without the file, the next gap is only too large
+            self._file.write_text(json.dumps([self.run, self.counts]))
+
+    def skipped_before(self, event: Published) -> int:
+        return event.seq - 1 - (self.counts[event.type] if event.run == self.run else 0)
+
+
+class LiveRelay:
     is_behind = False
 
-    def __init__(self, topics: Topics, receipts: Path) -> None:
+    def __init__(self, topics: Topics, receipts: Receipts) -> None:
         self._topics, self._receipts = topics, receipts
-        self._run, self._counts = "", dict.fromkeys(EVENT_TYPES, 0)
-        with suppress(OSError, ValueError):
-            self._run, self._counts = json.loads(receipts.read_bytes())
-        self._sequence = Sequence(EVENT_TYPES, self._run, self._counts)
+        self._sequence = Sequence(EVENT_TYPES, receipts.run, receipts.counts)
 
     def step(self, heard: Item | None, broker: Broker) -> None:
         """Sends the event, after a gap for whatever has not reached the broker."""
@@ -62,18 +77,11 @@ class LiveRelay:
                 broker.publish(
                     self._topics.event(item.type),
                     payload(**as_dict(item)),
-                    on_delivered=partial(self._count, heard.run, kind, count),
+                    on_delivered=partial(self._receipts.add, heard.run, kind, count),
                 )
 
     def close(self) -> None:
         pass
-
-    def _count(self, run: str, kind: str, count: int) -> None:
-        if run != self._run:
-            self._run, self._counts = run, dict.fromkeys(EVENT_TYPES, 0)
-        self._counts[kind] += count
-        with suppress(OSError):  # without the file, the next gap is only too large
-            self._receipts.write_text(json.dumps([self._run, self._counts]))
 
 
 class HistoryRelay:
@@ -83,14 +91,16 @@ class HistoryRelay:
     events go one at a time, and each only when the broker has just shown that it is answering.
     """
 
-    def __init__(self, config: Config, topics: Topics, bookmark: Path) -> None:
+    def __init__(self, config: Config, topics: Topics, bookmark: Path, receipts: Receipts) -> None:
         self.is_behind = False  # whether there is more to send at once
-        self._topics, self._bookmark = topics, bookmark
+        self._topics, self._bookmark, self._receipts = topics, bookmark, receipts
+        self._unchecked: set[str] = set()  # the types that a change of relay may have lost some of
         try:
             self._cursor = int(bookmark.read_text())
         except (OSError, ValueError):
             self._cursor = _last_cursor(config)  # a first start sends nothing old
             self._mark(self._cursor)
+            self._unchecked = set(EVENT_TYPES)
         self._events = Subscriber(events_address(config), after=self._cursor)
         self._next: Item | None = None
 
@@ -108,12 +118,25 @@ class HistoryRelay:
                 return
             if isinstance(item, Published):
                 self._cursor = item.cursor or self._cursor
-            self._next, mark = None, partial(self._mark, self._cursor)
-            broker.publish(self._topics.event(item.type), payload(**as_dict(item)), False, mark)
+                self._tell_of_loss(item, broker)
+            self._next, taken = None, partial(self._taken, item, self._cursor)
+            broker.publish(self._topics.event(item.type), payload(**as_dict(item)), False, taken)
             broker.wait_for_answers()
 
     def close(self) -> None:
         self._events.close()
+
+    def _tell_of_loss(self, event: Published, broker: Broker) -> None:
+        """When a reload turns the history on, some events come before this relay has a cursor."""
+        gap = Gap(event.type, self._receipts.skipped_before(event))
+        if event.type in self._unchecked and event.run == self._receipts.run and gap.missed > 0:
+            broker.publish(self._topics.event(gap.type), payload(**as_dict(gap)))
+        self._unchecked.discard(event.type)
+
+    def _taken(self, item: Published | Gap, cursor: int) -> None:
+        self._mark(cursor)
+        if isinstance(item, Published):
+            self._receipts.add(item.run, item.type, self._receipts.skipped_before(item) + 1)
 
     def _mark(self, cursor: int) -> None:
         """In place, so that neither a full disk nor `kill -9` leaves the file empty."""
