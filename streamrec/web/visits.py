@@ -116,7 +116,7 @@ class Visits:
                         False,
                         None,
                     )
-                self._close(item.track, item.time)
+                self._close(item.track, item.last_seen or item.time)
             case Heartbeat():
                 self._agree(item.present, item.time)
 

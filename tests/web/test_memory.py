@@ -56,6 +56,11 @@ def test_heartbeats_make_up_for_missed_events(visits):
     assert summary(visits) == {"a": ("Ada", ["Ada"]), "s": (None, ["Ada"]), "b": ("Bo", [])}
 
 
+def test_a_visit_ends_when_its_face_was_last_seen(visits):
+    visits.hear(Left(**about("b", 9.0), name="Bo", first_seen=1.0, last_seen=7.5))
+    assert visits.describe("b")["end"] == 7.5
+
+
 def test_visits_follow_a_rename_before_the_matcher_does(visits):
     visits.follow({1: "Eve", 2: "Al"})
     visits.hear(beat(b="Bo"))
