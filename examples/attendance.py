@@ -11,26 +11,36 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from streamrec.client import GalleryChanged, Gap, Left, Subscriber
+from streamrec.client import GalleryChanged, Gap, Identified, Left, Subscriber, Unknown
 
 endpoint, sheet = sys.argv[1], Path(sys.argv[2])
 db = sqlite3.connect(sheet.with_suffix(".db"))
 db.executescript("""
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS people (person INTEGER PRIMARY KEY, name TEXT);
-    CREATE TABLE IF NOT EXISTS seen (person INTEGER, time TEXT);
+    CREATE TABLE IF NOT EXISTS seen (person INTEGER, track TEXT, time TEXT);
+    CREATE INDEX IF NOT EXISTS seen_by_track ON seen (track);
     CREATE TABLE IF NOT EXISTS place AS SELECT 0 AS cursor;
 """)
 
 
+def set_times(event, *moments):
+    """A track's latest event counts, since its name may have been corrected."""
+    db.execute("DELETE FROM seen WHERE track = ?", (event.track,))
+    for moment in moments:
+        local = datetime.fromtimestamp(moment).isoformat(" ", "seconds")
+        db.execute("REPLACE INTO people VALUES (?, ?)", (event.person, event.name))
+        db.execute("INSERT INTO seen VALUES (?, ?, ?)", (event.person, event.track, local))
+
+
 def apply(event):
     match event:
-        # A `left` says who it was in the end, so a name that was corrected never gets here.
-        case Left(person=int(person), spoof=False):
-            db.execute("REPLACE INTO people VALUES (?, ?)", (person, event.name))
-            for moment in event.first_seen, event.last_seen:
-                local = datetime.fromtimestamp(moment).isoformat(" ", "seconds")
-                db.execute("INSERT INTO seen VALUES (?, ?)", (person, local))
+        case Identified():  # if the daemon is killed now, no `left` will come
+            set_times(event, event.time)
+        case Left(person=int(), spoof=False):
+            set_times(event, event.first_seen, event.last_seen)
+        case Unknown() | Left():
+            set_times(event)
         case GalleryChanged(change="enrolled" | "renamed"):
             db.execute("REPLACE INTO people VALUES (?, ?)", (event.person, event.name))
         case GalleryChanged(person=person, heir=int(heir)):  # two entries were one person
@@ -56,11 +66,11 @@ def write_sheet():
 
 write_sheet()
 (cursor,) = db.execute("SELECT cursor FROM place").fetchone()
-with Subscriber(endpoint, ["left", "gallery"], after=cursor) as events:
+with Subscriber(endpoint, ["identified", "unknown", "left", "gallery"], after=cursor) as events:
     for event in events:
         if isinstance(event, Gap):
             print("The history lacks some events, so the sheet may too.", file=sys.stderr)
-        elif isinstance(event, Left | GalleryChanged):
+        elif isinstance(event, Identified | Unknown | Left | GalleryChanged):
             with db:  # the change and its cursor are stored together, or not at all
                 apply(event)
                 db.execute("UPDATE place SET cursor = ?", (event.cursor or cursor,))

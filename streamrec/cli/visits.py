@@ -19,6 +19,7 @@ from streamrec.cli.options import ConfigFile, GalleryFile, configured
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
+    from streamrec.config import Config
     from streamrec.history import Filter, History, Visit
 
 TIMES = "start", "end", "first_seen", "last_seen"
@@ -63,7 +64,7 @@ def visits(
 
     Times are local. --name, --stranger, --camera and --verdict may be repeated.
     """
-    from streamrec.history import Attendance, History, Visit, attendance
+    from streamrec.history import Attendance, Visit
 
     wanted = _filter(
         since=since,
@@ -76,14 +77,15 @@ def visits(
         limit=limit,
     )
     settings = configured(config, gallery)
-    with History.of(settings) as history:
-        found = [*history.visits(wanted)][::-1]
+    with _opened(settings, wanted) as history:
+        found = [] if daily and not pictures else [*history.visits(wanted)][::-1]
+        sheet = history.attendance(wanted) if daily else []
         _note_typos("--name", wanted.name, history.names())
         _note_typos("--camera", wanted.camera, settings.cameras)
         if pictures:
             _save_pictures(history, found, pictures)
     if daily:
-        _print(Attendance, attendance(found, wanted, time.time()), as_json, as_csv)
+        _print(Attendance, sheet, as_json, as_csv)
     elif as_json or as_csv:
         _print(Visit, found, as_json, as_csv)
     else:
@@ -108,11 +110,11 @@ def strangers(
 
     `streamrec enroll NAME --stranger N` gives one of them a name.
     """
-    from streamrec.history import History, Stranger, people
+    from streamrec.history import Stranger, people
     from streamrec.history.filters import parse_number
 
     wanted = _filter(since=since, until=until, day=day, camera=camera, limit=limit)
-    with History.of(configured(config, gallery)) as history:
+    with _opened(configured(config, gallery), wanted) as history:
         if erase is None:
             _print(Stranger, history.strangers(wanted)[::-1], as_json, as_csv)
             return
@@ -132,6 +134,18 @@ def _filter(**options: str | list[str] | None) -> "Filter":
         return Filter.parse((key, text) for key, texts in given.items() for text in texts)
     except StreamrecError as error:
         raise StreamrecError(f"--{error}") from None
+
+
+def _opened(settings: "Config", wanted: "Filter") -> "History":
+    """With a note wherever an empty list would not mean that nobody came."""
+    from streamrec.history import History
+
+    history = History.of(settings)
+    if not settings.history and settings.model_fields_set - {"gallery"}:
+        note(f"the history is off, so {settings.history_path} gets no new visits, and none expire.")
+    if wanted.since and wanted.since > time.time():
+        note(f"{_cell('start', wanted.since)} is still to come. A time with no day is today's.")
+    return history
 
 
 def _note_typos(option: str, given: Sequence[str], known: Collection[str]) -> None:

@@ -4,22 +4,16 @@ import difflib
 import re
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Self
 
-from streamrec.config.values import clean_name, duration_s
+from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
+from streamrec.history.times import day_at, midnight, parse_time
 
 VERDICTS = "identified", "unknown", "unsure", "spoof"
-WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 MAX_VALUES = 100  # of the filters together
-LATEST_S = 2e11  # in the 84th century: Python's dates end soon after
-
-_CLOCK = re.compile(
-    r"(?:(?P<day>\S+) +)?(?P<h>\d\d?)(?::(?P<m>\d\d))?(?::(?P<s>\d\d))? *(?P<half>[ap]m)?"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +38,7 @@ class Filter:
         once: dict[str, Callable[[str], Any]] = {
             "since": lambda text: parse_time(text, now),
             "until": lambda text: parse_time(text, now),
-            "day": lambda text: _day_at(parse_time(text, now)),
+            "day": lambda text: day_at(parse_time(text, now)),
             "before": parse_number,
             "limit": parse_number,
         }
@@ -74,21 +68,11 @@ class Filter:
         if since is not None and until is not None:
             if since > until:
                 raise StreamrecError("since: is later than until")
-            if since == until == midnight(_day_at(since)):  # from a day to the same day
-                day = _day_at(since)
+            if since == until == midnight(day_at(since)):  # from a day to the same day
+                day = day_at(since)
         return (
             replace(self, since=midnight(day), until=midnight(day + timedelta(1))) if day else self
         )
-
-
-def parse_time(text: str, now: float) -> float:
-    """Unix seconds for "2h", "yesterday", "monday 9am", "18:30", "2027-01-31" and the like."""
-    with suppress(ValueError, OverflowError, OSError):
-        if (moment := _moment(text.strip().lower(), now)) < LATEST_S:
-            return moment
-    raise StreamrecError(
-        f'"{text:.40}" is not a time. Try 2h, yesterday, monday, 18:30 or "2027-01-31 18:30".'
-    )
 
 
 def parse_number(text: str) -> int:
@@ -97,55 +81,12 @@ def parse_number(text: str) -> int:
     return int(text)
 
 
-def midnight(day: date) -> float:
-    """When the day began."""
-    return datetime(day.year, day.month, day.day).timestamp()
-
-
-def _moment(words: str, now: float) -> float:
-    if words == "now":
-        return now
-    if (ago := duration_s(words.removeprefix("-").removesuffix("ago"))) is not None:
-        return max(now - ago, 0)
-    if re.fullmatch(r"0|\d{9,10}(\.\d+)?", words):
-        return float(words)
-    clock = _CLOCK.fullmatch(words)
-    if clock and (clock["m"] or clock["half"]):
-        hour, minute, second = (int(clock[part] or 0) for part in "hms")
-        if clock["half"] and hour <= 12:
-            hour = hour % 12 + 12 * (clock["half"] == "pm")
-        day = _day(clock["day"] or "today", now)
-        return datetime(day.year, day.month, day.day, hour, minute, second).timestamp()
-    if re.match(r"\d{4}-\d\d-\d\d[ t]", words):
-        return datetime.fromisoformat(words.upper()).timestamp()
-    return midnight(_day(words, now))
-
-
-def _day_at(moment: float) -> date:
-    return datetime.fromtimestamp(moment).date()
-
-
-def _day(word: str, now: float) -> date:
-    today = _day_at(now)
-    back = {"today": 0, "yesterday": 1}
-    for number, name in enumerate(WEEKDAYS):
-        back[name] = back[name[:3]] = (today.weekday() - number) % 7
-    if word in back:
-        return today - timedelta(back[word])
-    return (
-        date(*map(int, parts.groups()))
-        if (parts := _DATE.fullmatch(word))
-        else date.fromisoformat(word)
-    )
-
-
 def _verdict(text: str) -> str:
     if text not in VERDICTS:
         raise StreamrecError(f'expected one of {", ".join(VERDICTS)}, not "{text:.40}"')
     return text
 
 
-_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _REPEATABLE: dict[str, Callable[[str], Any]] = {
     "name": clean_name,
     "person": parse_number,

@@ -11,8 +11,9 @@ from typing import Any, Self
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.history.database import Database
-from streamrec.history.filters import Filter, midnight
+from streamrec.history.filters import Filter
 from streamrec.history.journal import TOUCH_S
+from streamrec.history.times import midnight
 from streamrec.protocol.history import Member, PackedView
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
@@ -123,6 +124,12 @@ class History:
         rows = self.file.rows(query, wanted.since, *values)
         return {(hour, verdict): count for hour, verdict, count in rows}
 
+    def attendance(self, wanted: Filter) -> list[Attendance]:
+        """The `limit` counts rows: with only some of its visits, a row's times would be wrong."""
+        _refuse_paging(wanted)
+        sheet = attendance(self.visits(replace(wanted, limit=None)), wanted, self._clock())
+        return sheet if wanted.limit is None else sheet[max(len(sheet) - wanted.limit, 0) :]
+
     def stranger(self, number: int) -> int:
         """The number that they have now: two strangers who turn out to be one keep the lower."""
         current = self._merged(number)
@@ -132,6 +139,7 @@ class History:
 
     def strangers(self, wanted: Filter) -> list[Stranger]:
         """Those with a visit that passes the filter, the one who came last first."""
+        _refuse_paging(wanted)
         where, values = self._where(wanted)
         theirs = f"FROM visits INDEXED BY visits_by_stranger WHERE stranger = s.id AND {where}"
         last = f"SELECT id, (SELECT max(start) {theirs}) AS last FROM strangers AS s"
@@ -248,6 +256,11 @@ def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Atte
                 break
             day, start = day + timedelta(1), tomorrow
     return [sheet[key] for key in sorted(sheet)]
+
+
+def _refuse_paging(wanted: Filter) -> None:
+    if wanted.before is not None:
+        raise StreamrecError("before: is only for a list of visits")
 
 
 def _visit(row: Any) -> Visit:

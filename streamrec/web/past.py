@@ -5,7 +5,6 @@ With it off, the same requests are answered from memory alone.
 """
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -14,7 +13,7 @@ from typing import TypeVar, cast
 from aiohttp import web
 
 from streamrec.config import Config
-from streamrec.history import Filter, History, NotRemembered, Visit, attendance, people
+from streamrec.history import Filter, History, NotRemembered, Visit, people
 from streamrec.history.filters import parse_number
 from streamrec.history.store import HOUR_S, OFF
 from streamrec.web import access
@@ -101,7 +100,7 @@ class Past:
 
     async def _attendance(self, request: web.Request) -> web.Response:
         wanted = Filter.parse(request.query.items())
-        sheet = await self._in_history(lambda h: attendance(h.visits(wanted), wanted, time.time()))
+        sheet = await self._in_history(lambda history: history.attendance(wanted))
         return web.json_response([*map(asdict, sheet)])
 
     async def _strangers(self, request: web.Request) -> web.Response:

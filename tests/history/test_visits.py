@@ -1,9 +1,11 @@
 """What the history keeps of visits and strangers, how it is asked, and what is erased."""
 
 import json
+import runpy
 import shutil
 import stat
 import time
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from streamrec.dynamics import fit
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.history import Filter, History, attendance, database, people, store
-from streamrec.history.filters import parse_time
+from streamrec.history.times import parse_time
 from streamrec.protocol.codec import decode, encode
 from streamrec.protocol.events import Candidate, Left, Spoof, Stored
 from streamrec.protocol.history import Batch, Member, Roster
@@ -30,6 +32,7 @@ from streamrec.stages.media import MediaCollector
 
 # Never make this file again: it stands for the histories that users have kept.
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
+ATTENDANCE = Path(__file__).parents[2] / "examples" / "attendance.py"
 ONE, OTHER, THIRD = (made_up_face(np.random.default_rng(seed)) for seed in range(3))
 
 
@@ -70,6 +73,18 @@ def stored_events(rig):
         ("yesterday 9pm", "2027-03-28 21:00"),
         ("friday 12:15am", "2027-03-26 00:15"),
         ("monday", "2027-03-29 00:00"),
+        ("an hour ago", "2027-03-29 11:00"),
+        ("yesterday at 9.30 p.m.", "2027-03-28 21:30"),
+        ("9am yesterday", "2027-03-28 09:00"),
+        ("yesterday noon", "2027-03-28 12:00"),
+        ("midnight", "2027-03-29 00:00"),
+        ("last monday", "2027-03-22 00:00"),
+        ("last Thurs 8am", "2027-03-25 08:00"),
+        ("Jan 3", "2027-01-03 00:00"),
+        ("24th December 18:00", "2026-12-24 18:00"),
+        ("March 5, 2025", "2025-03-05 00:00"),
+        ("2027.1.5", "2027-01-05 00:00"),
+        ("2027-01-05 07:00:00 -0500", "2027-01-05 13:00"),
         ("8:30", "2027-03-29 08:30"),
         ("2027/1/5", "2027-01-05 00:00"),
         ("2027-01-05 7:00", "2027-01-05 07:00"),
@@ -93,6 +108,9 @@ def test_a_day_is_local_also_when_the_clocks_change(berlin):
     [
         ([("nmae", "Ada")], 'Did you mean "name"'),
         ([("since", "5")], "is not a time"),
+        ([("since", "01/03/2027")], "is not a time"),  # January or March?
+        ([("since", "3.10")], "is not a time"),  # a time, or a date?
+        ([("since", "ju 3")], "is not a time"),
         ([("since", "25:00")], "is not a time"),
         ([("until", "2027-02-30")], "is not a time"),
         ([("day", "9999-12-31")], "is not a time"),
@@ -157,6 +175,46 @@ def test_attendance_counts_a_visit_past_midnight_on_both_days(tmp_path, berlin):
         ("2027-05-01", berlin("2027-05-01 08:00"), berlin("2027-05-02 00:00"), 2),
         ("2027-05-02", berlin("2027-05-02 00:00"), berlin("2027-05-02 01:00"), 1),
     ]
+
+
+def test_a_limit_takes_whole_rows_of_the_attendance_sheet(rig):
+    rig.now = start = parse_time("yesterday noon", rig.now)
+    for name in "Bo", "Adelheid", "Bo":
+        rig.visit(name)
+    with History(rig.path) as history:
+        (row,) = history.attendance(Filter(limit=1))
+        assert (row.name, row.first_seen, row.visits) == ("Bo", start, 2)
+        assert history.attendance(Filter(limit=0)) == []
+        for listing in history.attendance, history.strangers:
+            with pytest.raises(StreamrecError, match="only for a list of visits"):
+                listing(Filter(before=2))
+
+
+def test_the_example_sheet_has_someone_who_was_in_view_when_the_daemon_was_killed(
+    rig, tmp_path, monkeypatch
+):
+    rig.judge(mistaken := rig.appear(), "Adelheid")
+    rig.judge(mistaken, previous="Adelheid")
+    rig.judge(rig.appear(), "Bo")
+
+    def subscriber(_, types, after):
+        return nullcontext(event for event in stored_events(rig) if event.type in types)
+
+    monkeypatch.setattr("streamrec.client.Subscriber", subscriber)
+    monkeypatch.setattr("sys.argv", ["", "endpoint", str(sheet := tmp_path / "sheet.csv")])
+    runpy.run_path(str(ATTENDANCE))["db"].close()
+    assert [line.split(",")[1] for line in sheet.read_text().splitlines()] == ["name", "Bo"]
+
+
+def test_a_list_that_is_empty_for_another_reason_than_that_nobody_came_says_so(rig, gallery):
+    said = in_process("visits", "--since", "2999-01-01", "--gallery", gallery).stderr
+    assert "2999-01-01 00:00:00 is still to come" in said
+    assert "the history is off" not in said  # with no config, that is not known
+    (file := gallery.with_name("streamrec.yaml")).write_text(
+        f"{{gallery: {gallery}, cameras: {{door: 0}}}}"
+    )
+    for command in "visits", "strangers":
+        assert "the history is off" in in_process(command, "--config", file).stderr
 
 
 def test_a_stranger_keeps_their_number_across_cameras_and_restarts(rig):
