@@ -2,140 +2,107 @@
 
 python -m tools.benchmark DATA [SECTION...] [--cache DIR]
 
-DATA holds clips/ and scenes/. The live sections need mediamtx and mosquitto. The first run takes
-some minutes more, to encode the scenes and to install OpenCV 4 for the peers.
+DATA holds clips/ and scenes/. Without a section it prints the first five tables, in some six
+minutes, and needs mediamtx. The first run takes a minute more, to encode the scenes.
 """
 
 import argparse
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
+from statistics import mean
 
 from harness.commands import COMMAND
-from harness.degrade import read, write
-from tools import benchmark_live as live
-from tools.benchmark_gate import visits
+from tools import benchmark_live
+from tools.benchmark_live import Doors, Run
 from tools.benchmark_loops import Command, Loops, cpu, length
-from tools.scenes import VISITORS, Scene
+from tools.scenes import ENROLLED, Scene
 from tools.tables import Table, show
 
-DOOR = Scene("door", seconds=60)
-SCENES = (
-    *(Scene(kind) for kind in ("empty", "motion", "sitting", "crowd")),
-    *(Scene("door", codec=codec, constant_rate=True) for codec in ("h264", "h265")),
-    Scene("door", codec="h265"),
-    Scene("empty", codec="h265"),
-    Scene("door", noise=4, face=45, seconds=15),
-    Scene("door", noise=1, face=45),
-    Scene("door", face=28),
-    *(Scene(kind, height=360, face=150) for kind in ("empty", "door", "sitting")),
-    Scene("door", height=360, face=75, constant_rate=True),
-    *(Scene("door", height=2160, codec=codec, seconds=15) for codec in ("h264", "h265")),
-)
-GLIMPSE = Scene("glimpse", seconds=24)
-GLIMPSES = (
-    GLIMPSE,
-    replace(GLIMPSE, face=28),
-    replace(GLIMPSE, face=28, noise=1),
-    replace(GLIMPSE, face=28, codec="h265"),
-    replace(GLIMPSE, face=45, constant_rate=True),
-    replace(GLIMPSE, face=45, noise=4),
-    *(replace(GLIMPSE, height=360, codec=codec) for codec in ("h264", "h265")),
-)
+DOOR, DOOR_4K, BUSY_DOOR = Scene(), Scene(height=2160, kbits=8000), Scene(seconds=12)
+SITTING = Scene("sitting", height=360, kbits=512, face=150, seconds=30)
+ONE_STREAM, TWO_STREAMS = Doors(), Doors(two_streams=True)
+PEERS = "gated", "rough"
+MANY_DOORS, PHASES = 48, 16
+
+MAIN_SECTIONS = "live", "naming", "files", "memory", "doors"
+OTHER_SECTIONS = "loops", "extras", "commands"
 
 
 class Bench:
-    def __init__(self, data: Path, cache: Path, scratch: Path) -> None:
-        self.data, self.cache, self.scratch = data, cache, scratch
+    def __init__(self, data: Path, cache: Path, scratch: Path, laps: int) -> None:
+        self.data, self.cache, self.scratch, self.laps = data, cache, scratch, laps
         self.gallery = scratch / "people.db"
-        for name in VISITORS:
+        for name in ENROLLED:
             cpu([*COMMAND, "enroll", "-g", self.gallery, name, data / "clips/speakers" / name])
-        self.loops = Loops(self.gallery, cache, scratch)
+        self.runner = Loops(self.gallery, cache, scratch)
+        self.studio = benchmark_live.Studio(data, cache, scratch, self.gallery, self.runner)
 
     def file(self, scene: Scene) -> Path:
         return scene.file(self.data, self.cache)
 
-    def peers(self) -> Table:
-        """CPU ms per second of video"""
-        yield ["", "crowd", "times streamrec's", "quiet door", "times streamrec's"]
-        variants = "openvino f32", "streamrec f32", "streamrec classic"
-        loops, columns = ("streamrec", "tuned", "gated", "openvino", "floor", *variants), []
-        for video in (self.data / "scenes/portal.mp4", self.file(DOOR)):
-            costs = self.loops.costs(loops, video) + self.loops.costs(["stock"], video, laps=1)
-            columns += [[c.cpu for c in costs], [f"{c.cpu / costs[0].cpu:.1f}" for c in costs]]
-        yield from zip((*loops, "stock"), *columns, strict=True)
-        yield ["streamrec's start-up, ms once", 1000 * self.loops.start_up("streamrec"), "", "", ""]
+    def live(self) -> Table:
+        """CPU ms per second, in all processes, over RTSP"""
+        yield ["scene", "streamrec", "gated", "times as much", "rough", "times as much", "named"]
+        two, one, *peers = self.studio.show(DOOR, [TWO_STREAMS, ONE_STREAM, *PEERS])
+        yield ["1080p door, two streams", *_beside(two, *peers), _named(two)]
+        yield ["1080p door, one stream", *_beside(one, *peers), _named(one)]
+        two, *peers = self.studio.show(DOOR_4K, [TWO_STREAMS, *PEERS])
+        yield ["4K door, two streams", *_beside(two, *peers), _named(two)]
 
-    def scenes(self) -> Table:
-        """CPU ms per second of video"""
-        yield ["scene", "floor", "tuned", "streamrec", "tuned ÷ streamrec", "visits named"]
-        for scene in SCENES:
-            floor, tuned, ours = self.loops.costs(("floor", "tuned", "streamrec"), self.file(scene))
-            found = f"{len(set(ours.names) & set(scene.visitors))} of {len(scene.visitors)}"
-            found += ", and a wrong name" * bool(set(ours.names) - set(scene.visitors))
-            yield [scene, floor.cpu, tuned.cpu, ours.cpu, f"{tuned.cpu / ours.cpu:.1f}", found]
-
-    def glimpses(self) -> Table:
-        """Visits of one second, wholly between two key frames"""
-        yield ["scene", "packets decoded", "visits", "found", "found with all decoded"]
-        for scene in GLIMPSES:
-            found, share = visits(self.file(scene), scene.period, dozing=True)
-            awake, _ = visits(self.file(scene), scene.period, dozing=False)
-            yield [scene, f"{share:.0%}", len(scene.visitors), found, awake]
-
-    def daemon(self) -> Table:
-        """CPU ms per second of video, from the file and live over RTSP"""
-        loops = "streamrec", "tuned", "floor"
-        yield ["scene", "loop", "file", "live", "live ÷ file", "live, times streamrec's"]
-        signer = self.data / "clips/signers/signer1/again.mkv"
-        looped = write(self.scratch / "signer.mp4", read(signer) * 8, 30, options={"bf": "0"})
-        for video in (self.data / "scenes/portal.mp4", self.file(DOOR), looped):
-            files = self.loops.costs(loops, video)
-            lives = live.side_by_side(self.scratch, self.gallery, video, self.loops, loops[1:])
-            for loop, file, used in zip(loops, files, lives, strict=True):
-                ratios = f"{used / file.cpu:.2f}", f"{used / lives[0]:.1f}"
-                yield [video.stem, loop, file.cpu, used, *ratios]
-
-    def cameras(self) -> Table:
-        """Live cameras at the quiet door; delays in ms"""
-        yield ["cameras", "visited at once", "CPU ms/s", "PSS MB", "median", "99%", "visits named"]
-        for count, phases in ((1, 1), (4, 4), (4, 1), (16, 4), (16, 1)):
-            run = live.watch(self.scratch, self.gallery, self.file(DOOR), count, phases)
-            named = f"{run.visits} of {count * len(DOOR.visitors)}"
-            yield [count, count // phases, run.cpu, run.megabytes, *map(run.delay, (50, 99)), named]
-
-    def tenfold(self) -> Table:
-        """CPU ms for one and for ten"""
-        yield ["ten times the", "one", "ten", "times as much"]
-        sitting = Scene("sitting", seconds=15)
-        minute = Scene("sitting", height=360, face=150, seconds=60)
-        pairs = {
-            "faces": (sitting, replace(sitting, sitters=10)),
-            "length": (minute, replace(minute, seconds=600)),
+    def files(self) -> Table:
+        """CPU ms per second of video, from files"""
+        yield ["scene", "streamrec", "gated", "times as much", "rough", "times as much"]
+        videos = {
+            "empty corridor, 1080p at 4 Mbit/s": self.file(Scene("empty")),
+            "the same at a constant quality": self.file(Scene("empty", kbits=None)),
+            "crowd": self.data / "scenes/portal.mp4",
         }
-        used = {
-            what: [s.seconds * self.loops.costs(["streamrec"], self.file(s))[0].cpu for s in pair]
-            for what, pair in pairs.items()
-        }
-        runs = (live.watch(self.scratch, self.gallery, self.file(DOOR), n) for n in (1, 10))
-        used["cameras"] = [DOOR.seconds * run.cpu for run in runs]
-        for what, (one, ten) in used.items():
-            yield [what, one, ten, f"{ten / one:.1f}"]
+        for label, video in videos.items():
+            yield [label, *_beside(*self.runner.costs(["streamrec", *PEERS], video, self.laps))]
+
+    def naming(self) -> Table:
+        """Milliseconds from the visitor's first pixel to the name reaching a subscriber"""
+        yield ["live 1080p door", "mean", "longest", "named"]
+        runs = self.studio.show(BUSY_DOOR, [ONE_STREAM, TWO_STREAMS], laps=3)
+        for label, run in zip(("one stream", "two streams"), runs, strict=True):
+            yield [label, *_waits(run), _named(run)]
+
+    def memory(self) -> Table:
+        """PSS of all processes in MB, at its highest, with a visit every 8 s"""
+        yield ["one stream", "1 camera", "5 cameras", "each further camera"]
+        for scene in Scene(height=480, kbits=1000, seconds=8), Scene(seconds=8):
+            (one,), (five,) = (self.studio.show(scene, [Doors(count)]) for count in (1, 5))
+            further = (five.megabytes - one.megabytes) / 4
+            yield [f"{scene.height}p", one.megabytes, five.megabytes, further]
+
+    def doors(self) -> Table:
+        """Live 1080p doors with two streams, three of them visited at a time"""
+        yield ["doors", "CPU ms/s", "PSS MB", "mean ms to the name", "longest", "named"]
+        (run,) = self.studio.show(DOOR, [Doors(MANY_DOORS, two_streams=True)], phases=PHASES)
+        yield [MANY_DOORS, run.cpu, run.megabytes, *_waits(run), _named(run)]
+
+    def loops(self) -> Table:
+        """CPU ms per second of video, from files"""
+        yield ["loop", "crowd", "1080p door"]
+        loops = "streamrec", "classic", "gated", "opencv", "floor"
+        videos = self.data / "scenes/portal.mp4", self.file(DOOR)
+        columns = ([c.cpu for c in self.runner.costs(loops, video, self.laps)] for video in videos)
+        yield from zip(loops, *columns, strict=True)
 
     def extras(self) -> Table:
         """CPU ms per second that the web page, MQTT and metrics add, with nobody watching"""
         yield ["scene", "daemon", "extras", "share"]
-        for scene in (Scene("empty"), DOOR, Scene("sitting", height=360, face=150)):
+        for scene in (Scene("empty"), DOOR, SITTING):
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
-            daemon, added = live.extras(folder, self.gallery, self.file(scene))
+            daemon, added = benchmark_live.extras(folder, self.gallery, self.file(scene))
             yield [scene, daemon, f"{added:.1f}", f"{added / daemon:.1%}"]
 
     def commands(self) -> Table:
         """Wall time, the best of three"""
         yield ["command", "seconds", "times faster than the video"]
         sitting, poses = (
-            self.file(Scene("sitting", height=360, face=150)),
+            self.file(SITTING),
             self.data / "clips/poses",
         )
         short = self.data / "clips/signers/signer1/again.mkv"
@@ -152,8 +119,20 @@ class Bench:
         for label, (arguments, video) in timed.items():
             seconds = min(_wall([*COMMAND, *arguments]) for _ in range(3))
             yield [label, f"{seconds:.2f}", f"{video / seconds:.1f}" if video else ""]
-        seconds = live.first_event(self.scratch, self.gallery)
+        seconds = benchmark_live.first_event(self.scratch, self.gallery)
         yield ["events, to its first line", f"{seconds:.2f}", ""]
+
+
+def _beside(ours, *peers) -> list[object]:
+    return [ours.cpu, *(cell for p in peers for cell in (p.cpu, f"{p.cpu / ours.cpu:.2f}"))]
+
+
+def _named(run: Run) -> str:
+    return f"{len(run.waits)} of {run.visits}"
+
+
+def _waits(run: Run) -> list[float | None]:
+    return [1000 * of(run.waits.values()) if run.waits else None for of in (mean, max)]
 
 
 def _wall(command: Command) -> float:
@@ -163,15 +142,17 @@ def _wall(command: Command) -> float:
 
 
 def main() -> None:
-    sections = "peers", "scenes", "glimpses", "daemon", "cameras", "tenfold", "extras", "commands"
+    sections = *MAIN_SECTIONS, *OTHER_SECTIONS
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", help=f"of: {', '.join(sections)}")
     parser.add_argument("--cache", type=Path, default=Path(".cache/scenes"))
+    parser.add_argument("--laps", type=int, default=2, help="over each file")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.data.absolute(), arguments.cache.absolute(), Path(scratch))
-        for name in arguments.sections or sections:
+        data, cache = arguments.data.absolute(), arguments.cache.absolute()
+        bench = Bench(data, cache, Path(scratch), arguments.laps)
+        for name in arguments.sections or MAIN_SECTIONS:
             section = getattr(bench, name)
             show(name, section.__doc__, section(), ",.0f")
 

@@ -2,9 +2,9 @@
 
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -16,67 +16,113 @@ from harness.daemon import Daemon, looped, until
 from harness.mosquitto import Mosquitto
 from harness.rtsp import Server, free_port
 from streamrec.adapters import samples
-from tools.benchmark_loops import Loops, length
-from tools.scenes import VISITS
+from tools.benchmark_loops import Loops
+from tools.scenes import VISIT_S, VISITOR, Scene
 
+SETTLE_S = 5  # after the cameras are up, before anything is measured
+LATE_S = 2  # after a visit, by when its name must have come
 SCRAPES, SCRAPE_EVERY = 2, 15  # seconds
 
 
 @dataclass(frozen=True)
+class Doors:
+    """A daemon's cameras."""
+
+    count: int = 1
+    two_streams: bool = False
+
+
+@dataclass
 class Run:
-    cpu: float  # milliseconds a second, in all processes
-    megabytes: float  # their PSS, at its highest
-    visits: int  # the names that each camera gave, added up
-    delays: list[float]  # seconds from a frame's arrival to its message reaching the subscriber
-
-    def delay(self, percentile: float) -> float:
-        return 1000 * float(np.percentile(self.delays, percentile))
+    cpu: float = 0.0  # milliseconds a second, in all processes
+    megabytes: float = 0.0  # their PSS, at its highest
+    visits: int = 0
+    waits: dict[tuple[str, int], float] = field(default_factory=dict)  # for each named visit
 
 
-def watch(folder: Path, gallery: Path, video: Path, cameras: int, phases: int = 1) -> Run:
-    """Measure one whole lap of the video. Cameras of one phase see the same."""
-    seconds = length(video)
-    with Server(folder) as server:
-        for phase in range(phases):
-            time.sleep(VISITS["door"][1] / phases * (phase > 0))
-            server.publish(f"scene{phase}", video)
-        urls = {f"camera{n}": server.url(f"scene{n % phases}") for n in range(cameras)}
-        with Daemon(folder, types=("identified", "scene"), gallery=gallery, cameras=urls) as daemon:
-            until(
-                lambda: sum(daemon.ready().status().cameras.values()) == cameras, "the cameras", 120
-            )
-            processes = _pids(daemon)
-            daemon.events.all("scene")  # these have waited for us, not for the daemon
-            named, delays, sizes = set(), [], []
-            before, end = _cpu(processes), time.monotonic() + seconds
-            while time.monotonic() < end:
-                item = daemon.events.subscriber.receive(1)
-                if item is None:  # reading this takes long enough to count as delay
-                    sizes.append(_megabytes(processes))
-                elif item.type == "scene":
-                    delays.append(time.time() - item.time)
-                elif item.type == "identified":
-                    named.add((item.camera, item.name))
-            used = (_cpu(processes) - before) / seconds
-            return Run(used, max([*sizes, _megabytes(processes)]), len(named), delays)
+class Studio:
+    """Shows a scene to daemons and to peers, all at the same time."""
+
+    def __init__(self, data: Path, cache: Path, scratch: Path, gallery: Path, loops: Loops) -> None:
+        self._folders, self._scratch = (data, cache), scratch
+        self._gallery, self._loops = gallery, loops
+
+    def show(
+        self, scene: Scene, watchers: Sequence[Doors | str], laps: int = 1, phases: int = 1
+    ) -> list[Run]:
+        """Cameras of one phase see the same. The phases' visits are spread evenly."""
+        videos = {"main": scene.file(*self._folders), "sub": scene.sub.file(*self._folders)}
+        with Server(self._scratch) as server, ExitStack() as running:
+            zeros = [time.monotonic() - n * scene.seconds / phases for n in range(phases)]
+            for phase, zero in enumerate(zeros):
+                for stream, video in videos.items():
+                    server.publish(f"{stream}{phase}", video, zero=zero)
+            started = [self._start(watcher, server, phases, running) for watcher in watchers]
+            daemons = [each for each in started if isinstance(each, Daemon)]
+            for daemon in daemons:
+                _await_cameras(daemon)
+            time.sleep(SETTLE_S)
+            return _measure(started, scene, laps, zeros)
+
+    def _start(
+        self, watcher: Doors | str, server: Server, phases: int, running: ExitStack
+    ) -> Daemon | subprocess.Popen:
+        if isinstance(watcher, str):
+            peer = subprocess.Popen(self._loops.command(watcher, server.url("main0")))
+            running.enter_context(peer)
+            running.callback(peer.kill)
+            return peer
+        streams = {"source": "main"} | ({"substream": "sub"} if watcher.two_streams else {})
+        cameras = {
+            f"door{n}": {key: server.url(f"{path}{n % phases}") for key, path in streams.items()}
+            for n in range(watcher.count)
+        }
+        folder = self._scratch / f"{watcher.count}-{len(streams)}"
+        daemon = Daemon(folder, types=["identified"], gallery=self._gallery, cameras=cameras)
+        return running.enter_context(daemon)
 
 
-def side_by_side(
-    folder: Path, gallery: Path, video: Path, loops: Loops, peers: Sequence[str]
-) -> list[float]:
-    """CPU ms a second of the daemon and then of each peer, all watching one stream at once."""
-    with Server(folder) as server, ExitStack() as running:
-        server.publish("scene", video)
-        url, others = server.url("scene"), []
-        for peer in peers:
-            others.append(running.enter_context(subprocess.Popen(loops.command(peer, url))))
-            running.callback(others[-1].kill)
-        with Daemon(folder, types=("left",), gallery=gallery, cameras={"door": url}) as daemon:
-            until(lambda: daemon.ready().worker("capture door").frames > 100)
-            groups = [_pids(daemon), *([other.pid] for other in others)]
-            before = [_cpu(pids) for pids in groups]
-            time.sleep(length(video))
-            return list(np.subtract([_cpu(pids) for pids in groups], before) / length(video))
+def _await_cameras(daemon: Daemon) -> None:
+    count = len(daemon.config.cameras)
+    until(lambda: sum(daemon.ready().status().cameras.values()) == count, "the cameras", 120)
+
+
+def _measure(
+    watchers: Sequence[Daemon | subprocess.Popen], scene: Scene, laps: int, zeros: list[float]
+) -> list[Run]:
+    """CPU over whole laps, and the names of the visits that begin in them."""
+    groups = [_pids(w) if isinstance(w, Daemon) else [w.pid] for w in watchers]
+    runs, seconds = [Run() for _ in watchers], laps * scene.seconds
+    daemons = [(w, run) for w, run in zip(watchers, runs, strict=True) if isinstance(w, Daemon)]
+    heard = []
+    start, before = time.monotonic(), [_cpu(pids) for pids in groups]
+    for number in range(1, seconds + 1):
+        heard += _listen(daemons, start + number)
+        if len(daemons) == 1 and number % 4 == 0:  # this takes long enough to count as a wait
+            runs[0].megabytes = max(runs[0].megabytes, _megabytes(groups[0]))
+    for run, pids, used in zip(runs, groups, before, strict=True):
+        run.cpu = (_cpu(pids) - used) / (time.monotonic() - start)
+    heard += _listen(daemons, start + seconds + VISIT_S + LATE_S)
+    assert all(getattr(w, "process", w).poll() is None for w in watchers), "a watcher has died"
+
+    for daemon, run in daemons:
+        run.visits = laps * len(daemon.config.cameras)
+    for run, event, now in heard:
+        assert event.name == VISITOR, f"{VISITOR} was called {event.name}"
+        zero = zeros[int(event.camera.removeprefix("door")) % len(zeros)]
+        lap, wait = divmod(now - zero - scene.arrival_s, scene.seconds)
+        if start <= now - wait < start + seconds and wait < VISIT_S + LATE_S:
+            run.waits.setdefault((event.camera, round(lap)), wait)
+    return runs
+
+
+def _listen(daemons: list[tuple[Daemon, Run]], end: float) -> Iterator[tuple[Run, object, float]]:
+    while time.monotonic() < end:
+        for daemon, run in daemons:
+            while event := daemon.events.subscriber.receive(0):
+                if event.type == "identified":
+                    yield run, event, time.monotonic()
+        time.sleep(0.01)
 
 
 def extras(folder: Path, gallery: Path, video: Path) -> tuple[float, float]:

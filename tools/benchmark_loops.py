@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import av
@@ -46,39 +45,36 @@ def _least(runs: Sequence[tuple[float, float, str]], seconds: float) -> Cost:
     return Cost(1000 * (min(totals) - min(start_ups)) / seconds, names)
 
 
+def opencv4(cache: Path) -> Path:
+    """A folder for PYTHONPATH. OpenCV 5 cannot load the SFace file, so the peers get version 4."""
+    if not (folder := cache / "opencv4").exists():
+        install = ["install", "-q", "--no-deps", "--target", folder, "opencv-python-headless<5"]
+        subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    return folder
+
+
 class Loops:
-    """A loop is one of tools/peers.py or `streamrec`, and then perhaps `f32` or `classic`."""
+    """A loop is one of tools/peers.py, `streamrec` or `classic`."""
 
     def __init__(self, gallery: Path, cache: Path, scratch: Path) -> None:
-        self._gallery, self._cache, self._f32 = gallery, cache, scratch / "f32.yaml"
-        self._f32.write_text("precision: f32")
+        self._gallery, self._cache = gallery, cache
         self._blank = write(scratch / "blank.mp4", [np.zeros((432, 768, 3), np.uint8)], 25)
 
     def command(self, loop: str, source: Path | str) -> Command:
-        name, _, variant = loop.partition(" ")
-        if name == "streamrec":
-            options = {"f32": ["-c", self._f32], "classic": ["--recogniser=classic"], "": []}
-            return [*COMMAND, "replay", "-g", self._gallery, source, *options[variant]]
-        opencv = [] if name == "openvino" else [f"PYTHONPATH={self._opencv}"]
-        peer = [sys.executable, "-m", "tools.peers", name, folders.models(), source]
-        return ["env", *opencv, *peer, variant or "auto"]
+        if loop in ("streamrec", "classic"):
+            options = ["--recogniser=classic"] * (loop == "classic")
+            return [*COMMAND, "replay", "-g", self._gallery, source, *options]
+        opencv = [f"PYTHONPATH={opencv4(self._cache)}"] if loop == "opencv" else []
+        return ["env", *opencv, sys.executable, "-m", "tools.peers", loop, folders.models(), source]
 
     def start_up(self, loop: str) -> float:
         """CPU seconds."""
         return cpu(self.command(loop, self._blank))[0]
 
-    def costs(self, loops: Sequence[str], video: Path, laps: int = 3) -> list[Cost]:
+    def costs(self, loops: Sequence[str], video: Path, laps: int) -> list[Cost]:
         """The least of each. They take turns, so that a slow spell of the machine hits them all."""
         runs = [
             [(self.start_up(loop), *cpu(self.command(loop, video))) for loop in loops]
             for _ in range(laps)
         ]
         return [_least(own, length(video)) for own in zip(*runs, strict=True)]
-
-    @cached_property
-    def _opencv(self) -> Path:
-        """OpenCV 5 cannot load the SFace file, so the peers get version 4."""
-        if not (folder := self._cache / "opencv4").exists():
-            install = ["install", "-q", "--no-deps", "--target", folder, "opencv-python-headless<5"]
-            subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-        return folder

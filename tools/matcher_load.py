@@ -36,10 +36,10 @@ from streamrec.pipeline.footage import watch
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
-from tools.scenes import VISITORS, Scene
+from tools.scenes import ENROLLED, Scene
 from tools.tables import Table, show
 
-SCENES = Scene("door", seconds=60), Scene("sitting"), Scene("crowd")
+SCENES = Scene(seconds=16), Scene("sitting", seconds=30), Scene("crowd", seconds=30)
 CAMERAS = 50, 250, 500, 1000, 2000, 4000, 8000
 WARM_UP, SPAN = 2.0, 5.0  # seconds
 ENOUGH = 0.99  # of the frames must be matched
@@ -207,7 +207,7 @@ def load(data: Path, kinds: list[Traffic], sizes: list[int], counts: list[int]) 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         credentials.create_keys(folder / "load")
-        for name in VISITORS:
+        for name in ENROLLED:
             streamrec("enroll", "-g", folder / "people.db", name, data / "clips/speakers" / name)
         for people in sorted(sizes):
             grow(folder / "people.db", people)

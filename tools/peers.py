@@ -1,30 +1,38 @@
 """What people would run in streamrec's place: python -m tools.peers LOOP MODELS VIDEO.
 
-All decode with PyAV on one thread, and convert only the frames that they look at.
+| loop | what it does |
+|---|---|
+| gated | 5 frames a second, 640 px wide, on OpenVINO, and only while something moves |
+| rough | the same, and it never runs the decoder's loop filter, so its pictures are inexact |
+| opencv | 5 frames a second, 640 px wide, on OpenCV 4 |
+| floor | decoding alone |
+
+All decode with PyAV on one thread, a batch of packets at a time, which keeps the caches warm.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 
-from harness.degrade import Image
-
-TUNED_RATE, TUNED_WIDTH = 5, 640
+TUNED_FPS, TUNED_PX = 5, 640
 MIN_SCORE = 0.7
-STIR = 15  # grey levels
+GATE_CELLS, GATE_LEVELS = 160, 15
 
-Look = Callable[[Image], object]
+Look = Callable[[av.VideoFrame], object]  # true if it found a face
 
 
 def opencv(yunet: Path, sface: Path) -> Look:
     detector = cv2.FaceDetectorYN.create(str(yunet), "", (320, 320), MIN_SCORE)
     recogniser = cv2.FaceRecognizerSF.create(str(sface), "")
 
-    def look(image: Image) -> object:
-        detector.setInputSize(image.shape[1::-1])
+    def look(frame: av.VideoFrame) -> object:
+        width, height = _fitted(frame, TUNED_PX)
+        image = frame.to_ndarray(format="bgr24", width=width, height=height, threads=1)
+        detector.setInputSize((width, height))
         _, faces = detector.detect(image)
         found = () if faces is None else faces
         return [recogniser.feature(recogniser.alignCrop(image, face)) for face in found]
@@ -32,56 +40,89 @@ def opencv(yunet: Path, sface: Path) -> Look:
     return look
 
 
-def openvino(yunet: Path, sface: Path, precision: str) -> Look:
-    """The same loop on streamrec's networks, to tell the runtime's gain from the design's."""
+def openvino(yunet: Path, sface: Path) -> Look:
+    """The detector is compiled for the one size, and the planes are shrunk before conversion."""
+    from streamrec.adapters.networks import Convention, Network
     from streamrec.protocol.messages import View
-    from streamrec.recognisers.networks import MIN_FACE_PX, SFACE_CONVENTION, Embedder, YuNet
-    from streamrec.video.pictures import StillPicture
+    from streamrec.recognisers.networks import SFACE_CONVENTION, Embedder, detect
+    from streamrec.stages.recogniser import strongest
 
-    finder, embedder = YuNet(yunet, precision), Embedder(sface, SFACE_CONVENTION, precision)
+    embedder, detector, canvas = Embedder(sface, SFACE_CONVENTION, "auto"), None, None
 
-    def look(image: Image) -> object:
-        picture = StillPicture(image)
-        faces = finder.scan(picture, (0, 0, *picture.size), MIN_FACE_PX)
-        return [embedder.observe(View(image, f.landmarks, 1)) for f in faces if f.score > MIN_SCORE]
+    def look(frame: av.VideoFrame) -> object:
+        nonlocal detector, canvas
+        width, height = _fitted(frame, TUNED_PX)
+        if detector is None:
+            canvas = np.zeros((-height // 32 * -32, -width // 32 * -32, 3), np.uint8)
+            detector = Network(yunet, Convention(), "auto", canvas.shape[:2])
+        sizes = (width, height), *[(width // 2, height // 2)] * 2
+        pairs = zip(frame.planes, sizes, strict=True)
+        planes = [cv2.resize(_plane(plane), size).ravel() for plane, size in pairs]
+        packed = np.concatenate(planes).reshape(-1, width)
+        canvas[:height, :width] = cv2.cvtColor(packed, cv2.COLOR_YUV2BGR_I420)
+        faces = strongest(detect(detector, canvas, (0, 0, *canvas.shape[1::-1])))
+        return [
+            embedder.observe(View(canvas, f.landmarks, 1)) for f in faces if f.score > MIN_SCORE
+        ]
 
     return look
 
 
 def gated(look: Look) -> Look:
-    """Looks only while a face is in view, or the picture has changed since the last look."""
+    """Looks only while a face is in view, or the Y plane has changed since the last look."""
     before, busy = None, True
 
-    def look_if_stirred(image: Image) -> object:
+    def look_if_stirred(frame: av.VideoFrame) -> object:
         nonlocal before, busy
-        small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        if busy or cv2.absdiff(small, before).max() > STIR:
-            before, busy = small, bool(look(image))
+        sampled = cv2.resize(_plane(frame.planes[0]), _fitted(frame, 2 * GATE_CELLS))
+        small = cv2.resize(sampled, None, fx=0.5, fy=0.5)
+        if busy or cv2.norm(small, before, cv2.NORM_INF) > GATE_LEVELS:
+            before, busy = small, bool(look(frame))
         return busy
 
     return look_if_stirred
 
 
-def run(loop: str, models: Path, video: str, precision: str) -> None:
-    cv2.setNumThreads(1)
-    files = [next(models.glob(f"*{name}*.onnx")) for name in ("yunet", "sface")]
-    look = None
-    if loop != "floor":
-        look = openvino(*files, precision) if loop == "openvino" else opencv(*files)
-    if loop == "gated":
-        look = gated(look)
-    with av.open(video, options={"rtsp_transport": "tcp"}) as container:
-        stream, looked = container.streams.video[0], None
+def _plane(plane: av.video.plane.VideoPlane) -> np.ndarray:
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+
+
+def _fitted(frame: av.VideoFrame, longest_px: int) -> tuple[int, int]:
+    width = min(frame.width, longest_px)
+    return width, frame.height * width // frame.width // 2 * 2
+
+
+def frames(video: str, rough: bool) -> Iterator[av.VideoFrame]:
+    options = {"rtsp_transport": "tcp", "fpsprobesize": "0"} if "://" in video else {}
+    with av.open(video, container_options=options) as container:
+        stream, batch, looked = container.streams.video[0], [], None
         decoder = stream.codec_context
         decoder.thread_count = 1
-        width = decoder.width if loop == "stock" else min(decoder.width, TUNED_WIDTH)
-        size = {"width": width, "height": decoder.height * width // decoder.width}
-        for frame in container.decode(stream):
-            slot = frame.time if loop == "stock" else int(frame.time * TUNED_RATE)
-            if look and slot != looked:
-                looked = slot
-                look(frame.to_ndarray(format="bgr24", threads=1, **size))
+        decoder.options = {"skip_loop_filter": "all"} if rough else {}
+        for packet in container.demux(stream):
+            batch.append(packet)
+            slot = int((packet.dts or 0) * stream.time_base * TUNED_FPS)
+            if slot != looked:
+                decoded = []
+                for due in batch:
+                    decoder.skip_frame = "DEFAULT" if due is packet else "NONREF"
+                    decoded = decoder.decode(due) or decoded
+                batch, looked = [], slot
+                yield from decoded[-1:]
+
+
+def run(loop: str, models: Path, video: str) -> None:
+    cv2.setNumThreads(1)
+    files = [next(models.glob(f"*{name}*.onnx")) for name in ("yunet", "sface")]
+    look = {
+        "gated": lambda: gated(openvino(*files)),
+        "rough": lambda: gated(openvino(*files)),
+        "opencv": lambda: opencv(*files),
+        "floor": lambda: bool,
+    }[loop]()
+    for frame in frames(video, rough=loop == "rough"):
+        look(frame)
 
 
 if __name__ == "__main__":
-    run(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])
+    run(sys.argv[1], Path(sys.argv[2]), sys.argv[3])

@@ -1,8 +1,12 @@
-"""Makes what a fixed camera would send, from public footage, with known visits."""
+"""Makes what a fixed camera would send, from public footage, with known visits.
+
+The background is real footage of an empty corridor, which repeats every four seconds. So a large
+stream is spliced from two encoded stretches, one of them with the visit, and is made in seconds.
+"""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -11,115 +15,114 @@ import numpy as np
 
 from harness.degrade import Image, read, write
 
-RATE = 25
-WIDTHS = {360: 640, 1080: 1920, 2160: 3840}
-# A visit lasts so many seconds, once in so many. A glimpse lies wholly between two key frames.
-VISITS = {"door": (3, 15), "glimpse": (1, 6)}
-VISITORS = ("speaker02", "speaker05", "speaker09", "speaker04")
+FPS = 25
+WIDTHS = {360: 640, 480: 640, 1080: 1920, 2160: 3840}
+KEY_INTERVAL_S, STRETCH_S, VISIT_S = 2, 4, 3
+NOISE_LEVELS = 2.0  # the standard deviation of the sensor's noise, which enlarging smooths away
+VISITOR, VISITOR_FACE_PX = "speaker02", 105
+ENROLLED = VISITOR, "speaker05", "speaker09", "speaker04"
 
 
 @dataclass(frozen=True)
 class Scene:
-    kind: str  # empty, door, glimpse, motion, sitting or crowd
+    """A door has one visit, near its end, which begins half-way between two key frames."""
+
+    kind: str = "door"  # or "empty", "sitting" or "crowd"
     height: int = 1080
+    kbits: int | None = 4000  # a second; None for a constant quality instead
     codec: str = "h264"
-    constant_rate: bool = False
-    noise: float = 2.0  # standard deviation in grey levels, before compression
-    face: int = 90  # the width of a visitor's face at 1080p
-    seconds: int = 30
-    sitters: int = 1  # up to ten
+    face: int = 90  # the width of the visitor's face at 1080p
+    seconds: int = 40
 
     def __str__(self) -> str:
-        rate = "cbr" if self.constant_rate else "vbr"
-        return f"{self.kind}-{self.height}p-{self.codec}-{rate}-noise{self.noise:g}-face{self.face}"
+        rate = f"{self.kbits}k" if self.kbits else "vbr"
+        visit = f"face{self.face}-{self.seconds}s"
+        return f"{self.height}p-{self.codec}-{rate}-{visit}-{self.kind}"
 
     @property
-    def period(self) -> int:
-        return VISITS[self.kind][1]
+    def sub(self) -> "Scene":
+        return replace(self, height=360, kbits=512, codec="h264")
 
     @property
-    def visitors(self) -> list[str]:
-        count = self.seconds // self.period if self.kind in VISITS else int(self.kind == "sitting")
-        return list(itertools.islice(itertools.cycle(VISITORS), count))
+    def arrival_s(self) -> int:
+        return self.seconds - VISIT_S
 
     def file(self, data: Path, cache: Path) -> Path:
-        path = cache / f"{self}-{self.seconds}s{f'-{self.sitters}' * (self.sitters > 1)}.mp4"
-        if not path.exists():
-            images = itertools.islice(self._noisy(self._images(data)), self.seconds * RATE)
-            encoder = {"h264": "libx264", "h265": "libx265"}[self.codec]
-            write(cache / "partial.mp4", images, RATE, encoder, self._options()).rename(path)
-        return path
+        path, partial = cache / f"{self}.mp4", cache / f"partial-{self}.mp4"
+        if path.exists():
+            return path
+        if self.kind in ("sitting", "crowd") or (self.kind, self.seconds) == (
+            "door",
+            2 * STRETCH_S,
+        ):
+            return self._encode(partial, data).rename(path)
+        empty, visited = 0, 1
+        order = [empty] * (self.seconds // STRETCH_S - 1) + [visited * (self.kind == "door")]
+        source = replace(self, kind="door", seconds=2 * STRETCH_S).file(data, cache)
+        return _splice(source, partial, order).rename(path)
 
-    def _options(self) -> dict[str, str]:
-        """As cameras are set up: a key frame every two seconds, and no frames out of order."""
-        kbits = {360: 700, 1080: 4000, 2160: 12000}[self.height] // (1 + (self.codec == "h265"))
-        shape = f"keyint={2 * RATE}:scenecut=0:bframes=0"
-        rate = f"bitrate={kbits}:vbv-maxrate={kbits}:vbv-bufsize={kbits}"
-        settings = f"{shape}:{rate if self.constant_rate else 'crf=23'}"
+    def _encode(self, path: Path, data: Path) -> Path:
+        """As cameras are set up: regular key frames, and no frames out of order."""
+        kbits, shape = self.kbits, f"keyint={KEY_INTERVAL_S * FPS}:scenecut=0:bframes=0"
+        rate = f"bitrate={kbits}:vbv-maxrate={kbits}:vbv-bufsize={kbits}" if kbits else "crf=23"
+        encoder, options = (
+            "libx264",
+            {"preset": "veryfast", "x264-params": f"{shape}:{rate}:mbtree=0"},
+        )
         if self.codec == "h265":
-            return {"preset": "ultrafast", "x265-params": f"{settings}:log-level=none"}
-        return {"preset": "veryfast", "x264-params": f"{settings}:mbtree=0"}
+            settings = f"{shape}:{rate}:open-gop=0:log-level=none"
+            encoder, options = "libx265", {"preset": "ultrafast", "x265-params": settings}
+        return write(path, self._images(data), FPS, encoder, options)
 
     def _images(self, data: Path) -> Iterator[Image]:
         size = WIDTHS[self.height], self.height
-        if self.kind in ("motion", "crowd"):
-            clip = "cars.mp4" if self.kind == "motion" else "portal.mp4"
-            yield from _filmed(data / "scenes" / clip, size)
-        room = next(_filmed(data / "scenes/portal.mp4", size))
-        if self.kind == "empty":
-            yield from itertools.repeat(room)
-        scale = self.face * self.height / 1080 / 105
-        if self.kind == "sitting":
-            yield from _seated(room, data, self.sitters, scale)
-        for visitor in itertools.cycle(VISITORS):
-            takes = _takes(data, visitor)
-            visit, period = (seconds * RATE for seconds in VISITS[self.kind])
-            yield from itertools.repeat(room, (period - visit) * 3 // 5)
-            for number, take in enumerate(takes[:visit]):
-                advance = min(3 * min(number, visit - 1 - number) / visit, 1)
-                yield _pasted(room, take, scale, 2 * advance, 1 / 3)
-            yield from itertools.repeat(room, (period - visit) * 2 // 5)
-
-    def _noisy(self, images: Iterator[Image]) -> Iterator[Image]:
+        takes = read(min((data / "clips/speakers" / VISITOR).iterdir()))
+        takes += takes[::-1]
+        scale, length = self.face * self.height / 1080 / VISITOR_FACE_PX, VISIT_S * FPS
         random = np.random.default_rng(0)
-        grain = random.normal(0, self.noise, (self.height + 256, WIDTHS[self.height] + 256, 1))
+        grain = random.normal(0, NOISE_LEVELS, (size[1] + 256, size[0] + 256, 1))
         grain = np.round(grain).astype(np.int8).repeat(3, axis=2)
-        for image in images:
+        backgrounds = itertools.cycle(_corridor(data, crowded=self.kind == "crowd"))
+        for frame in range(self.seconds * FPS):
+            image, step = cv2.resize(next(backgrounds), size), frame - self.arrival_s * FPS
+            if self.kind == "sitting":
+                _paste(image, takes[frame % len(takes)], scale, 2)
+            elif self.kind == "door" and step >= 0:
+                advance = min(3 * min(step, length - 1 - step) / length, 1)
+                _paste(image, takes[step], scale, 2 * advance)
             y, x = random.integers(256, size=2)
-            part = grain[y : y + image.shape[0], x : x + image.shape[1]]
-            yield cv2.add(image, part, dtype=cv2.CV_8U)
+            yield cv2.add(image, grain[y : y + size[1], x : x + size[0]], dtype=cv2.CV_8U)
 
 
-def _filmed(path: Path, size: tuple[int, int]) -> Iterator[Image]:
-    """The clip in a loop, filling the frame, less what does not fit at the bottom."""
-    while True:
-        with av.open(path) as container:
-            for frame in container.decode(video=0):
-                image = frame.to_ndarray(format="bgr24")
-                yield cv2.resize(image[: frame.width * 9 // 16], size)
+def _corridor(data: Path, crowded: bool) -> list[Image]:
+    """All of it or an empty stretch, forth and back, less what does not fit a wide frame."""
+    with av.open(data / "scenes/portal.mp4") as container:
+        count = None if crowded else STRETCH_S * FPS // 2
+        frames = itertools.islice(container.decode(video=0), count)
+        images = [frame.to_ndarray(format="bgr24")[: frame.width * 9 // 16] for frame in frames]
+    return images + images[::-1]
 
 
-def _takes(data: Path, speaker: str) -> list[Image]:
-    return read(min((data / "clips/speakers" / speaker).iterdir()))
-
-
-def _seated(room: Image, data: Path, count: int, scale: float) -> Iterator[Image]:
-    """In two rows of five."""
-    clips = [_takes(data, VISITORS[seat % len(VISITORS)]) for seat in range(count)]
-    for takes in zip(*(itertools.cycle(clip + clip[::-1]) for clip in clips), strict=True):
-        image = room
-        for seat, take in enumerate(takes):
-            image = _pasted(image, take, scale, 2 + seat % 5, (1 + seat // 5) / 3)
-        yield image
-
-
-def _pasted(room: Image, take: Image, scale: float, inward: float, down: float) -> Image:
+def _paste(image: Image, take: Image, scale: float, inward: float) -> None:
     """A speaker, cut from their blue screen, so many of their widths in from the left edge."""
     take = cv2.resize(take, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    height, width = take.shape[:2]
-    right, top = max(round(inward * width), 1), round(down * room.shape[0])
+    right, top = max(round(inward * take.shape[1]), 1), image.shape[0] // 3
     take = take[:, -right:]
     person = take[..., 0].astype(int) - take[..., 2] < 40
-    image = room.copy()
-    image[top : top + height, right - take.shape[1] : right][person] = take[person]
-    return image
+    image[top : top + take.shape[0], right - take.shape[1] : right][person] = take[person]
+
+
+def _splice(source: Path, path: Path, order: list[int]) -> Path:
+    """The source's stretches, in this order."""
+    with av.open(source) as container, av.open(path, "w") as output:
+        video = container.streams.video[0]
+        stream = output.add_stream_from_template(video)
+        packets = [packet for packet in container.demux(video) if packet.size]
+        size = STRETCH_S * FPS
+        for number, original in enumerate(p for n in order for p in packets[n * size :][:size]):
+            packet = av.Packet(bytes(original))
+            packet.stream, packet.time_base = stream, video.time_base
+            packet.is_keyframe, packet.duration = original.is_keyframe, original.duration
+            packet.pts = packet.dts = round(number / FPS / video.time_base)
+            output.mux(packet)
+    return path
