@@ -1,6 +1,7 @@
 """Tries all that a daemon would need, and changes nothing."""
 
 import multiprocessing
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
+from streamrec.history import History
 from streamrec.pipeline import Pipeline
 from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Grade
@@ -53,6 +55,8 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
     yield _finding("config", lambda: _settings(config))
     yield (models := _finding("models", lambda: _models(config)))
     yield _finding("gallery", lambda: _gallery(config))
+    if config.history or config.history_path.exists():
+        yield _finding("history", lambda: _history(config))
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt))
     if notify := config.notify:
@@ -110,6 +114,17 @@ def _models(config: Config) -> Outcome:
     if any(map(config.checks_liveness, config.cameras.values())):
         recognisers.chosen(config).live_score(config)
     return "ok", f"the {config.recogniser} recogniser loads"
+
+
+def _history(config: Config) -> Outcome:
+    path = config.history_path
+    if not config.history:
+        return "warning", f"it is off, so nothing in {path} expires. Delete that file."
+    folder = next(parent for parent in path.parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        return "fault", f'{path}: cannot be written. Name another "path" under "history".'
+    with History(path):  # refuses a file of another kind, or of a newer format
+        return "ok", f"visits are kept in {path}"
 
 
 def _gallery(config: Config) -> Outcome:

@@ -152,3 +152,13 @@ def test_a_source_that_the_daemon_would_lose_at_once_is_a_fault(tmp_path, galler
     for name, cause in {"brief": "the stream ended", "photo": "one picture"}.items():
         grade, text = found[f"camera {name}"]
         assert (grade, cause in text) == ("fault", True)
+
+
+def test_a_history_that_cannot_be_kept_or_never_expires_is_told(gallery):
+    def grade(**keys):
+        return findings(gallery=gallery, **keys).get("history", [None])[0]
+
+    assert (grade(), grade(history="7d")) == (None, "ok")
+    assert grade(history={"path": gallery / "history.db"}) == "fault"
+    Config(gallery=gallery).history_path.write_text("no history " * 100)
+    assert (grade(), grade(history="7d")) == ("warning", "fault")
