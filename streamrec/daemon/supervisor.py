@@ -18,8 +18,9 @@ from streamrec.adapters.bus import Bus, Socket, waiting
 from streamrec.adapters.endpoints import Endpoints, Wiring
 from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.config import Config
-from streamrec.daemon.memory import Memory
+from streamrec.daemon.history_link import HistoryLink
 from streamrec.daemon.pool import Launcher, fork
+from streamrec.daemon.recent_pictures import RecentPictures
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Supervision, Wires
@@ -89,7 +90,8 @@ class Supervisor:
         bus = resources.enter_context(Bus())
         self._handlers = self._listen(bus, ends)
         journal = self._publisher.journal if self._publisher else Journal(lambda _: None)
-        self._memory = Memory(journal, self._ledger, bus, ends)
+        self._history = HistoryLink(journal, self._ledger, bus, ends)
+        self._pictures = RecentPictures()
         self._wants_pictures = False
         self._poller = zmq.Poller()
         for socket in self._handlers:
@@ -106,7 +108,7 @@ class Supervisor:
             self._handlers[socket]()
         if time.monotonic() - self._ticked >= TICK_S:
             self._tick()
-        self._memory.journal.flush(self._now)
+        self._history.journal.flush(self._now)
         if not self.ready and self._supervision.is_ready:
             self.ready = True
             where = f"events on {self._endpoint}" if self._publisher else ", ".join(self._stages)
@@ -141,13 +143,13 @@ class Supervisor:
             self._wants_pictures = config.needs_pictures
             self._feed.send(bytes([self._wants_pictures]) + PICTURES)  # subscribe, or cease to
         if self._publisher:
-            self._memory.adopt(config, time.time())
+            self._history.adopt(config, time.time())
 
     def _tick(self) -> None:
         self._ticked = time.monotonic()
         self._now += TICK_S
         self._supervision.tick(self._now)
-        self._memory.expire(self._now)
+        self._pictures.expire(self._now)
         self._attend()
         if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
@@ -158,7 +160,7 @@ class Supervisor:
 
     def _send(self, messages: list[Published]) -> None:
         if self._publisher:
-            self._memory.note(messages, self._now)
+            self._pictures.follow(messages, self._now)
             self._publisher.send(messages)
 
     def _read_inbox(self) -> None:
@@ -175,17 +177,18 @@ class Supervisor:
     def _hear(self, slot: WorkerSlot, message: Message) -> None:
         if isinstance(message, Report | Health):
             self._supervision.hear(slot, message, self._now)
-        elif isinstance(message, Roster):
+            return
+        if isinstance(message, Roster):
             self._send(self._ledger.follow(message, time.time()))
-            self._memory.hear(message)
-        else:
-            self._memory.hear(message)
+        elif isinstance(message, Media):
+            self._pictures.add(message)
+        self._history.handle(message)
 
     def _answer(self, queries: Socket) -> None:
         """An empty query asks for the status, and a track's id for its pictures."""
         for track, *_ in waiting(queries, most=1):
             if track:
-                queries.send(encode(self._memory.media(track.decode(errors="replace"))))
+                queries.send(encode(self._pictures.media(track.decode(errors="replace"))))
                 return
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
@@ -196,7 +199,7 @@ class Supervisor:
                 events=self._endpoint,
                 cameras=cameras,
                 present=beat.present,
-                workers=tuple(self._memory.amend(slot.status) for slot in self._pool.slots),
+                workers=tuple(self._history.with_backlog(slot.status) for slot in self._pool.slots),
                 diagnoses=self._supervision.diagnoses(cameras),
                 areas=self._supervision.areas(),
             )
@@ -212,7 +215,7 @@ class Supervisor:
         self._pool.stop(list(self._pool.slots))  # the rest, which pass those last events on
 
     def _finish_history(self) -> None:
-        journal, deadline = self._memory.journal, time.monotonic() + HOLD_S
+        journal, deadline = self._history.journal, time.monotonic() + HOLD_S
         journal.keep(Running(boot=""))
         while journal.unwritten and time.monotonic() < deadline:
             journal.flush(self._now)

@@ -1,8 +1,6 @@
-"""What the supervisor remembers: the pictures of the visits of the moment, and the history."""
+"""The supervisor's line to the history's worker."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import zmq
@@ -13,24 +11,15 @@ from streamrec.config import Config
 from streamrec.history.journal import Journal
 from streamrec.history.losses import LossFlag, take_up
 from streamrec.protocol.codec import Message, encode
-from streamrec.protocol.events import Backlog, GalleryChanged, Identified, Left, Published
+from streamrec.protocol.events import Backlog
 from streamrec.protocol.history import Media, Roster, Written
 from streamrec.protocol.monitoring import WorkerStatus
 from streamrec.stages.ledger import Ledger
 
-KEEP_S = 60.0  # after a track has left, for a worker that is slow to ask for its pictures
-MAX_TRACKS = 200
 BEHIND = "events are going out before they are written"
 
 
-@dataclass(slots=True)
-class _Recent:
-    media: Media
-    person: int | None = None
-    expires: float = math.inf
-
-
-class Memory:
+class HistoryLink:
     def __init__(self, journal: Journal, ledger: Ledger, bus: Bus, ends: Endpoints) -> None:
         self.journal, self._ledger = journal, ledger
         self._bus, self._worker = bus, ends.private("history")
@@ -38,7 +27,6 @@ class Memory:
         self._line: Socket | None = None
         self._path: Path | None = None
         self._roster: Roster | None = None
-        self._recent: dict[str, _Recent] = {}
 
     def adopt(self, config: Config, unix_time: float) -> None:
         """Turn the history on or off, or move it."""
@@ -65,13 +53,11 @@ class Memory:
             if self._roster:
                 self.journal.keep(self._roster)
 
-    def hear(self, message: Message) -> None:
+    def handle(self, message: Message) -> None:
         """From the matcher, or from the history's worker."""
         match message:
             case Media():
                 self.journal.keep(message)
-                if message.views or message.snapshot:
-                    self._recent.setdefault(message.track, _Recent(message)).media = message
             case Roster():
                 self._roster = message
                 self.journal.keep(message)
@@ -80,25 +66,7 @@ class Memory:
             case Backlog():
                 self.journal.answer(message)
 
-    def note(self, published: Iterable[Published], now: float) -> None:
-        for event in published:
-            match event:
-                case Identified() if recent := self._recent.get(event.track):
-                    recent.person = event.person
-                case Left() if recent := self._recent.get(event.track):
-                    recent.expires = now + KEEP_S
-                case GalleryChanged(change="forgotten", person=person):
-                    self._recent = {t: r for t, r in self._recent.items() if r.person != person}
-
-    def expire(self, now: float) -> None:
-        fresh = [(track, recent) for track, recent in self._recent.items() if recent.expires > now]
-        self._recent = dict(fresh[-MAX_TRACKS:])
-
-    def media(self, track: str) -> Media:
-        recent = self._recent.get(track)
-        return replace(recent.media, model=b"") if recent else Media(track)
-
-    def amend(self, status: WorkerStatus) -> WorkerStatus:
+    def with_backlog(self, status: WorkerStatus) -> WorkerStatus:
         """A worker that waits for the disk cannot say so itself."""
         if status.role != "history" or not self.journal.behind:
             return status
