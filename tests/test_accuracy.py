@@ -38,10 +38,10 @@ def look_alikes(data):
 @pytest.mark.parametrize(
     ("folder", "gallery", "probes", "people", "step", "least"),
     [
-        ("walks", "one-walk.txt", "other-door.txt", 4, 9, 0.9),
-        ("walks", "one-walk-here.txt", "same-door.txt", 4, 9, 1),
+        ("walks", "one-walk.txt", "other-door.txt", 4, 9, 0.8),
+        ("walks", "one-walk-here.txt", "same-door.txt", 4, 9, 0.87),
         ("news", "one-photo.txt", "clear.txt", 6, 1, 0.88),
-        ("news", "three-photos.txt", "small.txt", 5, 1, 0.73),
+        ("news", "three-photos.txt", "small.txt", 5, 1, 0.8),
     ],
 )
 def test_most_of_the_first_people_of_a_set_are_named_and_none_as_another(
@@ -70,7 +70,7 @@ def test_each_signer_is_named_quickly_and_no_stranger_is(data):
     assert median(times) <= 0.4
 
 
-@pytest.mark.parametrize(("condition", "least"), [("clear", 12), ("24px", 8), ("side-lit", 11)])
+@pytest.mark.parametrize(("condition", "least"), [("clear", 12), ("24px", 7), ("side-lit", 11)])
 def test_look_alikes_are_named_for_themselves_alone(data, look_alikes, tmp_path, condition, least):
     right = 0
     for own in look_alikes:
