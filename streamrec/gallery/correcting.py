@@ -18,8 +18,11 @@ from streamrec.gallery.enrol import (
     Registry,
     draft,
     is_alike,
+    likeness_of,
     own,
+    remove_clips,
     spelling,
+    vetoing,
 )
 from streamrec.gallery.fit import Fitter
 from streamrec.history import History, people
@@ -65,7 +68,7 @@ def showing(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> lis
     return [
         stored[place]
         for group in likeness.groups(fitter.method, [*map(fitter.samples, stored)])
-        if _likeness(fitter, [stored[place] for place in group], face) >= bar
+        if likeness_of(fitter, [stored[place] for place in group], face) >= bar
         for place in group
     ]
 
@@ -110,7 +113,7 @@ def correct(
                     registry.check(enrolled, but=wrong)
                 _drop_vetoes(fitter, gallery, name, face)
             if kept:
-                _remove(gallery, person, moved)
+                remove_clips(gallery, person, moved)
                 gallery.add(wrong, [replace(clip, negative=True) for clip in face])
             elif name:
                 (gallery.merge if gallery.find(name) else gallery.rename)(wrong, name)
@@ -131,7 +134,7 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
         person, heir = gallery.person(name), gallery.person(into)
         first, second = own(gallery.clips(person)), own(gallery.clips(heir))
         comparable = first and second and not force
-        if comparable and _likeness(fitter, first, second) < likeness.bar(fitter.method):
+        if comparable and likeness_of(fitter, first, second) < likeness.bar(fitter.method):
             raise NeedsForce(f'"{name}" and "{into}" seem to be two people')
         for each in person, heir:
             fitter.fit(gallery.clips(each))  # slow, so before the gallery is locked
@@ -141,11 +144,6 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
             gallery.merge(name, into)
             into = gallery.revisions()[heir][0]
     _pass_on_visits(fitter, person, name, heir, into)
-
-
-def _likeness(fitter: Fitter, clips: Sequence[Clip], others: Sequence[Clip]) -> float:
-    one, other = (likeness.mean_face(map(fitter.samples, each)) for each in (clips, others))
-    return float(one @ other)
 
 
 def _chosen(stored: list[Clip], keys: Collection[int]) -> list[Clip]:
@@ -161,18 +159,10 @@ def _checked(fitter: Fitter, gallery: Gallery, name: str, found: list[Found], fo
     return drafted
 
 
-def _remove(gallery: Gallery, person: int, clips: Sequence[Clip]) -> None:
-    gallery.remove_views(person, [view.id for clip in clips for view in clip.views])
-
-
 def _drop_vetoes(fitter: Fitter, gallery: Gallery, name: str, face: Sequence[Clip]) -> None:
     """The face is theirs, so a negative example that shows it would keep them from being named."""
-    person = gallery.find(name)
-    clips = gallery.clips(person) if person else []
-    if person and face and own(clips):
-        bar = max(_likeness(fitter, own(clips), face), likeness.bar(fitter.method))
-        examples = (clip for clip in clips if clip.negative)
-        _remove(gallery, person, [c for c in examples if _likeness(fitter, [c], face) > bar])
+    if person := gallery.find(name):
+        remove_clips(gallery, person, vetoing(fitter, gallery.clips(person), face))
 
 
 def _pass_on_visits(fitter: Fitter, person: int, old: str, heir: int, name: str) -> None:

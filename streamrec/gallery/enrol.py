@@ -67,6 +67,7 @@ class Draft:
     appraisal: Appraisal
     revision: int | None  # of the person that it adds to
     alike: bool  # the new clips are negative examples, but so like the person that they may fail
+    vetoes: tuple[Clip, ...]  # the person's negative examples that plainly show a new clip's face
     also: str | None = None  # another name that the face has, if it was stored all the same
 
 
@@ -84,7 +85,9 @@ def draft(
     new, repeated = _split_repeats(found, stored)
     strays = [] if force or negative else misfits(fitter, name, new, repeated, own(stored))
     new = [each for each in new if each not in strays]
-    clips = [*stored, *(each.clip for each in new)]
+    faces = own([each.clip for each in new]) if fitter.method.knows_turned_heads else []
+    vetoes = [c for face in faces for c in vetoing(fitter, stored, [face], likeness.PLAINLY_SAME)]
+    clips = [*(clip for clip in stored if clip not in vetoes), *(each.clip for each in new)]
     return Draft(
         name,
         tuple(new),
@@ -95,6 +98,7 @@ def draft(
         appraisal_of(own(clips)),
         revision,
         negative and is_alike(fitter, own(stored), [each.clip for each in found]),
+        tuple(clip for clip in stored if clip in vetoes),
     )
 
 
@@ -137,7 +141,13 @@ class Registry:
             if not force:
                 raise
             draft = replace(draft, also=None if error.known == draft.name else error.known)
+        if draft.vetoes and not force:
+            raise NeedsForce(
+                f'this face is stored as a look-alike of "{draft.name}", who is someone else. '
+                "Enrolling it erases that look-alike"
+            )
         person = gallery.add(draft.name, [each.clip for each in draft.new])
+        remove_clips(gallery, person, draft.vetoes)
         if (revision := gallery.revision(person)) != draft.revision:
             gallery.keep_fit(person, revision, self._fitter.recogniser.signature, encode(draft.fit))
             self._note(person, draft.name, revision, draft.fit.models)
@@ -176,6 +186,26 @@ def is_alike(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> bo
     method, (model, *_) = fitter.method, fitter.fit(stored).models
     distance = min(method.metric.compare(m, model).distance for m in fitter.fit(face).models)
     return distance <= method.threshold * (1 + method.rule.slack)
+
+
+def likeness_of(fitter: Fitter, clips: Sequence[Clip], others: Sequence[Clip]) -> float:
+    one, other = (likeness.mean_face(map(fitter.samples, each)) for each in (clips, others))
+    return float(one @ other)
+
+
+def vetoing(
+    fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip], share: float = likeness.SAME
+) -> list[Clip]:
+    """A person's negative examples that show this face, and would keep it from being named."""
+    examples = [clip for clip in stored if clip.negative]
+    if not (examples and face and own(stored)):
+        return []
+    bar = max(likeness_of(fitter, own(stored), face), likeness.bar(fitter.method, share))
+    return [clip for clip in examples if likeness_of(fitter, [clip], face) > bar]
+
+
+def remove_clips(gallery: Gallery, person: int, clips: Sequence[Clip]) -> None:
+    gallery.remove_views(person, [view.id for clip in clips for view in clip.views])
 
 
 def spelling(gallery: Gallery, name: str) -> str:

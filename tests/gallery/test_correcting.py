@@ -131,6 +131,17 @@ def test_a_look_alike_that_may_not_hold_is_not_promised_to(gallery, photos):
     assert "does not get that name" in in_process(*disown, photos / "Grace/0.png").stdout
 
 
+def test_a_look_alike_is_enrolled_only_by_force_and_is_then_named(gallery, photos):
+    enroll = "enroll", "-g", gallery, "Carl", photos / "Carl/1.png"
+    in_process(*enroll, "--not", "--force")
+    in_process("enroll", "-g", gallery, "--not", "Carl", photos / "Grace/0.png")
+    assert "stored as a look-alike" in refusal(*enroll)
+    assert counts(gallery) == {"Carl": (1, 2)}
+    in_process(*enroll, "--force")
+    assert counts(gallery) == {"Carl": (2, 1)}
+    assert names_for(gallery, photos / "Carl/1.png") == {"Carl"}
+
+
 def test_two_entries_are_merged_if_they_show_one_face(gallery, photos):
     twice = in_process("enroll", "-g", gallery, "Karl", photos / "Carl/1.png", "--force")
     assert "streamrec merge" in twice.stdout
