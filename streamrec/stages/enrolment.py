@@ -1,5 +1,6 @@
 """Lists the faces of a clip or photo with their best views, and grades an enrolment."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -15,7 +16,8 @@ from streamrec.stages.views import assess, features, turn
 
 MAX_VIEWS = 24  # kept of one clip
 DOMINANCE = 2.0  # the main face covers this many times the area of any other, over the clip
-PHOTO_DOMINANCE = 16.0  # in a photo that is no portrait, whoever stands in front may be anyone
+GROUP_DOMINANCE = 16.0  # in a group, whoever stands in front may be anyone
+GROUP_FACES = 3  # in one frame make a video show a group, as any photo does that is no portrait
 PORTRAIT_SHARE = 0.35  # of a portrait's longer side, which the face in its middle spans
 MIN_QUALITY_SHARE = 0.4  # of the best view's quality; a worse view is not kept
 MIN_TURN_SPREAD_PX = 6.0  # the range of `turn` when a head looks 15° to each side
@@ -53,7 +55,7 @@ def faces_of_photo(looks: Iterable[Crops], size: tuple[int, int]) -> list[Candid
 
     def is_main(box: Box) -> bool:
         area, others = box[2] * box[3], [b[2] * b[3] for b, _ in faces if b is not box]
-        factor = DOMINANCE if _is_portrait(Rect(*box), size) else PHOTO_DOMINANCE
+        factor = DOMINANCE if _is_portrait(Rect(*box), size) else GROUP_DOMINANCE
         return all(factor * other <= area for other in others)
 
     return [Candidate(box, [Sighting(0.0, view)], is_main(box)) for box, view in faces]
@@ -101,7 +103,10 @@ class FaceCollector:
     def faces(self) -> list[Candidate]:
         """From left to right."""
         people = self._people()
-        dominated = all(DOMINANCE * p.prominence <= people[0].prominence for p in people[1:])
+        faces_by_frame = Counter(time for person in people for time in person.areas)
+        is_group = any(count >= GROUP_FACES for count in faces_by_frame.values())
+        factor = GROUP_DOMINANCE if is_group else DOMINANCE
+        dominated = all(factor * p.prominence <= people[0].prominence for p in people[1:])
         return [
             Candidate(person.box, varied(person.sightings), dominated and person is people[0])
             for person in sorted(people, key=lambda person: person.box)

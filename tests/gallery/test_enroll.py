@@ -71,6 +71,13 @@ def test_a_bystander_is_not_learnt(tmp_path, footage):
     assert named_by(clip, footage.man) and not named_by(clip, footage.woman)
 
 
+def test_whoever_is_in_front_in_a_video_of_a_group_is_not_taken_unasked(tmp_path):
+    behind = (woman(), 420, 20), (woman()[:, ::-1], 420, 200)
+    images = [room((cv2.resize(i, None, fx=2, fy=2), 0, 0), *behind) for i in man()[:18:3]]
+    with pytest.raises(UnclearFace, match="which of its 3 faces"):
+        clip_of(film(tmp_path / "group.mp4", images))
+
+
 def test_of_two_equal_faces_the_user_is_asked_which(tmp_path, footage):
     cv2.imwrite(photo := tmp_path / "two.png", room((man()[0], 40, 100), (woman(), 420, 100)))
     with pytest.raises(UnclearFace, match="which of its 2 faces"):
