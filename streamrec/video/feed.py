@@ -131,7 +131,10 @@ class Feed:
         if arrival.packet.is_keyframe:
             self.key_reached = self.reached
         frames = self._decode(arrival, max(due, self._excused_until), idle and self.is_up)
-        yield from self._fresh(frames, max(due, self._excused_until))
+        if arrival.after_timeout and not self.is_slow:
+            self.dropped += len(frames)  # or a stalled camera would seem to be live again
+        else:
+            yield from self._fresh(frames, max(due, self._excused_until))
         yield from self._watch_for_blindness(arrival.connection, arrival.time)
 
     def close(self) -> None:

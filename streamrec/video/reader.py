@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.video import Decoder, Stream
-from streamrec.video.source import LoginRefused
+from streamrec.video.source import READ_TIMEOUT_S, LoginRefused
 from streamrec.video.stream import Packet
 
 MAX_CLOCK_DRIFT = 0.005  # how much slower than ours a camera's clock may run
@@ -76,6 +76,7 @@ class Arrival:
     time: float  # monotonic
     stamp: float  # in the stream's time, and in the order of decoding
     connection: Connection
+    after_timeout: bool = False  # it may be far older than `time` says
 
 
 class HeldPackets:
@@ -202,6 +203,8 @@ class Reader(threading.Thread):
 
     def _deliver(self, packet: Packet, now: float, stamp: float, connection: Connection) -> None:
         connection.clock.observe(stamp, now)
+        # FFmpeg holds a packet back until the next one begins, or until the read times out.
+        after_timeout = now - self.latest >= READ_TIMEOUT_S and connection.gave_picture
         if self._packets:
             gap = min(now - self.latest, MAX_GAP_S)
             self.usual_gap += (gap - self.usual_gap) / min(self._packets + 1, AVERAGED_GAPS)
@@ -209,7 +212,7 @@ class Reader(threading.Thread):
         if packet.is_keyframe:
             self.latest_key = now
         self._packets += 1
-        self.queue.put(Arrival(packet, now, stamp, connection))
+        self.queue.put(Arrival(packet, now, stamp, connection, after_timeout))
 
 
 def _stamp(stream: Stream, packet: Packet, following: float) -> float:

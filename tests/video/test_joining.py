@@ -122,3 +122,15 @@ def test_a_camera_that_changes_its_codec_in_an_empty_scene_is_opened_again(tmp_p
         playing[0] = new
         assert "can no longer be decoded" in next_change(camera).reason
         assert (next_change(camera).up, camera.codec) == (True, "hevc")
+
+
+def test_the_last_frame_before_a_stall_is_not_given_as_a_new_one(tmp_path):
+    clip, times = film(tmp_path / "wall.mkv", [WALL] * 10, g="5", **FAST), []
+    with Server(tmp_path) as server:
+        camera = server.publish("door", clip)
+        with closing(Feed("door", Camera(source=server.url("door")), every_frame=True)) as frames:
+            while frames.is_up or not times:
+                items = frames.take(idle=False, timeout=1)
+                times += [item.time for item in items if not isinstance(item, CameraChanged)]
+                camera.stalled = len(times) >= 20
+    assert times[-1] - times[-2] < 1
