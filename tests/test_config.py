@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from streamrec import recognisers
-from streamrec.config import Config, load
+from streamrec.config import Camera, Config, load
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
 
@@ -123,3 +123,9 @@ def test_yaml_that_trips_the_parser_gets_a_plain_error(tmp_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(StreamrecError, match=cause):
         load(tmp_path / "c.yaml")
+
+
+@pytest.mark.parametrize("area", [[0.5, 0.1, 0.5, 0.9], [[0, 0.4], [0.5, 0.4], [1, 0.4]]])
+def test_an_area_that_no_face_can_be_in_is_refused(area):
+    with pytest.raises(ValueError, match="no width or no height"):
+        Camera(source="0", zones=[area])

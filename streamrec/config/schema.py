@@ -64,6 +64,12 @@ def _roomy(size: ByteSize) -> ByteSize:
     return size
 
 
+def _enclosing(corners: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+    if any(min(values) == max(values) for values in zip(*corners, strict=True)):
+        raise ValueError("this area has no width or no height, so no face can be in it")
+    return corners
+
+
 def _corners(area: Any) -> Any:
     match area:
         case [str() | float() | int() as left, top, right, bottom]:
@@ -72,7 +78,12 @@ def _corners(area: Any) -> Any:
 
 
 Share = Annotated[float, Field(ge=0, le=1)]  # of the upright frame's width or height
-Area = Annotated[tuple[tuple[Share, Share], ...], Field(min_length=3), BeforeValidator(_corners)]
+Area = Annotated[
+    tuple[tuple[Share, Share], ...],
+    Field(min_length=3),
+    BeforeValidator(_corners),
+    AfterValidator(_enclosing),
+]
 
 
 class Camera(Section):

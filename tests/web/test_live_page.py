@@ -131,9 +131,11 @@ def overlap(part, other):
 def test_a_mask_that_is_drawn_hides_that_face_once_it_is_in_the_config(page, site, rtsp, watch):
     def drag(*shares):
         board = page.locator(".board").bounding_box()
-        for (x, y), press in zip(shares, (page.mouse.down, page.mouse.up), strict=True):
+        for step, (x, y) in enumerate(shares):
             page.mouse.move(board["x"] + x * board["width"], board["y"] + y * board["height"])
-            press()
+            if not step:
+                page.mouse.down()
+        page.mouse.up()
 
     page.goto(site.link)
     expect(page.locator(".box")).to_have_count(2)
@@ -142,7 +144,7 @@ def test_a_mask_that_is_drawn_hides_that_face_once_it_is_in_the_config(page, sit
     drag((0.9, 0.9), (0.02, 0.02))
     drag((0.9, 0.46), (0.96, 0.5))  # the middle of a side
     page.get_by_label("Mask to ignore").check()
-    drag((0.1, 0.4), (0.6, 0.8))
+    drag((0.1, 0.4), (0.6, 0.8), (0.1, 0.8))  # the last step would leave it no width
     lines = page.locator(".lines").text_content()
     zone = [[0.9, 0.9], [0.02, 0.9], [0.02, 0.02], [0.9, 0.02]]
     assert yaml.safe_load(lines) == {

@@ -6,7 +6,7 @@ import { $, erase, fill, fromBase64, paint, write } from "./dom.js";
 import { capital } from "./words.js";
 
 const KINDS = ["zone", "mask"];
-const LEAST = 0.03; // a drag that is shorter than this share draws nothing
+const LEAST = 0.03; // no area is drawn narrower or lower than this share
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const dialog = $("#zones");
@@ -119,7 +119,7 @@ board.addEventListener("pointerdown", (event) => {
   const start = pointAt(event);
   let drawn;
   drag = (point) => {
-    if (!drawn && point.some((value, axis) => Math.abs(value - start[axis]) < LEAST)) return;
+    if (point.some((value, axis) => Math.abs(value - start[axis]) < LEAST)) return;
     selected = drawn ??= add([]);
     drawn.corners = rectangle(start, point);
   };
