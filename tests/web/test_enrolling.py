@@ -145,6 +145,15 @@ def test_a_double_click_removes_one_view_and_that_can_be_undone(page, site):
     assert site.people()["Carl"]["clips"] == 1
 
 
+def test_a_removed_view_cannot_be_tapped_again_while_the_person_is_fetched(page, site):
+    open_people(page, site)
+    open_person(page, "Carl")
+    page.route("**/api/people/1", lambda _: None)  # never answered
+    first = page.locator("#own-views li").first
+    button(first, "Remove this view").click()
+    expect(button(first, "Remove this view")).to_be_hidden()
+
+
 def test_a_dialog_follows_a_person_who_is_renamed_and_forgotten_elsewhere(page, site, footage):
     open_people(page, site)
     open_person(page, "Carl")

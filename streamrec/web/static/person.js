@@ -67,6 +67,7 @@ function showView(item, view, fresh) {
   const toggle = async (method, note, next) => {
     if (!(await change(method, `/views/${view.id}`))) return;
     note();
+    item.classList.toggle("removed", removed.has(view.id)); // at once, or a second tap would repeat the request
     await reload();
     (item.isConnected ? $(next, item) : $("#add-views")).focus();
   };
