@@ -143,8 +143,8 @@ class Registry:
             draft = replace(draft, also=None if error.known == draft.name else error.known)
         if draft.vetoes and not force:
             raise NeedsForce(
-                f'this face is stored as a look-alike of "{draft.name}", who is someone else. '
-                "Enrolling it erases that look-alike"
+                f'this face is stored as a look-alike of "{draft.name}", '
+                "and enrolling it would erase that look-alike"
             )
         person = gallery.add(draft.name, [each.clip for each in draft.new])
         remove_clips(gallery, person, draft.vetoes)
