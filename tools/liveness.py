@@ -37,6 +37,7 @@ from streamrec.video.pictures import StillPicture
 from tools.tables import Table, show
 
 PIECE_S, WHOLE_S, WALL_S = 2.0, 1e6, 24
+ENROLLED_WALK = "P2E_S1_C3.mp4"
 RATES = {"poses": 8, "signers": 30, "speakers": 25}  # frames a second
 CODECS = {
     "H.264": ("libx264", {"crf": "23", "g": "20", "preset": "veryfast"}),
@@ -100,8 +101,8 @@ def visits(clip: Path, people: list[Enrolled], seconds: float = WHOLE_S) -> list
 
 
 @cache
-def enrolled(folder: Path) -> list[Enrolled]:
-    return [person(1, folder.name, min(folder.iterdir()))]
+def enrolled(clip: Path) -> list[Enrolled]:
+    return [person(1, clip.parent.name, clip)]
 
 
 def _first(reports: list[Report], *types: str) -> float | None:
@@ -129,7 +130,8 @@ def walks(data: Path, _: Path) -> Table:
     """Each clip is a visit. Waits are in seconds."""
     yield LIVE
     clips = sorted(data.glob("walks/*/*.mp4"))
-    yield _live_row("walks", [v for clip in clips for v in visits(clip, enrolled(clip.parent))])
+    found = [v for clip in clips for v in visits(clip, enrolled(clip.with_name(ENROLLED_WALK)))]
+    yield _live_row("walks", found)
 
 
 def live(data: Path, scratch: Path) -> Table:
@@ -145,7 +147,9 @@ def live(data: Path, scratch: Path) -> Table:
                 step = max(RATES[name] // 10, 1)
                 images = degrade.read(original)[::step]
                 degrade.degrade(images, condition, clip, RATES[name] / step)
-            found += visits(clip, enrolled(folder), PIECE_S if name == "poses" else WHOLE_S)
+            found += visits(
+                clip, enrolled(min(folder.iterdir())), PIECE_S if name == "poses" else WHOLE_S
+            )
         yield _live_row(f"{name}, {condition}", found)
 
 
