@@ -67,7 +67,9 @@ class LivenessCheck:
     def judge(self, frame: Frame, faces: tuple[TrackletCrop, ...]) -> tuple[TrackletCrop, ...]:
         """All the faces of a frame, with their verdicts. A picture's view goes no further."""
         before = self._tracklets
-        self._tracklets = {f.id: before.pop(f.id, None) or self._begin(frame, f) for f in faces}
+        self._tracklets = {
+            f.id: before.pop(f.id) if f.id in before else self._begin(frame, f) for f in faces
+        }
         self._hidden += (t.motion for t in before.values() if t.motion.verdict == "picture")
         return tuple(self._tracklets[face.id].judge(frame, face) for face in faces)
 
