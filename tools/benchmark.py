@@ -2,7 +2,7 @@
 
 python -m tools.benchmark DATA [SECTION...] [--cache DIR]
 
-DATA holds clips/ and scenes/. Without a section it prints the first five tables, in some six
+DATA holds clips/ and scenes/. Without a section it prints the first five tables, in some seven
 minutes, and needs mediamtx. The first run takes a minute more, to encode the scenes.
 """
 
@@ -44,7 +44,7 @@ class Bench:
     def live(self) -> Table:
         """CPU ms per second, in all processes, over RTSP"""
         yield ["scene", "streamrec", "gated", "times as much", "rough", "times as much", "named"]
-        two, one, *peers = self.studio.show(DOOR, [TWO_STREAMS, ONE_STREAM, *PEERS])
+        two, one, *peers = self.studio.show(DOOR, [TWO_STREAMS, ONE_STREAM, *PEERS], laps=2)
         yield ["1080p door, two streams", *_beside(two, *peers), _named(two)]
         yield ["1080p door, one stream", *_beside(one, *peers), _named(one)]
         two, *peers = self.studio.show(DOOR_4K, [TWO_STREAMS, *PEERS])
