@@ -25,11 +25,11 @@ from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Grade
 from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
 from streamrec.stages.media import SCENE_QUALITY, jpeg
-from streamrec.stages.motion import MIN_FACE
+from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
 from streamrec.video.feed import Feed
-from streamrec.video.pairing import Sample, find_pair, try_pair
+from streamrec.video.pairing import StreamSample, find_pair, try_pair
 from streamrec.video.pictures import StillPicture
 from streamrec.video.source import Source
 
@@ -91,7 +91,10 @@ def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
 
 
 def _settings(config: Config) -> Outcome:
-    recognisers.method(recognisers.provisional(config))  # whether it is calibrated is told below
+    # Whether an embedder is calibrated is told below.
+    recognisers.method(
+        config if recognisers.is_calibrated(config) else recognisers.provisional(config)
+    )
     if config.events_group:
         group_id(config.events_group)
     for extra in ("web", "mqtt", "notify", "metrics", "ray"):
@@ -184,7 +187,7 @@ def _trial(service: "Service", picture: bytes) -> Outcome:
 def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
-    keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE, "liveness": False})
+    keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE_PX, "liveness": False})
     pipeline = Pipeline(config=config)  # a network serves one thread
     capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}
@@ -225,7 +228,7 @@ def _substream(camera: Camera) -> Outcome:
     return "ok", ""
 
 
-def _saving(main: Sample, sub: Sample) -> str:
+def _saving(main: StreamSample, sub: StreamSample) -> str:
     saved = max(1 - sub.cpu / main.cpu, 0) if main.cpu else 0
     return f"saves {saved:.0%} of the decoding ({main.cpu:.1%} of a core) while nothing moves"
 

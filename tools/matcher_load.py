@@ -91,7 +91,7 @@ def grow(path: Path, people: int) -> None:
     config, shuffle = Config(gallery=path), np.random.default_rng(people).permutation
     enrolled, signature = load_people(config), Pipeline(config=config).recogniser.signature
     unused = Clip((StoredView(0, 1, [], b""),), False, config.recogniser, 0)
-    with Gallery(path) as gallery, gallery.together():
+    with Gallery(path) as gallery, gallery.transaction():
         added = [gallery.add(f"person {n}", [unused]) for n in range(len(enrolled), people)]
         revisions = gallery.revisions()
         for person, like in zip(added, itertools.cycle(enrolled)):

@@ -45,7 +45,7 @@ class Tally:
         self.open: set[str] = set()
         self._cameras: set[str] = set()
 
-    def hear(self, item: object) -> None:
+    def handle(self, item: object) -> None:
         match item:
             case Appeared():
                 self.counts["tracks"] += 1
@@ -84,7 +84,7 @@ def wear(daemon: Daemon, server: Server, clip: Path, tally: Tally, minutes: floa
     while (elapsed := time.monotonic() - started) < 60 * minutes or (
         shortfall(tally, minutes) and elapsed < 120 * minutes
     ):
-        tally.hear(daemon.events.subscriber.receive(0.2))
+        tally.handle(daemon.events.subscriber.receive(0.2))
         if time.monotonic() - outage > OUTAGE_EVERY:
             name, outage = next(victims), time.monotonic()
             cameras[name].stop()
@@ -127,7 +127,7 @@ def soak(folder: Path, minutes: float) -> list[str]:
             faults = [f"{w.label} was restarted" for w in daemon.status().workers if w.restarts]
             daemon.stop()
             while item := daemon.events.subscriber.receive(1):
-                tally.hear(item)
+                tally.handle(item)
     print(", ".join(f"{count} {what}" for what, count in tally.counts.items()))
     faults += [f"{len(tally.open)} tracks never ended"] * bool(tally.open)
     faults += ["events were missed"] * bool(tally.counts["missed"])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Socket = zmq.Socket[bytes]
 
 # ZeroMQ never reconnects to a peer that has refused its key, though the key may since be listed.
-REDIAL = 5.0  # seconds without success, after which the owner of a socket makes a new one
+REDIAL_S = 5.0  # seconds without success, after which the owner of a socket makes a new one
 
 _OPTIONS = {
     zmq.LINGER: 0,

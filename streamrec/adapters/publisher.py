@@ -42,7 +42,7 @@ class Publisher:
             self.journal.publish(message, time.time())
         return messages
 
-    def attend(self, now: float) -> None:
+    def serve_subscribers(self, now: float) -> None:
         """Admit subscribers and send a heartbeat if one is due. Call it twice a second or more."""
         subscriptions = self._broadcast.listen()
         greeting = any(TOPICS["heartbeat"].startswith(new) for new in subscriptions)
@@ -63,9 +63,9 @@ class Publisher:
         topics = [topic for topic in TOPICS.values() if topic.startswith(EVENTS)]
         while not any(map(self._broadcast.wants, topics)):
             self.socket.poll(int(HEARTBEAT_S * 1000))
-            self.attend(now)
+            self.serve_subscribers(now)
         while self.socket.poll(50):  # its other subscriptions follow one by one
-            self.attend(now)
+            self.serve_subscribers(now)
 
     def _send_now(self, message: Published) -> None:
         topic = backlog(message.after) if isinstance(message, Backlog) else TOPICS[message.type]

@@ -13,8 +13,8 @@ from streamrec.cli.options import (
     AsJson,
     ConfigFile,
     RayAddress,
-    Recogniser,
     RecogniserChoice,
+    RecogniserOption,
     configured,
     on_ray,
     with_ray,
@@ -55,7 +55,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FOLDER", help="Draw distances.png and tradeoff.png.")
     ] = None,
     as_json: AsJson = False,
-    recogniser: Annotated[Recogniser | None, typer.Option(help="Only this one.")] = None,
+    recogniser: Annotated[RecogniserOption | None, typer.Option(help="Only this one.")] = None,
     ray: RayAddress = None,
     config: ConfigFile = None,
 ) -> None:
@@ -128,7 +128,7 @@ def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list
 
 
 def _each_recogniser(config: "Config") -> list["Config"]:
-    others = (name.value for name in Recogniser if name != config.recogniser)
+    others = (name.value for name in RecogniserOption if name != config.recogniser)
     return [config, *map(config.with_recogniser, others)]
 
 

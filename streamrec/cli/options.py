@@ -20,7 +20,7 @@ RayAddress = Annotated[
 ]
 
 
-class Recogniser(StrEnum):
+class RecogniserOption(StrEnum):
     neural = "neural"
     classic = "classic"
 
@@ -40,13 +40,13 @@ GalleryFile = Annotated[
     typer.Option("--gallery", "-g", metavar="FILE", help="The gallery, in place of the config's."),
 ]
 RecogniserChoice = Annotated[
-    Recogniser | None, typer.Option("--recogniser", help="In place of the config's.")
+    RecogniserOption | None, typer.Option("--recogniser", help="In place of the config's.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def configured(
-    file: Path | None, gallery: Path | None = None, recogniser: Recogniser | None = None
+    file: Path | None, gallery: Path | None = None, recogniser: RecogniserOption | None = None
 ) -> "Config":
     """The config, with what the command line overrides."""
     from streamrec.config import load

@@ -51,12 +51,12 @@ def record(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
 
-    from streamrec.replay.recording import LimitReached, Listener, Recorder
+    from streamrec.replay.recording import LimitReached, Recorder, TapReader
 
     settings, limit = configured(config), _bytes(max_size)
     end = time.monotonic() + (math.inf if seconds is None else seconds)
     with (
-        closing(Listener(settings, note)) as listener,
+        closing(TapReader(settings, note)) as listener,
         Recorder(file, settings.recogniser, limit) as recorder,
     ):
         note(f"waiting for a daemon on {settings.events}")
@@ -142,7 +142,7 @@ def replay(
 
         def progress(done: float, total: float | None) -> None:
             show(done, total)
-            playout.attend()
+            playout.serve_subscribers()
 
         runs = recorded or (
             [player.annotated(jobs, annotate, progress)]

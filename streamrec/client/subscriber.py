@@ -12,7 +12,7 @@ from typing import ClassVar, Self, get_args
 import zmq
 
 from streamrec.adapters import credentials
-from streamrec.adapters.bus import REDIAL, Address, Bus, waiting
+from streamrec.adapters.bus import REDIAL_S, Address, Bus, waiting
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import ProtocolError, decode
 from streamrec.protocol.events import Backlog, Heartbeat, Published, Report, Stored
@@ -208,7 +208,7 @@ class _Subscription:
         quiet = time.monotonic() - self._heard
         if quiet > SILENCE_S:
             self._items += self._sequence.silence()
-        if quiet > REDIAL and self._address.keys:
+        if quiet > REDIAL_S and self._address.keys:
             self._socket.close()
             self._dial()
         if isinstance(self._sequence, Resumption) and quiet <= SILENCE_S:

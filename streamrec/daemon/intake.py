@@ -46,7 +46,7 @@ def _takes_computing(message: Crops | Models | CameraChanged) -> bool:
     return False
 
 
-class Backlog(Generic[F]):
+class FrameQueue(Generic[F]):
     """Ages are by our own clock, since another host's may be wrong."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Silence(Generic[F]):
         self._cameras: dict[str, _LastMessage] = {}
         self._tracks: dict[str, _LastMessage] = {}
 
-    def hear(self, message: F | CameraChanged, now: float) -> list[F | CameraChanged]:
+    def handle(self, message: F | CameraChanged, now: float) -> list[F | CameraChanged]:
         """The message, after word that its camera is up if only a frame shows that."""
         known = isinstance(message, CameraChanged) or message.camera in self._cameras
         if not known and not _has_faces(message):  # the stage before may have made it up
@@ -127,7 +127,7 @@ class Intake(Generic[F]):
         counts: Counter[str],
         complain: Callable[[str], None],
     ) -> None:
-        self.backlog: Backlog[F] = Backlog()
+        self.backlog: FrameQueue[F] = FrameQueue()
         self._silence: Silence[F] = Silence(kind)
         self._handle: Callable[[F | CameraChanged], None] = handle
         self._expected: Any = kind | CameraChanged
@@ -145,7 +145,7 @@ class Intake(Generic[F]):
         self._counts["frames"] += message.type != "camera"
         sent = message.time + (0 if isinstance(message, CameraChanged) else message.held)
         late = max(senders_time - sent - TRANSIT_S, 0) if senders_time else 0
-        self.backlog.add(self._silence.hear(message, now), now - late)
+        self.backlog.add(self._silence.handle(message, now), now - late)
 
     def check_silence(self, now: float) -> None:
         self.backlog.add(self._silence.overdue(now), now)

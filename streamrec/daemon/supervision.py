@@ -34,12 +34,12 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Wires:
+class Effects:
     """How supervision reaches the world."""
 
     launch: Launcher
     send: Callable[[list[Published]], object]  # to the subscribers
-    read_inbox: Callable[[], None]  # passes whatever the workers have said to `hear`
+    read_inbox: Callable[[], None]  # passes whatever the workers have said to `handle`
     unix_time: Callable[[], float]
     adopt: Callable[[Config], None] = lambda _: None  # before its workers are started
 
@@ -51,9 +51,11 @@ class _Setup:
 
 
 class Supervision:
-    def __init__(self, stages: list[str], ends: Endpoints, ledger: Ledger, wires: Wires) -> None:
-        self.pool = WorkerPool(wires.launch, ledger.run, self._on_gone)
-        self._stages, self._ends, self._ledger, self._wires = stages, ends, ledger, wires
+    def __init__(
+        self, stages: list[str], ends: Endpoints, ledger: Ledger, effects: Effects
+    ) -> None:
+        self.pool = WorkerPool(effects.launch, ledger.run, self._on_gone)
+        self._stages, self._ends, self._ledger, self._effects = stages, ends, ledger, effects
         self._current: _Setup
         self._proposed: _Setup | None = None  # while its preflight runs
         self._previous: _Setup | None = None  # until the workers of a reload have all started
@@ -88,13 +90,13 @@ class Supervision:
         else:
             self._switch(setup, now)
 
-    def hear(self, slot: WorkerSlot, message: Report | Health, now: float) -> None:
+    def handle(self, slot: WorkerSlot, message: Report | Health, now: float) -> None:
         if isinstance(message, Health):
             slot.reported(message, now)
         elif isinstance(message, CameraChanged) and slot.job.role.name == "capture":
             slot.camera_changed(message)
         else:
-            self._wires.send(self._ledger.publish(message))
+            self._effects.send(self._ledger.publish(message))
 
     def tick(self, now: float) -> None:
         """Raises if a stage cannot start, and there is no earlier config to go back to."""
@@ -115,7 +117,7 @@ class Supervision:
         found, ledger = {}, self._ledger
         failing = {s.job.name: s for s in self.pool.of_role("capture") if not s.camera_up}
         for name, up in cameras.items():
-            endings = ledger.endings(name, self._wires.unix_time())
+            endings = ledger.endings(name, self._effects.unix_time())
             if (slot := failing.get(name)) and (error := slot.status.error):
                 # A source's errors start with its address, unlike a crash or the end of a file.
                 source = slot.job.config.cameras[name] if ": " in error else None
@@ -137,7 +139,7 @@ class Supervision:
     def stop_stages(self) -> None:
         self._stopping = True
         self.pool.stop(self.pool.stages)
-        self._blind(None, "stopped")
+        self._report_outage(None, "stopped")
 
     def _judge_reload(self, now: float) -> None:
         if self._proposed:
@@ -176,24 +178,24 @@ class Supervision:
     def _adopt(self, setup: _Setup, now: float) -> None:
         self._current, self._proposed = setup, None
         self._ledger.configure(setup.config.cameras)
-        self._wires.adopt(setup.config)
+        self._effects.adopt(setup.config)
         self.pool.assign(setup.jobs, now)
 
     def _on_gone(self, slot: WorkerSlot, fault: str | None) -> None:
-        self._wires.read_inbox()
+        self._effects.read_inbox()
         job, reason = slot.job, f"{slot.job.label} {fault or 'is restarting'}"
         if self._stopping:
             return
         if job.role.name == "matcher":
-            self._blind(None, reason)
+            self._report_outage(None, reason)
         elif job.role.name == "estimator":
             # With several, the matcher must notice for itself which other hosts' cameras are hit.
             fed = [s.job.name for s in self.pool.of_role("capture") if s.job.outlet == job.inlet]
-            self._blind(fed if self._ends.estimators > 1 else None, reason)
+            self._report_outage(fed if self._ends.estimators > 1 else None, reason)
         elif job.role.name == "capture" and fault:
-            self._blind([job.name], slot.fatal_error or reason)
+            self._report_outage([job.name], slot.fatal_error or reason)
         elif job.role.name == "capture" and job.config.ray:  # elsewhere it has said so itself
-            self._blind([job.name], "stopped")
+            self._report_outage([job.name], "stopped")
 
-    def _blind(self, cameras: list[str] | None, reason: str) -> None:
-        self._wires.send(self._ledger.outage(cameras, reason, self._wires.unix_time()))
+    def _report_outage(self, cameras: list[str] | None, reason: str) -> None:
+        self._effects.send(self._ledger.outage(cameras, reason, self._effects.unix_time()))

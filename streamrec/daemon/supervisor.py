@@ -23,7 +23,7 @@ from streamrec.daemon.pool import Launcher, fork
 from streamrec.daemon.recent_pictures import RecentPictures
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
-from streamrec.daemon.supervision import Supervision, Wires
+from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.daemon.worker import TOKEN_BYTES
 from streamrec.history.journal import HOLD_S, Journal
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
@@ -96,8 +96,8 @@ class Supervisor:
         self._poller = zmq.Poller()
         for socket in self._handlers:
             self._poller.register(socket, zmq.POLLIN)
-        wires = Wires(launcher, self._send, self._read_inbox, time.time, self._adopt)
-        self._supervision = Supervision(self._stages, ends, self._ledger, wires)
+        effects = Effects(launcher, self._send, self._read_inbox, time.time, self._adopt)
+        self._supervision = Supervision(self._stages, ends, self._ledger, effects)
         self._pool = self._supervision.pool
         resources.callback(self._stop)
         self._supervision.start(config, self._now)
@@ -135,7 +135,7 @@ class Supervisor:
             queries: lambda: self._answer(queries),
             feed: lambda: _relay(feed, tap),
             tap: lambda: _relay(tap, feed),
-            **({self._publisher.socket: self._attend} if self._publisher else {}),
+            **({self._publisher.socket: self._serve_subscribers} if self._publisher else {}),
         }
 
     def _adopt(self, config: Config) -> None:
@@ -150,13 +150,13 @@ class Supervisor:
         self._now += TICK_S
         self._supervision.tick(self._now)
         self._pictures.expire(self._now)
-        self._attend()
+        self._serve_subscribers()
         if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
 
-    def _attend(self) -> None:
+    def _serve_subscribers(self) -> None:
         if self._publisher:
-            self._publisher.attend(time.time())
+            self._publisher.serve_subscribers(time.time())
 
     def _send(self, messages: list[Published]) -> None:
         if self._publisher:
@@ -172,11 +172,11 @@ class Supervisor:
                 except ProtocolError as error:
                     log.error("%s: %s", slot.job.label, error)
                 else:
-                    self._hear(slot, message)
+                    self._handle(slot, message)
 
-    def _hear(self, slot: WorkerSlot, message: Message) -> None:
+    def _handle(self, slot: WorkerSlot, message: Message) -> None:
         if isinstance(message, Report | Health):
-            self._supervision.hear(slot, message, self._now)
+            self._supervision.handle(slot, message, self._now)
             return
         if isinstance(message, Roster):
             self._send(self._ledger.follow(message, time.time()))

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import zmq
 
-from streamrec.adapters.bus import REDIAL, Broadcast, Bus, Socket, offer
+from streamrec.adapters.bus import REDIAL_S, Broadcast, Bus, Socket, offer
 from streamrec.daemon.roles import Job
 from streamrec.errors import StreamrecError, require_extra
 from streamrec.protocol.codec import Message, encode
@@ -123,6 +123,6 @@ class Outlet:
         self._worked = time.monotonic()
 
     def _redial(self) -> None:
-        if time.monotonic() - self._worked > REDIAL:
+        if time.monotonic() - self._worked > REDIAL_S:
             self._socket.close(linger=0)
             self._dial()

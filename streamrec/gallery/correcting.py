@@ -101,7 +101,7 @@ def correct(
         person = gallery.person(wrong)
         for each in filter(None, [person, gallery.find(name) if name else None]):
             fitter.fit([*gallery.clips(each), *face])  # slow, so before the gallery is locked
-        with gallery.together():
+        with gallery.transaction():
             stored = own(gallery.clips(person))
             moved = showing(fitter, stored, face) if move is None else _chosen(stored, move)
             kept = [clip for clip in stored if clip not in moved]
@@ -138,7 +138,7 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
             raise NeedsForce(f'"{name}" and "{into}" seem to be two people')
         for each in person, heir:
             fitter.fit(gallery.clips(each))  # slow, so before the gallery is locked
-        with gallery.together():
+        with gallery.transaction():
             _drop_vetoes(fitter, gallery, into, first)
             _drop_vetoes(fitter, gallery, name, second)
             gallery.merge(name, into)

@@ -169,7 +169,7 @@ def enrol(fitter: Fitter, name: str, found: Sequence[Found], force: bool = False
 
     with Gallery(path, missing_ok=not negative) as gallery:
         drafted(gallery)  # which observes every view, before the gallery is locked or made
-    with Gallery(path, create=not negative) as gallery, gallery.together():
+    with Gallery(path, create=not negative) as gallery, gallery.transaction():
         return registry.store(gallery, drafted(gallery), force)
 
 

@@ -78,7 +78,7 @@ class Fitter:
         margin = (side - side / PADDING) / 2
         middle = Rect(margin, margin, side / PADDING, side / PADDING)
         found = self.recogniser.finder.follow(StillPicture(view.crop), None, middle)
-        same = [face for face in found if face.box.doubles(middle)]
+        same = [face for face in found if face.box.coincides(middle)]
         return replace(view, landmarks=same[0].landmarks) if same else view
 
 

@@ -37,7 +37,7 @@ def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Forgott
         except StreamrecError as error:  # such as missing models; the forgetting must go on
             strangers = []
             notes.append(f"this face may remain among the history's strangers: {error}")
-        with gallery.together():
+        with gallery.transaction():
             for other, clips in copies.items():
                 views = [view.id for clip in clips for view in clip.views]
                 gallery.remove_views(gallery.person(other), views)

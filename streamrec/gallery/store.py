@@ -76,7 +76,7 @@ class Gallery:
     def close(self) -> None:
         self._file.close()
 
-    def together(self) -> AbstractContextManager[object]:
+    def transaction(self) -> AbstractContextManager[object]:
         """Make several changes, or none."""
         return self._file.transaction(write=True)
 

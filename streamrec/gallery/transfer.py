@@ -90,7 +90,7 @@ def import_(
             plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
         if not any(person.views for person in plan.people):
             return plan
-        with Gallery(config.gallery, create=True) as target, target.together():
+        with Gallery(config.gallery, create=True) as target, target.transaction():
             if target.revisions() != checked:  # an enrolment came in between
                 plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
             new = {person.name for person in plan.people if person.views}
@@ -117,7 +117,7 @@ def restore(
                 return _write_verified(source, chosen, draft, progress)
         # One transaction in the same file is safe beside any reader or writer, and any journal.
         with Gallery(gallery, create=True) as target:
-            with target.together():
+            with target.transaction():
                 done = _mirror(source, chosen, target, force, progress)
             return Transfer(done.people, [*done.notes, *scrub(target)])
 
@@ -222,7 +222,7 @@ def _additions(target: Gallery, name: str, clips: list[Clip]) -> tuple[Copied, l
 def _write_verified(
     source: Gallery, people: dict[int, str], draft: Path, progress: Progress
 ) -> Transfer:
-    with Gallery(draft, create=True) as target, target.together():
+    with Gallery(draft, create=True) as target, target.transaction():
         done = _copy(source, people, target, progress)
     with Gallery(draft) as target:
         found = [_count_views(target.clips(target.person(p.name))) for p in done.people]

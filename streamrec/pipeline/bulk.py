@@ -126,7 +126,7 @@ def _store(pipeline: Pipeline, registry: Registry, draft: Draft, force: bool) ->
     try:
         with Gallery(pipeline.config.gallery, create=True) as gallery:
             registry.catch_up(gallery)  # which may refit people, so before the gallery is locked
-            with gallery.together():
+            with gallery.transaction():
                 registry.catch_up(gallery)
                 return registry.store(gallery, draft, force)
     except Outdated:  # as when the folder has both "Ada" and "ada"

@@ -11,18 +11,18 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip
 from streamrec.gallery.fit import Fitter
 from streamrec.stages import likeness
-from streamrec.stages.enrolment import Candidate, Sighting, varied
+from streamrec.stages.enrolment import FoundFace, Sighting, varied
 from streamrec.stages.likeness import Samples
 
 COMPARED_VIEWS = 4  # of each face in a video, which may show a crowd
 
 
 @dataclass(slots=True, eq=False)
-class Source:
+class SourceFaces:
     label: str
-    faces: list[Candidate]  # from left to right
+    faces: list[FoundFace]  # from left to right
     folder: str = ""  # in which it was found; then the enrolment can do without it
-    chosen: Candidate | None = None
+    chosen: FoundFace | None = None
 
     def choose(self, number: int) -> None:
         if number > len(self.faces):
@@ -46,12 +46,12 @@ class Source:
 class UnclearFace(StreamrecError):
     """In each of these sources, several faces could be the one to enrol."""
 
-    def __init__(self, sources: Sequence[Source], problem: str = "") -> None:
+    def __init__(self, sources: Sequence[SourceFaces], problem: str = "") -> None:
         super().__init__(f"{sources[0].label}: {problem or sources[0].question()}")
         self.sources = sources
 
 
-def choose_faces(fitter: Fitter, sources: Sequence[Source], stored: Sequence[Clip]) -> None:
+def choose_faces(fitter: Fitter, sources: Sequence[SourceFaces], stored: Sequence[Clip]) -> None:
     """Sets `chosen` where it can. `stored` are the clips that the person has."""
     if not (unsettled := _unsettled(sources)):
         return
@@ -70,16 +70,16 @@ def choose_faces(fitter: Fitter, sources: Sequence[Source], stored: Sequence[Cli
     take_main_faces(sources)
 
 
-def take_main_faces(sources: Sequence[Source]) -> None:
+def take_main_faces(sources: Sequence[SourceFaces]) -> None:
     for source in _unsettled(sources):
         source.chosen = next((face for face in source.faces if face.main), None)
 
 
-def _unsettled(sources: Sequence[Source]) -> list[Source]:
+def _unsettled(sources: Sequence[SourceFaces]) -> list[SourceFaces]:
     return [source for source in sources if not source.chosen]
 
 
-def _commonest(fitter: Fitter, sources: Sequence[Source]) -> list[Samples]:
+def _commonest(fitter: Fitter, sources: Sequence[SourceFaces]) -> list[Samples]:
     """The clips of the person whom most of the settled sources show."""
     clips = [fitter.samples(fitter.clip(s.chosen.sightings)) for s in sources if s.chosen]
     return (

@@ -27,12 +27,12 @@ from streamrec.gallery.enrol import (
 from streamrec.gallery.fit import Fitter
 from streamrec.history import Visit
 from streamrec.pipeline import past
-from streamrec.pipeline.choosing import Source, UnclearFace, choose_faces, take_main_faces
+from streamrec.pipeline.choosing import SourceFaces, UnclearFace, choose_faces, take_main_faces
 from streamrec.pipeline.footage import looks_at, watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 from streamrec.stages import likeness
-from streamrec.stages.enrolment import Candidate, FaceCollector, Sighting, faces_of_photo
+from streamrec.stages.enrolment import FaceCollector, FoundFace, Sighting, faces_of_photo
 from streamrec.video.address import cameras_in, shown
 from streamrec.video.photos import is_photo, read_photo
 from streamrec.video.pictures import StillPicture
@@ -64,7 +64,7 @@ class Enrolment:
     ) -> None:
         self._pipeline, self.fitter = pipeline, Fitter(pipeline.recogniser)
         self._face, self._negative, self._force = face, negative, force
-        self.sources: list[Source] = []
+        self.sources: list[SourceFaces] = []
         self.skipped: list[StreamrecError] = []  # why, for each source that was left out
         self.past: list[Visit] = []  # of this face, to be named when it is stored
 
@@ -99,7 +99,7 @@ class Enrolment:
         label: str | None = None,
         progress: Progress = unreported,
         live_seconds: float = math.inf,
-    ) -> Source:
+    ) -> SourceFaces:
         """One video, photo or live camera. Messages call it `label`, if that is given."""
         source = shown(camera.source)
         camera = camera.model_copy(update={"liveness": False})  # the user vouches for it
@@ -115,13 +115,13 @@ class Enrolment:
             raise type(error)(str(error).replace(source, label or source)) from None
         return self._add(label or source, faces)
 
-    def add_picture(self, label: str, picture: StillPicture) -> Source:
+    def add_picture(self, label: str, picture: StillPicture) -> SourceFaces:
         looks = looks_at(self._pipeline, label, Camera(source=label), picture)
         return self._add(label, faces_of_photo(*looks))
 
-    def add_views(self, label: str, views: Sequence[Sighting]) -> Source:
+    def add_views(self, label: str, views: Sequence[Sighting]) -> SourceFaces:
         """Views of one face that have been chosen already."""
-        return self._add(label, [Candidate((0, 0, 0, 0), [*views], main=True)])
+        return self._add(label, [FoundFace((0, 0, 0, 0), [*views], main=True)])
 
     def add_past(self, face: past.PastFace) -> None:
         for label, views in face.views.items():
@@ -189,13 +189,13 @@ class Enrolment:
         for reason in self.skipped:
             log.warning("skipped %s", reason)
 
-    def _add(self, label: str, faces: list[Candidate]) -> Source:
+    def _add(self, label: str, faces: list[FoundFace]) -> SourceFaces:
         if not faces:
             raise StreamrecError(f"{label}: no face was found that is clear enough to enrol")
-        self.sources.append(Source(label, faces, chosen=None if faces[1:] else faces[0]))
+        self.sources.append(SourceFaces(label, faces, chosen=None if faces[1:] else faces[0]))
         return self.sources[-1]
 
-    def _in_video(self, messages: Iterable[Crops | CameraChanged]) -> list[Candidate]:
+    def _in_video(self, messages: Iterable[Crops | CameraChanged]) -> list[FoundFace]:
         estimator = self._pipeline.estimator(enrolling=True)
         collector = FaceCollector(self._pipeline.recogniser.method)
         for crops in messages:

@@ -130,7 +130,7 @@ def _tilt_between(one: Detection, other: Detection) -> float:
 def _look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
     """Each look places the landmarks a little differently, and their errors average out."""
     looks = finder.follow(picture, face, face.box)
-    return next((look for look in looks if look.box.doubles(face.box)), face)
+    return next((look for look in looks if look.box.coincides(face.box)), face)
 
 
 def _crop_of(number: int, picture: Picture, face: Detection) -> TrackletCrop:

@@ -16,7 +16,7 @@ import numpy as np
 
 from streamrec.protocol.events import Box
 from streamrec.stages.geometry import Rect
-from streamrec.stages.motion import MIN_FACE
+from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Detection, Finder, Picture, strongest
 from streamrec.video.pictures import StillPicture
 
@@ -89,7 +89,7 @@ def _is_promising(picture: StillPicture, best: Still, rotation: int, finder: Fin
         middle = Rect((GLANCE_FACE_PX - side) / 2, (GLANCE_FACE_PX - side) / 2, side, side)
         return any(face.score > best.score for face in finder.follow(turned, None, middle))
     turned = snapshot(picture, GLANCE_PX).rotated(rotation)
-    rough = finder.scan(turned, (0, 0, *turned.size), 2 * MIN_FACE)
+    rough = finder.scan(turned, (0, 0, *turned.size), 2 * MIN_FACE_PX)
     placed = (face for seen in rough for face in finder.follow(turned, None, seen.box))
     return any(face.score >= MIN_SCORE for face in placed)
 
@@ -97,7 +97,7 @@ def _is_promising(picture: StillPicture, best: Still, rotation: int, finder: Fin
 def _search(
     picture: StillPicture, rotation: int, finder: Finder, min_face: int | None, quick: bool
 ) -> Still:
-    picture, narrowest = picture.rotated(rotation), min_face or MIN_FACE
+    picture, narrowest = picture.rotated(rotation), min_face or MIN_FACE_PX
     sought, across = (max(narrowest, QUICK_FACE_PX), QUICK_TILE) if quick else (narrowest, TILE)
     tiles = _tiles(picture.size, max(sought, max(picture.size) / MOST_ACROSS), across)
     rough = [face for tile, smallest in tiles for face in finder.scan(picture, tile, smallest)]
@@ -117,4 +117,4 @@ def _tiles(size: tuple[int, int], smallest: float, across: int) -> Iterator[tupl
         for x, y in product(*starts):
             yield (round(x), round(y), min(side, size[0]), min(side, size[1])), smallest
         smallest *= OVERLAP / 1.5  # a face is taller than it is wide
-    yield (0, 0, *size), max(min(smallest, max(size) / LEAST_ACROSS), MIN_FACE)
+    yield (0, 0, *size), max(min(smallest, max(size) / LEAST_ACROSS), MIN_FACE_PX)

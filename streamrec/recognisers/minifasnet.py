@@ -18,7 +18,7 @@ from streamrec.stages.recogniser import Picture
 
 Weights = dict[str, NDArray[Any]]
 
-SIDE_PX, FACES_ACROSS = 80, 2.7  # of the crops that it was trained on
+SIDE_PX, CROP_FACES = 80, 2.7  # of the crops that it was trained on
 RESIDUAL_BLOCKS = {3: 4, 4: 6, 5: 2}  # in each stage, after the block that halves the picture
 LIVE = 1  # of the three classes
 
@@ -30,7 +30,7 @@ class MiniFasNet:
     def __call__(self, picture: Picture, face: Rect) -> float:
         """It takes the face's box, grown about its centre, then shrunk and shifted to fit."""
         across, down = picture.size
-        scale = min(FACES_ACROSS, across / face.width, down / face.height)
+        scale = min(CROP_FACES, across / face.width, down / face.height)
         width, height = round(face.width * scale), round(face.height * scale)
         x = min(max(round(face.centre.real - width / 2), 0), across - width)
         y = min(max(round(face.centre.imag - height / 2), 0), down - height)

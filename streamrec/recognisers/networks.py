@@ -17,7 +17,7 @@ from streamrec.stages.recogniser import Detection, Observation, Picture, stronge
 
 STRIDES_PX = (8, 16, 32)
 MIN_SCORE = 0.5
-MIN_FACE_PX, MAX_FACE_PX = 12, 200  # the widths at which the network finds faces reliably
+SMALLEST_FOUND_PX, LARGEST_FOUND_PX = 12, 200  # the widths of face that it finds reliably
 # Each new size of input costs OpenVINO 13 ms, and 2 MB for good. So scans come in only these.
 CANVASES_PX = (160, 160), (352, 224), (224, 352), (448, 448), (576, 352), (352, 576)
 SQUEEZE = 0.85  # a region may shrink by this much more, to fit one
@@ -46,13 +46,15 @@ class YuNet:
 
     def scan(self, picture: Picture, region: Box, smallest: float) -> list[Detection]:
         x, y, width, height = region
-        across, down = _canvas(width * MIN_FACE_PX / smallest, height * MIN_FACE_PX / smallest)
-        scale = min(across / width, down / height, 1.25 * MIN_FACE_PX / smallest)
+        across, down = _canvas(
+            width * SMALLEST_FOUND_PX / smallest, height * SMALLEST_FOUND_PX / smallest
+        )
+        scale = min(across / width, down / height, 1.25 * SMALLEST_FOUND_PX / smallest)
         padded = x, y, round(across / scale), round(down / scale)
         found = detect(self._wide, picture.cut(padded, (across, down)), padded)
         # A face that fills the region is too large for that pass, or lacks a margin in it.
         shorter = min(width, height)
-        if shorter * scale > MAX_FACE_PX or (width, height) == picture.size:
+        if shorter * scale > LARGEST_FOUND_PX or (width, height) == picture.size:
             whole = Rect(*region).square(WHOLE_SPAN)
             found += detect(self._narrow, picture.cut(whole, (PATCH_PX, PATCH_PX)), whole)
         return strongest(found)
@@ -76,7 +78,7 @@ class YuNet:
             picture.cut(region, (PATCH_PX, PATCH_PX)), turn, (PATCH_PX, PATCH_PX)
         )
         for level in strongest(detect(self._narrow, np.asarray(patch), region)):
-            if level.score > face.score and level.box.doubles(face.box):
+            if level.score > face.score and level.box.coincides(face.box):
                 centre = Rect(*region).centre
                 points = (level.landmarks @ [1, 1j] - centre) * cmath.rect(1, LEAN_GAIN * lean)
                 landmarks = np.column_stack([points.real + centre.real, points.imag + centre.imag])

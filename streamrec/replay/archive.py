@@ -28,12 +28,12 @@ class Footage:
     camera: Camera
 
 
-Source = Footage | Recording
+Input = Footage | Recording
 
 
 @dataclass(slots=True)
 class Archive:
-    sources: list[Source] = field(default_factory=list)
+    sources: list[Input] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on files that were skipped or cut off
 
 
@@ -79,7 +79,7 @@ def with_standard_input(given: Sequence[str]) -> Iterator[list[str]]:
             raise StreamrecError(str(error).replace(str(link), "standard input")) from None
 
 
-def settings_for(source: Source, config: Config) -> Config:
+def settings_for(source: Input, config: Config) -> Config:
     """A recording is played with the recogniser that made it, unless the user has chosen one."""
     own = source.recogniser if isinstance(source, Recording) else None
     if "recogniser" in config.model_fields_set or not own or own not in get_args(RecogniserName):
@@ -91,7 +91,7 @@ def playable_in(folder: Path) -> list[Path]:
     return sorted([*footage_in(folder), *folder.rglob(f"[!.]*{SUFFIX}")])
 
 
-def path_of(source: Source) -> Path | None:
+def path_of(source: Input) -> Path | None:
     """None for a live camera."""
     path = Path(source.camera.source) if isinstance(source, Footage) else source.path
     return path if os.path.isfile(path) else None  # noqa: PTH113 (a URL may be too long for a path)
@@ -108,7 +108,7 @@ def _add_folder(archive: Archive, folder: Path, config: Config, camera: str | No
         raise StreamrecError(f"{folder}: holds no video, photo or recording that can be played")
 
 
-def source_of(source: str, config: Config, as_camera: str | None = None) -> Source:
+def source_of(source: str, config: Config, as_camera: str | None = None) -> Input:
     if is_recording(Path(source)):
         if as_camera:
             raise StreamrecError(f"{source}: a recording has its own cameras. Leave out --camera.")

@@ -16,7 +16,7 @@ from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import HISTORY_KEYS, as_dict, reader
 from streamrec.protocol.events import Box, Scene
-from streamrec.replay.archive import Source
+from streamrec.replay.archive import Input
 from streamrec.replay.recorded import Span, spans
 from streamrec.replay.recording import Recording, is_recording
 
@@ -43,7 +43,7 @@ class Expectation:
         self._path = path
         self._events = list(_recorded(Recording(path)) if is_recording(path) else _lines(path))
 
-    def verify(self, sources: Sequence[Source], actual: list[Line]) -> str:
+    def verify(self, sources: Sequence[Input], actual: list[Line]) -> str:
         """Say what was compared, or raise with the differences."""
         scope = _Scope(self._spans(sources, actual))
         wanted, got = stories(_on_clock_of(actual, self._events)), stories(actual)
@@ -67,7 +67,7 @@ class Expectation:
             summary += f"; tracks that began before the recording, compared by name only: {count}"
         return summary
 
-    def _spans(self, sources: Sequence[Source], actual: list[Line]) -> dict[str, Span]:
+    def _spans(self, sources: Sequence[Input], actual: list[Line]) -> dict[str, Span]:
         """A live run saw more than its recording holds. An earlier replay did not."""
         replayed = actual and any(e.get("run") == actual[0]["run"] for e in self._events)
         match sources:

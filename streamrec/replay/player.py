@@ -20,7 +20,7 @@ from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import CameraChanged, Report, Scene
 from streamrec.protocol.messages import Crops
 from streamrec.replay import recorded
-from streamrec.replay.archive import Source, settings_for
+from streamrec.replay.archive import Input, settings_for
 from streamrec.replay.recording import Recording
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
@@ -33,15 +33,15 @@ LINGER_S = 30.0  # that a slow subscriber has, at the end, to take the rest
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class ReplayJob:
     """All that it takes to replay one source, in any process that can read it and the models."""
 
-    source: Source
+    source: Input
     config: Config
     people: tuple[Enrolled, ...]
 
 
-def prepare(sources: Sequence[Source], config: Config) -> list[Job]:
+def prepare(sources: Sequence[Input], config: Config) -> list[ReplayJob]:
     """The gallery is read here, so that all the jobs see it as it is now."""
     people: dict[str, tuple[Enrolled, ...]] = {}
     jobs = []
@@ -50,12 +50,12 @@ def prepare(sources: Sequence[Source], config: Config) -> list[Job]:
         if settings.recogniser not in people:
             recognisers.require(settings)
             people[settings.recogniser] = tuple(load_people(settings))
-        jobs.append(Job(source, settings, people[settings.recogniser]))
+        jobs.append(ReplayJob(source, settings, people[settings.recogniser]))
     return jobs
 
 
 def replay(
-    jobs: Sequence[Job], spread: Map | None = None, progress: Progress = unreported
+    jobs: Sequence[ReplayJob], spread: Map | None = None, progress: Progress = unreported
 ) -> Iterable[Iterable[Report]]:
     """The reports of each job, in order: as they come, or a job at a time from `spread`.
 
@@ -64,11 +64,11 @@ def replay(
     return spread(played, jobs) if spread else (play(job, progress) for job in jobs)
 
 
-def played(job: Job) -> list[Report]:
+def played(job: ReplayJob) -> list[Report]:
     return list(play(job, unreported))
 
 
-def play(job: Job, progress: Progress) -> Iterator[Report]:
+def play(job: ReplayJob, progress: Progress) -> Iterator[Report]:
     """What a daemon would publish, stamped with a run of its own."""
     source, pipeline = job.source, shared_pipeline(job.config)
     if isinstance(source, Recording):
@@ -82,7 +82,7 @@ def play(job: Job, progress: Progress) -> Iterator[Report]:
         yield from cast(list[Report], ledger.publish(report))
 
 
-def as_recorded(sources: Sequence[Source]) -> list[Iterable[Report]]:
+def as_recorded(sources: Sequence[Input]) -> list[Iterable[Report]]:
     """The reports that each recording's daemon published. It takes no gallery and no models."""
     recordings = [source for source in sources if isinstance(source, Recording)]
     if len(recordings) < len(sources):
@@ -90,7 +90,7 @@ def as_recorded(sources: Sequence[Source]) -> list[Iterable[Report]]:
     return [recorded.published(r.outline, Ledger(run_of(str(r.path)))) for r in recordings]
 
 
-def annotated(jobs: Sequence[Job], path: Path, progress: Progress) -> list[Report]:
+def annotated(jobs: Sequence[ReplayJob], path: Path, progress: Progress) -> list[Report]:
     """The reports of one video, once a copy with boxes and names has been written."""
     if len(jobs) != 1 or isinstance(source := jobs[0].source, Recording):
         raise StreamrecError("--annotate takes one video. A recording holds faces, but no frames.")
@@ -141,17 +141,17 @@ class Playout:
                 offset = time.monotonic() - report.time
             while self._paced and (wait := report.time + offset - time.monotonic()) > 0:
                 self._now = report.time - wait
-                self.attend()
+                self.serve_subscribers()
                 time.sleep(min(wait, POLL_S))
             if self._publisher:
                 self._publisher.publish(report)
             yield report
         self.finish()
 
-    def attend(self) -> None:
+    def serve_subscribers(self) -> None:
         """Send heartbeats. Call it between reports, or subscribers think that the replay died."""
         if self._publisher and self._subscribed:
-            self._publisher.attend(self._now)
+            self._publisher.serve_subscribers(self._now)
 
     def finish(self) -> None:
         if self._publisher and self._subscribed:

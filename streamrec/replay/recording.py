@@ -205,7 +205,7 @@ class Recording:
                     ) from None
 
 
-class Listener:
+class TapReader:
     """Subscribes at once; the daemon need not be running yet."""
 
     def __init__(self, config: Config, note: Callable[[str], None]) -> None:

@@ -22,7 +22,7 @@ from streamrec.pipeline.enrolment import Enrolment
 from streamrec.pipeline.identification import identify
 from streamrec.protocol.events import Identified, Left, Report, Score, Unknown
 from streamrec.replay.archive import playable_in, source_of
-from streamrec.replay.player import Job, play
+from streamrec.replay.player import ReplayJob, play
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.matcher import Matcher
 from streamrec.video.photos import is_photo, read_photo
@@ -123,7 +123,7 @@ def _hits_in(file: Path, query: Query, matcher: Matcher, progress: Progress) -> 
             if face.name == query.name and face.distance is not None:
                 yield Hit(str(file), 0.0, 0.0, face.distance)
     else:
-        job = Job(source_of(str(file), query.config), query.config, query.people)
+        job = ReplayJob(source_of(str(file), query.config), query.config, query.people)
         yield from sightings(query.name, str(file), play(job, progress))
 
 

@@ -161,7 +161,7 @@ class Capture:
             face.box
             for region, smallest, _ in searches
             for face in self._finder.scan(picture, region, smallest)
-            if self._watched.holds(face.box) and not any(face.box.doubles(k.box) for k in known)
+            if self._watched.holds(face.box) and not any(face.box.coincides(k.box) for k in known)
         ]
         # A scan sees a face at any scale; a second look at the right one places it better.
         placed = (face for box in fresh for face in self._finder.follow(picture, None, box))

@@ -37,7 +37,7 @@ class Sighting:
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class FoundFace:
     """One of the faces that a source shows."""
 
     box: Box  # where it came in
@@ -45,7 +45,7 @@ class Candidate:
     main: bool  # any other is a bystander's
 
 
-def faces_of_photo(looks: Iterable[Crops], size: tuple[int, int]) -> list[Candidate]:
+def faces_of_photo(looks: Iterable[Crops], size: tuple[int, int]) -> list[FoundFace]:
     """From left to right, each with the best of several looks at it."""
     best: dict[int, tuple[Box, View]] = {}
     for face in (face for crops in looks for face in crops.faces):
@@ -58,7 +58,7 @@ def faces_of_photo(looks: Iterable[Crops], size: tuple[int, int]) -> list[Candid
         factor = DOMINANCE if _is_portrait(Rect(*box), size) else GROUP_DOMINANCE
         return all(factor * other <= area for other in others)
 
-    return [Candidate(box, [Sighting(0.0, view)], is_main(box)) for box, view in faces]
+    return [FoundFace(box, [Sighting(0.0, view)], is_main(box)) for box, view in faces]
 
 
 def _is_portrait(face: Rect, size: tuple[int, int]) -> bool:
@@ -100,7 +100,7 @@ class FaceCollector:
                 if len(person.sightings) > 8 * MAX_VIEWS:
                     person.sightings = varied(person.sightings, 2 * MAX_VIEWS)
 
-    def faces(self) -> list[Candidate]:
+    def faces(self) -> list[FoundFace]:
         """From left to right."""
         people = self._people()
         faces_by_frame = Counter(time for person in people for time in person.areas)
@@ -108,7 +108,7 @@ class FaceCollector:
         factor = GROUP_DOMINANCE if is_group else DOMINANCE
         dominated = all(factor * p.prominence <= people[0].prominence for p in people[1:])
         return [
-            Candidate(person.box, varied(person.sightings), dominated and person is people[0])
+            FoundFace(person.box, varied(person.sightings), dominated and person is people[0])
             for person in sorted(people, key=lambda person: person.box)
         ]
 

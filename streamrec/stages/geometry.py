@@ -60,7 +60,7 @@ class Rect(NamedTuple):
         x, y, width, height = self.intersection(Rect(0, 0, *size))
         return int(x), int(y), max(int(width), 1), max(int(height), 1)
 
-    def doubles(self, other: "Rect") -> bool:
+    def coincides(self, other: "Rect") -> bool:
         """Whether the two overlap so much that they must show the same face."""
         return self.intersection(other).area > 0.55 * min(self.area, other.area)
 

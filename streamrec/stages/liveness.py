@@ -53,7 +53,7 @@ PLAIN_VIEWS, PLAIN_SUM = 5, 0.05  # so many clear views that sum to less are eno
 REVIVING_SUM = 2.0  # that a picture must reach
 MAX_SCORE = PASS_SUM / 2  # so that one view never decides
 BLURRED_SCORE = 0.15  # low enough that a picture which is raised quickly has time to come to rest
-MIN_FACE_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.75
+MIN_JUDGED_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.75
 
 
 class LivenessCheck:
@@ -210,7 +210,7 @@ class AppearanceTest:
 
     def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
         face = features(view.crop, view.landmarks)
-        faint = box.width < MIN_FACE_PX or face.mean() < MIN_BRIGHTNESS
+        faint = box.width < MIN_JUDGED_PX or face.mean() < MIN_BRIGHTNESS
         if faint or _colour(picture, box) < MIN_COLOUR:
             return 0, MAX_SCORE
         score = min(self._score(picture, box), MAX_SCORE)

@@ -12,7 +12,7 @@ from streamrec.stages.geometry import Rect, shrink
 from streamrec.stages.recogniser import Frame
 
 GRID_CELLS = 256  # along each side of the map of zones and masks
-MIN_FACE = 14  # a narrower face cannot be told from noise
+MIN_FACE_PX = 14  # a narrower face cannot be told from noise
 
 MOTION_CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
 CONTRAST_LEVELS = 10  # grey levels by which a cell must change; less in a dark scene
@@ -32,7 +32,7 @@ class WatchedArea:
 
     def __init__(self, camera: Camera, size: tuple[int, int]) -> None:
         self.size = size
-        self.smallest = camera.min_face or MIN_FACE
+        self.smallest = camera.min_face or MIN_FACE_PX
         self.grid = np.full((GRID_CELLS, GRID_CELLS), 0 if camera.zones else 255, np.uint8)
         self._paint(camera.zones, 255)
         self._paint(camera.masks, 0)

@@ -46,7 +46,7 @@ def strongest(found: list[Detection]) -> list[Detection]:
     """One detection for each face."""
     kept: list[Detection] = []
     for face in sorted(found, key=lambda face: -face.score):
-        if not any(face.box.doubles(other.box) for other in kept):
+        if not any(face.box.coincides(other.box) for other in kept):
             kept.append(face)
     return kept
 

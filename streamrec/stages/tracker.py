@@ -80,7 +80,7 @@ class Tracklet:
         cost = math.hypot(shift / reach, growth / (MAX_LOG_GROWTH * (1 + elapsed / KEEP_LOST_S)))
         cost += 0.2 * self.lost
         # A half-hidden face gives a box that upsets both the size and the velocity.
-        return min(cost, 0.99) if face.box.doubles(self.face.box) and growth < 1 else cost
+        return min(cost, 0.99) if face.box.coincides(self.face.box) and growth < 1 else cost
 
     def _deviation(self, face: Detection, time: float) -> tuple[float, float]:
         """How far the face is from where it was expected, and how different in size."""

@@ -17,7 +17,7 @@ from streamrec.video.reader import (
     Arrival,
     Clock,
     Connection,
-    Ending,
+    EndOfStream,
     HeldPackets,
     Outage,
     Reader,
@@ -41,7 +41,7 @@ HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 # A connection is blind while its packets give no picture.
 BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
 KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
-KEY_WAIT_S = 120.0  # then it is opened again, which does a healthy camera no harm
+REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
 AWAITS_KEY_FRAME = "waiting for a key frame. Set the camera to send one every few seconds"
 SAMPLE_WAIT_S = 10.0
@@ -109,14 +109,14 @@ class Feed:
         return frames[-1] if frames and wants_key else None
 
     def _handle(
-        self, item: Arrival | Ending | Outage | Exception, idle: bool
+        self, item: Arrival | EndOfStream | Outage | Exception, idle: bool
     ) -> Iterator[Frame | CameraChanged]:
         self._last_item = time.monotonic()
         match item:
             case Arrival():
                 self.received += 1
                 yield from self._play(item, idle)
-            case Ending():
+            case EndOfStream():
                 self._open = False
                 yield from self._fresh(item.decoder.flush(), self._last_item)
                 item.seen.set()
@@ -200,7 +200,7 @@ class Feed:
         blind, awaiting = now - connection.blind_since, f"{stream.name}: {AWAITS_KEY_FRAME}"
         if synced and connection.gave_picture and blind > BROKEN_S:
             connection.fault = f"{stream.name}: its video can no longer be decoded"
-        elif blind > KEY_WAIT_S:
+        elif blind > REOPEN_WITHOUT_KEY_S:
             connection.fault = awaiting
         elif blind > KEY_NOTICE_S:
             yield from self._set_state(False, awaiting, time.time())

@@ -19,7 +19,7 @@ SKETCH_PX = 64, 48
 FLAT_LEVELS = 2.0  # fainter detail is noise, so two blank pictures are alike
 MAX_DETAIL_LEVELS = 12.0  # stronger counts no more, or a caption could outweigh the scene
 SAME_SCENE = 0.6  # of likeness
-CLEARLY_BETTER = 0.05  # by which another framing must beat the usual one
+FRAMING_MARGIN = 0.05  # by which another framing must beat the usual one
 
 WHOLE = Rect(0, 0, 1, 1)
 
@@ -56,8 +56,8 @@ def main_part(main: Picture, sub: Picture) -> Rect:
     between_bars, middle = _centred(wider, 1), _centred(1, wider)
     whole_main, whole_sub = _sketch(main, WHOLE), _sketch(sub, WHOLE)
     squeezed = _likeness(whole_main, whole_sub)
-    barred = _likeness(whole_main, _sketch(sub, between_bars)) - CLEARLY_BETTER
-    cropped = _likeness(_sketch(main, middle), whole_sub) - CLEARLY_BETTER
+    barred = _likeness(whole_main, _sketch(sub, between_bars)) - FRAMING_MARGIN
+    cropped = _likeness(_sketch(main, middle), whole_sub) - FRAMING_MARGIN
     if max(squeezed, barred, cropped) < SAME_SCENE:
         raise OtherScene("does not show the same scene as the main stream")
     if cropped > max(squeezed, barred):

@@ -21,7 +21,7 @@ MAX_PIXEL_SHARE = 0.6  # of the main stream's; a larger stream saves too little
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class StreamSample:
     pictures: list[Picture]
     codec: str
     is_slow: bool
@@ -36,7 +36,7 @@ class Sample:
         return width * height
 
 
-def try_pair(camera: Camera, url: str) -> tuple[Sample, Sample]:
+def try_pair(camera: Camera, url: str) -> tuple[StreamSample, StreamSample]:
     """The main stream and the sub-stream, watched together. Raises if that is of no use."""
     small = sub_camera(camera, url)
     Stream(small).close()  # most guesses end here, and do not trouble the main stream
@@ -57,7 +57,7 @@ def try_pair(camera: Camera, url: str) -> tuple[Sample, Sample]:
     raise StreamrecError(f"it {problems[0]}")
 
 
-def find_pair(camera: Camera) -> tuple[Guess, Sample, Sample] | None:
+def find_pair(camera: Camera) -> tuple[Guess, StreamSample, StreamSample] | None:
     for guess in guesses(camera.source):
         try:
             return guess, *try_pair(camera, guess.url)
@@ -68,7 +68,7 @@ def find_pair(camera: Camera) -> tuple[Guess, Sample, Sample] | None:
     return None
 
 
-def _sample(camera: Camera) -> Sample:
+def _sample(camera: Camera) -> StreamSample:
     feed, pictures, cpu = Feed("camera", camera), [], 0.0
     times: list[float] = []
     for frame, cost in _costed(feed.sample(SAMPLE_S)):
@@ -76,7 +76,9 @@ def _sample(camera: Camera) -> Sample:
             pictures.append(frame.picture)
         cpu += cost if times else 0  # the first frame's includes the start
         times.append(frame.time)
-    return Sample(pictures, feed.codec, feed.is_slow, cpu / max(times[-1] - times[0], COMPARE_S))
+    return StreamSample(
+        pictures, feed.codec, feed.is_slow, cpu / max(times[-1] - times[0], COMPARE_S)
+    )
 
 
 def _costed(frames: Iterator[Frame]) -> Iterator[tuple[Frame, float]]:

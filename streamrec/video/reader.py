@@ -20,7 +20,7 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
 LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
 STEADY_S = 10.0  # of video, after which the next failure counts as the first
 MAX_QUEUED_PACKETS = 500
-AVERAGED_GAPS, MAX_GAP_S = 8, 2.0  # between packets; a longer one is an outage
+AVERAGED_GAPS, MAX_PACKET_GAP_S = 8, 2.0  # between packets; a longer one is an outage
 
 MAX_HELD_S, MAX_HELD_BYTES = 10.0, 16_000_000  # older packets are decoded, to make room
 KEYLESS_S = 60.0  # with no key frame for this long, holding packets only delays their decoding
@@ -120,7 +120,7 @@ class HeldPackets:
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class EndOfStream:
     """The stream stays open until `seen` is set, since its decoder may still be at work."""
 
     decoder: Decoder
@@ -135,7 +135,7 @@ class Outage:
 class Reader(threading.Thread):
     def __init__(self, camera: Camera, every_frame: bool = False) -> None:
         super().__init__(daemon=True)
-        self.queue: SimpleQueue[Arrival | Ending | Outage | Exception] = SimpleQueue()
+        self.queue: SimpleQueue[Arrival | EndOfStream | Outage | Exception] = SimpleQueue()
         self.latest = self.latest_key = -math.inf  # when the newest packet and key frame arrived
         self.usual_gap = 0.0  # seconds between packets
         self.stopping = threading.Event()
@@ -172,7 +172,7 @@ class Reader(threading.Thread):
                 # HLS is live, but comes seconds at a time.
                 pace = Pace() if recorded or stream.video.container.format.name == "hls" else None
                 connection = Connection(stream, Decoder(stream, self._every_frame))
-                ending = Ending(connection.decoder)
+                ending = EndOfStream(connection.decoder)
                 try:
                     self._read(connection, pace)
                 finally:
@@ -206,7 +206,7 @@ class Reader(threading.Thread):
         # FFmpeg holds a packet back until the next one begins, or until the read times out.
         after_timeout = now - self.latest >= READ_TIMEOUT_S and connection.gave_picture
         if self._packets:
-            gap = min(now - self.latest, MAX_GAP_S)
+            gap = min(now - self.latest, MAX_PACKET_GAP_S)
             self.usual_gap += (gap - self.usual_gap) / min(self._packets + 1, AVERAGED_GAPS)
         self.latest = now
         if packet.is_keyframe:

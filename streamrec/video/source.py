@@ -59,7 +59,7 @@ class Unsupported(StreamrecError):
 
 
 @dataclass(frozen=True, slots=True)
-class _Way:
+class _OpenMethod:
     options: dict[str, str]
     format: str | None = None
 
@@ -79,7 +79,7 @@ class Source:
         self._is_device = not self._scheme and Path(camera.source).is_char_device()
         self.is_file = not self._scheme and not self._is_device
         self.sends_pictures = False  # one by one over HTTP, with no times
-        self._chosen = camera.source, _Way({})
+        self._chosen = camera.source, _OpenMethod({})
 
     def open(self) -> InputContainer:
         faults: dict[str, StreamrecError] = {}  # by URL
@@ -139,26 +139,26 @@ class Source:
             return Unsupported(cause)
         return (error.errno == errno.EIO and tls.refusal(self._camera)) or StreamrecError(cause)
 
-    def _ways(self) -> list[_Way]:
+    def _ways(self) -> list[_OpenMethod]:
         if self._is_device:
             return _webcam_ways(self._camera)
         if self.is_file:
-            return [_Way(_ALWAYS)]
+            return [_OpenMethod(_ALWAYS)]
         # FFmpeg would send even a camera on the local network through a proxy.
         os.environ.pop("http_proxy", None)
         network = _NETWORK | tls.options(self._camera)
         match self._scheme:
             case "rtsp" | "rtsps":
-                tcp = _Way(network | {"rtsp_transport": "tcp"})
-                udp = _Way(network | _UDP | {"rtsp_transport": "udp+udp_multicast"})
+                tcp = _OpenMethod(network | {"rtsp_transport": "tcp"})
+                udp = _OpenMethod(network | _UDP | {"rtsp_transport": "udp+udp_multicast"})
                 return [tcp, udp] if self._scheme == "rtsp" else [tcp]
             case "https" if ".m3u8" in self._camera.source:
-                return [_Way(network | {"http_persistent": "0"}, "hls")]
+                return [_OpenMethod(network | {"http_persistent": "0"}, "hls")]
             case "http" | "https":
-                return [_Way(network | _HTTP), _Way(network, "mjpeg")]
+                return [_OpenMethod(network | _HTTP), _OpenMethod(network, "mjpeg")]
             case "udp" | "rtp":
-                return [_Way(network | _UDP)]
-        return [_Way(network)]
+                return [_OpenMethod(network | _UDP)]
+        return [_OpenMethod(network)]
 
     def _open_with_decoder(self) -> InputContainer:
         hardware = self._camera.hardware_decoder
@@ -223,12 +223,12 @@ def _hardware_decoders() -> list[str]:
     return sorted({config.device_type.name for config in configs})
 
 
-def _webcam_ways(camera: Camera) -> list[_Way]:
+def _webcam_ways(camera: Camera) -> list[_OpenMethod]:
     """MJPEG comes first, since USB carries raw frames only when they are small or few."""
     wanted = {"video_size": camera.size, "framerate": camera.fps}
     options = {key: str(value) for key, value in wanted.items() if value}
-    formatted = _Way(options | {"input_format": camera.format or "mjpeg"}, "v4l2")
-    return [formatted] if camera.format else [formatted, _Way(options, "v4l2")]
+    formatted = _OpenMethod(options | {"input_format": camera.format or "mjpeg"}, "v4l2")
+    return [formatted] if camera.format else [formatted, _OpenMethod(options, "v4l2")]
 
 
 def _download(options: dict[str, str], url: str, _: int, own: dict[str, str]) -> BytesIO:

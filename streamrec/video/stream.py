@@ -19,7 +19,7 @@ from streamrec.video.pictures import VideoPicture, display_matrix
 from streamrec.video.source import Source
 
 MAX_PIXELS = 8192 * 4352
-USUAL_FPS, MAX_FPS = 25, 500  # a stream that states none gives its clock's rate
+USUAL_FPS, MAX_STATED_FPS = 25, 500  # a stream that states none gives its clock's rate
 # Timestamps that step further than these come from a new clock.
 STEP_BACK_S, LEAP_S = 0.5, 10.0
 MAX_FRAMELESS_PACKETS = 30  # more than a decoder keeps back, or is told to skip
@@ -70,7 +70,7 @@ class Stream:
         self._untimed = self._container.format.name in _UNTIMED or self._source.sends_pictures
         stated = self._untimed and codec.framerate
         rate = float(stated or best.guessed_rate or USUAL_FPS)
-        self.period = 1 / (rate if rate <= MAX_FPS else USUAL_FPS)
+        self.period = 1 / (rate if rate <= MAX_STATED_FPS else USUAL_FPS)
         self._start, self._tick = best.start_time or 0, float(best.time_base or 1)
         self._file = FileReader(self._container, Path(camera.source)) if self.is_file else None
         self._shift = 0  # ticks that join the source's present clock to its first

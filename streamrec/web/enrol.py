@@ -23,8 +23,8 @@ from streamrec.config import Config
 from streamrec.stages.enrolment import Sighting, varied
 from streamrec.web.forms import (
     NO_PICTURE,
+    EnrolJob,
     EnrolRequest,
-    Job,
     ManyRequest,
     MergeRequest,
     checked,
@@ -78,7 +78,7 @@ class Enrolling:
     @asynccontextmanager
     async def _job(
         self, request: web.Request, kind: type[EnrolRequest | ManyRequest | MergeRequest]
-    ) -> AsyncIterator[Job]:
+    ) -> AsyncIterator[EnrolJob]:
         async with self._turn:
             with ExitStack() as files:
                 if request.content_type == "multipart/form-data":
@@ -87,7 +87,7 @@ class Enrolling:
                     fields, uploads = await read_json(request), []
                 private = Endpoints(self._config).folder
                 links = Path(files.enter_context(tempfile.TemporaryDirectory(dir=private)))
-                yield Job(self._config, checked(kind, fields), links, uploads)
+                yield EnrolJob(self._config, checked(kind, fields), links, uploads)
 
     async def _collect_views(self, track: str) -> list[Sighting]:
         """None if memory has none, but the history may."""
@@ -121,7 +121,7 @@ def _response(answer: dict[str, Any], success: int) -> web.Response:
     return web.json_response(answer, status=failure if "error" in answer else success)
 
 
-async def _run_enroller(job: Job) -> Any:
+async def _run_enroller(job: EnrolJob) -> Any:
     command = sys.executable, "-P", "-m", "streamrec.web.enroller"
     descriptors = [upload.descriptor for upload in job.uploads]
     # In a session of its own, it is spared the terminal's Ctrl-C, and ends when we say so.

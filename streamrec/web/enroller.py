@@ -20,7 +20,7 @@ from streamrec.gallery.enrol import Draft, Found, KnownFace, NeedsForce, own, sp
 from streamrec.gallery.fit import best_view, load_view
 from streamrec.history import Filter, History, NotRemembered
 from streamrec.pipeline import Pipeline, bulk, past
-from streamrec.pipeline.choosing import Source, UnclearFace
+from streamrec.pipeline.choosing import SourceFaces, UnclearFace
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.video.photos import holds_photo
 from streamrec.video.source import ANY_METADATA
@@ -28,8 +28,8 @@ from streamrec.web.faces import jpeg_text
 from streamrec.web.forms import (
     NO_PICTURE,
     NOT_ENROLLED,
+    EnrolJob,
     EnrolRequest,
-    Job,
     ManyRequest,
     MergeRequest,
     Upload,
@@ -45,7 +45,7 @@ VIDEOS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,h264,hevc,mjpeg
 
 
 def main() -> None:
-    job: Job = pickle.load(sys.stdin.buffer)
+    job: EnrolJob = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(10)  # the cameras come first
     try:
@@ -67,9 +67,9 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _enrol(job: Job, form: EnrolRequest) -> Answer:
+def _enrol(job: EnrolJob, form: EnrolRequest) -> Answer:
     enrolment = Enrolment(Pipeline(config=job.config), form.face, form.negative, form.force)
-    files: dict[Source, int] = {}
+    files: dict[SourceFaces, int] = {}
     for place, (upload, face) in enumerate(zip_longest(job.uploads, form.faces)):
         if face != 0 and (source := _add_upload(job, enrolment, upload)):
             files[source] = place
@@ -95,7 +95,7 @@ def _enrol(job: Job, form: EnrolRequest) -> Answer:
     return answer
 
 
-def _enrol_many(job: Job, form: ManyRequest) -> Answer:
+def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
     pipeline = Pipeline(config=job.config)
 
     def read(name: str) -> bulk.Attempt:
@@ -115,21 +115,21 @@ def _enrol_many(job: Job, form: ManyRequest) -> Answer:
     return {"people": people}
 
 
-def _merge(job: Job, form: MergeRequest) -> Answer:
+def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     with Gallery(job.config.gallery) as gallery:
         heir = gallery.person(into := spelling(gallery, form.into))
     Pipeline(config=job.config).merge(_name_of(job, job.person), into, force=form.force)
     return {"id": heir, "name": into}
 
 
-def _name_of(job: Job, person: int) -> str:
+def _name_of(job: EnrolJob, person: int) -> str:
     with Gallery(job.config.gallery, missing_ok=True) as gallery:
         if not (found := gallery.revisions().get(person)):
             raise NotRemembered(NOT_ENROLLED)
     return found[0]
 
 
-def _past_face(job: Job, form: EnrolRequest) -> past.PastFace:
+def _past_face(job: EnrolJob, form: EnrolRequest) -> past.PastFace:
     """Memory has more and better views of a track than the history, if it has any."""
     if not form.track:
         return past.look_up(job.config, form.visit, form.stranger)
@@ -143,7 +143,7 @@ def _past_face(job: Job, form: EnrolRequest) -> past.PastFace:
     return past.PastFace(views, face.visits)
 
 
-def _report(job: Job, enrolment: Enrolment, done: Draft | None, note: str) -> Answer:
+def _report(job: EnrolJob, enrolment: Enrolment, done: Draft | None, note: str) -> Answer:
     answer: Answer = {
         "id": None,
         "name": None,
@@ -164,12 +164,12 @@ def _picture(found: Found) -> Answer:
     return {"source": found.label, "jpeg": jpeg_text(load_view(best_view([found.clip])))}
 
 
-def _faces_to_choose(source: Source, place: int | None) -> Answer:
+def _faces_to_choose(source: SourceFaces, place: int | None) -> Answer:
     best = (max((s.view for s in face.sightings), key=lambda v: v.quality) for face in source.faces)
     return {"file": place, "source": source.label, "faces": [*map(jpeg_text, best)]}
 
 
-def _whose_views(job: Job, enrolment: Enrolment, wrong: str, name: str | None) -> Answer:
+def _whose_views(job: EnrolJob, enrolment: Enrolment, wrong: str, name: str | None) -> Answer:
     """A correction may take views from someone, so the user is shown them first."""
     with Gallery(job.config.gallery) as gallery:
         wrong, name = two_names(gallery, wrong, name)
@@ -190,7 +190,7 @@ def _failure(error: StreamrecError) -> Answer:
     return {"error": str(error), "code": code, **known}
 
 
-def _add_upload(job: Job, enrolment: Enrolment, upload: Upload) -> Source | None:
+def _add_upload(job: EnrolJob, enrolment: Enrolment, upload: Upload) -> SourceFaces | None:
     try:
         return enrolment.add_camera(_as_camera(job, upload), upload.name)
     except StreamrecError as error:
@@ -198,7 +198,7 @@ def _add_upload(job: Job, enrolment: Enrolment, upload: Upload) -> Source | None
         return None
 
 
-def _as_camera(job: Job, upload: Upload) -> Camera:
+def _as_camera(job: EnrolJob, upload: Upload) -> Camera:
     file = Path(f"/proc/self/fd/{upload.descriptor}")
     link = job.links / f"{upload.descriptor}{'.jpg' if holds_photo(file) else ''}"
     link.symlink_to(file)  # the pipeline tells a photo by its suffix

@@ -25,7 +25,7 @@ class Faces:
         self._unpaired: dict[tuple[str, int], tuple[float, Crops | Scene]] = {}
         self._tracks: dict[str, list[Sighting]] = {}
 
-    def hear(self, message: Crops | Scene, now: float) -> None:
+    def handle(self, message: Crops | Scene, now: float) -> None:
         frame = message.camera, message.frame
         match message, self._unpaired.pop(frame, (now, None))[1]:
             case (Crops() as crops, Scene() as scene) | (Scene() as scene, Crops() as crops):

@@ -81,7 +81,7 @@ class Upload:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class EnrolJob:
     """What is done in a process of its own."""
 
     config: Config

@@ -31,7 +31,7 @@ class _Renaming(Section):
     name: Name
 
 
-class People:
+class PeopleRoutes:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._removed: dict[tuple[int, int], Clip] = {}  # by person and view

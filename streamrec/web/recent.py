@@ -18,7 +18,7 @@ from streamrec.stages.media import unpack
 from streamrec.web.faces import Faces
 from streamrec.web.visits import Visits
 
-CATCH_UP_S = 5.0  # for which events are left in their queue: waking costs more than reading
+IDLE_POLL_S = 5.0  # for which events are left in their queue: waking costs more than reading
 LINGER_S = 60.0  # for which crops outlast the last viewer, who may only have switched tabs
 
 _TYPES = "appeared", "identified", "unknown", "left", "score", "heartbeat"
@@ -43,14 +43,14 @@ class RecentActivity:
     async def keep_visits(self) -> None:
         while True:
             await self.catch_up()
-            await asyncio.sleep(CATCH_UP_S)
+            await asyncio.sleep(IDLE_POLL_S)
 
     async def keep_faces(self) -> None:
         while await self._wanted.wait():
             with LiveFeed(self._config, [TOPICS["crops"]]) as feed:
                 while self._viewers:
                     for message in await feed.take():
-                        self.faces.hear(message, time.monotonic())
+                        self.faces.handle(message, time.monotonic())
                     self.faces.expire(time.monotonic())
             self._wanted.clear()
 
@@ -71,7 +71,7 @@ class RecentActivity:
                 await self._follow_gallery()
             pictured = set()
             while item := self._events.receive(0):
-                self.visits.hear(item)
+                self.visits.handle(item)
                 if isinstance(item, Verdict | Left):
                     pictured.add(item.track)
             for track in pictured:

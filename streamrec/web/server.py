@@ -18,7 +18,7 @@ from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.enrol import Enrolling
 from streamrec.web.past import Past
-from streamrec.web.people import People
+from streamrec.web.people import PeopleRoutes
 from streamrec.web.recent import RecentActivity
 from streamrec.web.recognise import Recognising
 from streamrec.web.watching import Watching
@@ -75,7 +75,7 @@ def _application(config: Config, settings: Web, recent: RecentActivity) -> web.A
     for part in (
         Watching(config, recent, token),
         Past(config, recent),
-        People(config),
+        PeopleRoutes(config),
         Enrolling(config, recent),
     ):
         app.add_routes(part.routes())

@@ -92,7 +92,7 @@ class Visits:
         if (media.views or media.snapshot) and (visit := self._find(media.track)):
             visit.media = media
 
-    def hear(self, item: Item) -> None:
+    def handle(self, item: Item) -> None:
         match item:
             case Appeared(track=track):
                 self._open.setdefault(track, _Visit(track, item.camera, item.time, item.visit))

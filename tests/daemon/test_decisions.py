@@ -8,7 +8,7 @@ import pytest
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.daemon.roles import chosen_stages
-from streamrec.daemon.supervision import Supervision, Wires
+from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Appeared, CameraChanged
 from streamrec.protocol.monitoring import Health
@@ -46,9 +46,9 @@ class World:
         self.now, self.processes, self.events, self.says = 0.0, {}, [], says or {}
         self.launches, self.cannot_fork = [], False
         config, self.ledger = Config(**KEYS), Ledger("run")
-        wires = Wires(self._launch, self.events.extend, lambda: None, lambda: self.now)
+        effects = Effects(self._launch, self.events.extend, lambda: None, lambda: self.now)
         stages = chosen_stages(config, roles)
-        self.supervision = Supervision(stages, Endpoints(config), self.ledger, wires)
+        self.supervision = Supervision(stages, Endpoints(config), self.ledger, effects)
         self.supervision.start(config, self.now)
         self.run(0.5)
 
@@ -63,7 +63,7 @@ class World:
         return next(slot for slot in self.supervision.pool.slots if slot.job.label == label)
 
     def tell(self, label, message):
-        self.supervision.hear(self.slot(label), message, self.now)
+        self.supervision.handle(self.slot(label), message, self.now)
 
     def run(self, seconds):
         for _ in range(round(2 * seconds)):

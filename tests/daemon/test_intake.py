@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 import pytest
 
-from streamrec.daemon.intake import SILENCE_S, Backlog, Intake, Silence
+from streamrec.daemon.intake import SILENCE_S, FrameQueue, Intake, Silence
 from streamrec.daemon.matcher import LiveMatcher, follow
 from streamrec.dynamics import fit
 from streamrec.gallery.watcher import GalleryUpdate
@@ -120,7 +120,7 @@ def test_frames_that_were_long_on_their_way_are_dropped_only_by_a_shared_clock(
 
 
 def test_a_backlog_drops_old_frames_but_nothing_that_ends_a_track():
-    backlog, endings = Backlog(), [Crops("desk", 0, ()), _state(1, up=False)]
+    backlog, endings = FrameQueue(), [Crops("desk", 0, ()), _state(1, up=False)]
     for ending in endings:
         backlog.add([Crops("door", 0, FACES), Crops("desk", 0, FACES), ending], now=0)
     assert [(backlog.drop_stale(now=5), backlog.take()) for _ in endings] == [
@@ -130,26 +130,26 @@ def test_a_backlog_drops_old_frames_but_nothing_that_ends_a_track():
 
 
 def test_a_backlog_drops_nothing_that_has_just_arrived_however_old_it_claims_to_be():
-    backlog = Backlog()
+    backlog = FrameQueue()
     backlog.add([Crops("door", 0, FACES)] * 3, now=1e9)
     assert backlog.drop_stale(now=1e9) == 0
 
 
 def test_a_silent_camera_goes_down_once_and_by_its_own_clock():
     silence = Silence(Crops)
-    silence.hear(Crops("door", 1000, FACES), now=0)
+    silence.handle(Crops("door", 1000, FACES), now=0)
     assert silence.overdue(SILENCE_S - 1) == []
     ended, down = silence.overdue(10)
     assert ended == Crops("door", 1010, ())
     assert (down.up, down.time) == (False, 1010)
     assert silence.overdue(20) == []
-    assert silence.hear(ended, now=21) == [ended]
-    back, frame = silence.hear(Crops("door", 1030, FACES), now=30)
+    assert silence.handle(ended, now=21) == [ended]
+    back, frame = silence.handle(Crops("door", 1030, FACES), now=30)
     assert (back.up, back.time) == (True, frame.time)
 
 
 def test_tracks_end_even_if_the_message_that_ended_them_was_lost():
     silence = Silence(Crops)
-    silence.hear(Crops("door", 0, FACES), now=0)
-    silence.hear(_state(9), now=9)
+    silence.handle(Crops("door", 0, FACES), now=0)
+    silence.handle(_state(9), now=9)
     assert silence.overdue(10) == [Crops("door", 10, ())]

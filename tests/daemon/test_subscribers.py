@@ -36,7 +36,7 @@ def _visit(publisher, number):
 
 def _joined(publisher, *arguments):
     listener = Listener(*arguments)
-    until(lambda: publisher.attend(0) or listener.all("connection"))
+    until(lambda: publisher.serve_subscribers(0) or listener.all("connection"))
     return listener
 
 

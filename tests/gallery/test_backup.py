@@ -58,7 +58,7 @@ def test_an_export_of_one_person_holds_nothing_of_the_others(tmp_path, both):
 
 
 def test_an_export_during_an_enrolment_has_what_was_committed(tmp_path, gallery):
-    with Gallery(gallery) as busy, busy.together():
+    with Gallery(gallery) as busy, busy.transaction():
         busy.add("Half", busy.clips(busy.person("Carl"))[:1])
         export(gallery, tmp_path / "backup.db")
     assert list(views(tmp_path / "backup.db")) == ["Carl"]

@@ -119,7 +119,7 @@ import os, pathlib
 from streamrec.gallery import Gallery
 from tests.gallery.test_store import clip
 store = Gallery(pathlib.Path({str(gallery)!r}))
-with store.together():
+with store.transaction():
     store.add("Bea", [clip(1, views=500)])
     os.kill(os.getpid(), 9)
 """

@@ -25,9 +25,9 @@ class Client:
     def __init__(self, rig, after, is_deaf=lambda: False):
         self.rig, self.got, self.is_deaf = rig, [], is_deaf
         self.resumption = Resumption(STORED_TYPES, after)
-        rig.listeners.append(self.hear)
+        rig.listeners.append(self.handle)
 
-    def hear(self, message):
+    def handle(self, message):
         if not self.is_deaf():
             self.got += [i for i in self.resumption.heard(message) if i.type != "connection"]
 

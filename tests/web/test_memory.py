@@ -47,7 +47,7 @@ def visits():
     visits = Visits()
     visits.follow({1: "Ada", 2: "Bo"})
     for item in beat(a="Ada", s=None), score("a", "Ada"), score("s", "Ada"), beat(b="Bo"):
-        visits.hear(item)
+        visits.handle(item)
     return visits
 
 
@@ -57,20 +57,20 @@ def test_heartbeats_make_up_for_missed_events(visits):
 
 
 def test_a_visit_ends_when_its_face_was_last_seen(visits):
-    visits.hear(Left(**about("b", 9.0), name="Bo", first_seen=1.0, last_seen=7.5))
+    visits.handle(Left(**about("b", 9.0), name="Bo", first_seen=1.0, last_seen=7.5))
     assert visits.describe("b")["end"] == 7.5
 
 
 def test_visits_follow_a_rename_before_the_matcher_does(visits):
     visits.follow({1: "Eve", 2: "Al"})
-    visits.hear(beat(b="Bo"))
+    visits.handle(beat(b="Bo"))
     assert summary(visits) == {"a": ("Eve", ["Eve"]), "s": (None, ["Eve"]), "b": ("Al", [])}
 
 
 def test_nothing_is_remembered_of_someone_forgotten(visits):
     assert sorted(visits.follow({})) == ["a", "b"]
-    visits.hear(beat(b="Bo"))
-    visits.hear(score("b", "Bo"))
+    visits.handle(beat(b="Bo"))
+    visits.handle(score("b", "Bo"))
     assert summary(visits) == {"s": (None, []), "b": (None, [])}
 
 
@@ -82,13 +82,13 @@ def test_another_gallery_does_not_put_its_names_on_old_visits(visits):
 def test_a_correction_stands_whether_the_visit_has_ended_or_not(visits):
     visits.correct("s", 2)
     visits.correct("b", None)
-    visits.hear(beat(b="Bo"))
+    visits.handle(beat(b="Bo"))
     assert [visits.name_of(track) for track in "asb"] == ["Ada", "Bo", None]
 
 
 def test_the_visits_of_a_merged_entry_go_to_its_heir(visits):
     assert visits.follow({1: "Ada"}, merged={2: 1}) == []
-    visits.hear(beat(b="Bo"))
+    visits.handle(beat(b="Bo"))
     assert visits.name_of("b") == "Ada"
 
 
@@ -116,15 +116,15 @@ def test_visits_in_memory_are_filtered_as_those_in_the_history(visits, wanted, t
 
 def test_only_the_last_visits_are_kept(visits):
     for number in range(2 * MAX_ENDED):
-        visits.hear(Appeared(**about(str(number))))
-        visits.hear(Left(**about(str(number)), name=None))
+        visits.handle(Appeared(**about(str(number))))
+        visits.handle(Left(**about(str(number)), name=None))
     kept = [visit["track"] for visit in visits.recent(Filter())]
     assert kept == ["b", *map(str, range(2 * MAX_ENDED - 1, MAX_ENDED - 1, -1))]
 
 
 def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(visits):
     for second in range(1000):
-        visits.hear(score("b", "Bo", second))
+        visits.handle(score("b", "Bo", second))
     times = [point["time"] for point in visits.recent(Filter(limit=0))[0]["scores"]]
     assert (len(times), times[0], times[-1]) == (MAX_POINTS, 0, 999)
     assert np.diff(times).max() < 3 * 1000 / MAX_POINTS
@@ -147,7 +147,7 @@ def shades(kept, track):
 def test_a_crop_finds_its_track_whichever_message_is_first():
     kept = Faces()
     for message in (*frame(1, [10, 20]), *frame(2, [10, 20])[::-1], *frame(3, [10, 20], [10])):
-        kept.hear(message, now=0)
+        kept.handle(message, now=0)
     assert (shades(kept, "10"), shades(kept, "20")) == ([10, 10, 10], [20, 20])
 
 
@@ -155,7 +155,7 @@ def test_each_crop_is_dropped_within_three_minutes_even_if_its_track_goes_on():
     kept = Faces()
     for now in (0, 100):
         for message in frame(now, [10]):
-            kept.hear(message, now)
+            kept.handle(message, now)
     kept.expire(180)
     assert len(kept.of("10")) == 1
     kept.expire(280)
@@ -166,7 +166,7 @@ def test_crops_take_bounded_memory():
     kept = Faces()
     for now in range(200):
         for message in frame(now, [0, now + 1]):
-            kept.hear(message, now)
+            kept.handle(message, now)
     assert 0 < len(kept.of("0")) <= 48
     assert sum(bool(kept.of(str(track))) for track in range(201)) == faces.MAX_TRACKS
 
@@ -177,7 +177,7 @@ def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
     with closing(recent.RecentActivity(config)) as kept:
         with kept.looking():
             for message in frame(1, [10]):
-                kept.faces.hear(message, time.monotonic())
+                kept.faces.handle(message, time.monotonic())
             asyncio.run(kept.catch_up())
             assert kept.faces.of("10")
         asyncio.run(kept.catch_up())
@@ -186,6 +186,6 @@ def test_crops_go_when_the_last_viewer_has_gone(tmp_path, monkeypatch):
 
 def test_a_picture_is_listed_as_a_spoof():
     visits = Visits()
-    visits.hear(Appeared(**about("a")))
-    visits.hear(Left(**about("a"), name=None, spoof=True))
+    visits.handle(Appeared(**about("a")))
+    visits.handle(Left(**about("a"), name=None, spoof=True))
     assert [(v["verdict"], v["unknown"]) for v in visits.recent(Filter())] == [("spoof", False)]
