@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from streamrec.adapters.processes import ONE_THREAD
 
@@ -14,7 +16,7 @@ import pytest
 from harness.commands import in_process
 from harness.models import SHARED, find_models
 from harness.video import as_a_camera_would
-from streamrec.adapters import samples
+from streamrec.adapters import networks, samples
 from streamrec.adapters.model_files import MINIFASNET
 from streamrec.config import Config
 
@@ -54,6 +56,18 @@ def private_home(tmp_path_factory):
     os.environ.pop("STREAMREC_CONFIG", None)
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"):
         os.environ[name] = str(tmp_path_factory.mktemp("xdg"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _networks_compiled_once(models):
+    """That takes a second, and hundreds of tests would do it. Each still gets its own request."""
+    anew, once = networks.compile_network, cache(networks.compile_network)
+
+    def compile_network(path, *settings):
+        return (once if path.parent == models else anew)(path, *settings)
+
+    with patch.object(networks, "compile_network", compile_network):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -31,13 +31,14 @@ def test_x86_without_avx2_and_arm_are_let_through(cpuinfo, gallery, line):
     assert "Carl" in in_process("people", "--gallery", gallery).stdout
 
 
-def test_a_sound_model_is_not_blamed_for_the_processor(monkeypatch, models):
+def test_a_sound_model_is_not_blamed_for_the_processor(monkeypatch, models, tmp_path):
     def refuse(*_):
         raise RuntimeError("Exception from plugin.cpp:\nunsupported instruction set\n")
 
+    (copy := tmp_path / SFACE.file).symlink_to(SFACE.find(models))  # which is not compiled yet
     monkeypatch.setattr(networks.ov.Core, "compile_model", refuse)
     with pytest.raises(StreamrecError, match=r"this processor \(unsupported instruction.*AVX2"):
-        networks.Network(SFACE.find(models), networks.Convention(), "auto")
+        networks.Network(copy, networks.Convention(), "auto")
 
 
 def test_classic_says_how_to_get_back_what_opencv_python_5_lacks(monkeypatch, gallery, clip):

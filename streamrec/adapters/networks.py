@@ -57,31 +57,42 @@ class Network:
         size: tuple[int, int] | None = None,
         read: Callable[[Path], ov.Model] = _read_onnx,
     ) -> None:
-        options = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
-        hint = {} if precision == "auto" else {"INFERENCE_PRECISION_HINT": precision}
-        try:
-            model = _taking_pixels(read(path), convention, size)
-        except Exception as error:  # OpenVINO's errors have no closer base
-            raise StreamrecError(
-                f"{path}: not an ONNX network that can be run ({_cause(error)})"
-            ) from None
-        try:
-            compiled = _core().compile_model(model, "CPU", options | hint)
-        except RuntimeError as error:
-            raise StreamrecError(
-                f"OpenVINO cannot compile {path.name} for this processor ({_cause(error)}). "
-                "It supports ARM64, and x86 with AVX2. In a virtual machine, set the processor "
-                'type to "host". Or use "recogniser: classic", which needs no OpenVINO.'
-            ) from None
+        compiled, self._outputs = compile_network(path, convention, precision, size, read)
         self._request = compiled.create_infer_request()
-        self.side: int = model.input().partial_shape[1].get_min_length()
-        self._outputs = [output.any_name for output in model.outputs]
+        self.side: int = compiled.input().partial_shape[1].get_min_length()
 
     def __call__(self, image: Image) -> dict[str, NDArray[np.float32]]:
         """The outputs by name. They are overwritten by the next call."""
         self._request.set_input_tensor(ov.Tensor(image[None], shared_memory=True))
         arrays = self._request.infer(share_outputs=True).to_tuple()
         return dict(zip(self._outputs, arrays, strict=True))
+
+
+def compile_network(
+    path: Path,
+    convention: Convention,
+    precision: str,
+    size: tuple[int, int] | None,
+    read: Callable[[Path], ov.Model],
+) -> tuple[ov.CompiledModel, list[str]]:
+    """With the names of its outputs, which compiling may change."""
+    options = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
+    hint = {} if precision == "auto" else {"INFERENCE_PRECISION_HINT": precision}
+    try:
+        model = _taking_pixels(read(path), convention, size)
+    except Exception as error:  # OpenVINO's errors have no closer base
+        raise StreamrecError(
+            f"{path}: not an ONNX network that can be run ({_cause(error)})"
+        ) from None
+    try:
+        compiled = _core().compile_model(model, "CPU", options | hint)
+    except RuntimeError as error:
+        raise StreamrecError(
+            f"OpenVINO cannot compile {path.name} for this processor ({_cause(error)}). "
+            "It supports ARM64, and x86 with AVX2. In a virtual machine, set the processor "
+            'type to "host". Or use "recogniser: classic", which needs no OpenVINO.'
+        ) from None
+    return compiled, [output.any_name for output in model.outputs]
 
 
 @cache

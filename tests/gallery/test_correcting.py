@@ -9,7 +9,7 @@ import pytest
 
 from harness.commands import in_process, refusal
 from harness.history import Rig, made_up_face, media_of
-from harness.studio import clip_of, man, named, pipeline, reports_of, room, woman
+from harness.studio import clip_of, man, named, reports_of, room, woman
 from streamrec import Pipeline
 from streamrec.config import Config
 from streamrec.gallery import Gallery
@@ -17,15 +17,6 @@ from streamrec.gallery.fit import load_view
 from streamrec.gallery.watcher import load_people
 from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import pack
-
-
-@pytest.fixture(autouse=True)
-def loaded_networks(monkeypatch):
-    """Each command would load its own."""
-    loaded = pipeline().recogniser
-    for part in "finder", "observer":
-        network = getattr(loaded, part)
-        monkeypatch.setattr(type(loaded), part, property(lambda _, network=network: network))
 
 
 @pytest.fixture

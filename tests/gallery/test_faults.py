@@ -25,13 +25,6 @@ from streamrec.protocol.history import Roster
 from streamrec.recognisers import Recogniser
 
 
-@pytest.fixture(autouse=True)
-def _networks_loaded_once(monkeypatch):
-    loaded = studio.pipeline().recogniser
-    for part in "finder", "observer":
-        monkeypatch.setattr(Recogniser, part, getattr(loaded, part))
-
-
 @cache
 def man():
     clip = studio.clip_of(samples.man())
