@@ -85,16 +85,16 @@ def calibration_text(found: Calibration) -> str:
     if found.enough:
         verdict = f"The loosest threshold that keeps false names under {rate} on these clips:"
     else:
-        advice = (
-            f"it is safe to go beyond the present {found.current:g}. Until there are more:"
+        claim = (
+            f"it is safe to go beyond the present {found.current:g}"
             if found.current
-            else "this holds for other strangers. Until there are more, use this stricter one:"
+            else "this holds for other strangers"
         )
         verdict = (
             f"Too few stranger visits to tell. Showing a false-name rate under {rate} takes"
             f" {found.visits_needed} visits of {found.people_needed} people, and these clips give"
             f" {strangers.total} of {found.people}. They get no wrong name up to a threshold of"
-            f" {found.loosest:g}, but cannot show that {advice}"
+            f" {found.loosest:g}, but cannot show that {claim}. Until there are more:"
         )
     if found.new:
         verdict = f"This embedder tells these people apart. {verdict}"

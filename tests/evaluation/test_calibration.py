@@ -5,6 +5,7 @@ import pytest
 
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.calibration import calibrate, same_face
+from streamrec.evaluation.report import calibration_text
 from streamrec.evaluation.trials import compare_all, export, run, tally
 from tests.evaluation.made_up import AXES, household, model, study, towards, visit
 
@@ -83,3 +84,9 @@ def test_exported_scores_hold_no_formula(name, tmp_path):
     export([(clips, compare_all(clips))], tmp_path / "scores.csv")
     (row,) = csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())
     assert row["person"] == row["enrolled"] == f"'{name}"
+
+
+def test_a_threshold_that_is_the_loosest_is_not_called_stricter():
+    found = calibrate(household(0.4), 0.01, with_threshold=False)
+    text = " ".join(calibration_text(replace(found, loosest=found.threshold)).split())
+    assert "holds for other strangers. Until there are more: recogniser" in text
