@@ -68,6 +68,11 @@ class Capture:
         return not self._tracker.tracklets and self._time - self._last_motion >= IDLE_AFTER_S
 
     @property
+    def sees_motion(self) -> bool:
+        """Whether the last frame showed plain motion."""
+        return self._last_motion == self._time
+
+    @property
     def sees_face(self) -> bool:
         """A doubtful one counts only if it scores well and is new, as it may be swaying leaves."""
         return any(

@@ -49,6 +49,7 @@ MIN_LINGER_S, MAX_LINGER_S = 0.4, 2.5  # after a stir
 MIN_LOOKBACK_S, MAX_LOOKBACK_S = 0.8, 5.0  # before it
 FIRST_LOOKBACK_S = 2.0  # until a visit has shown how far the sub-stream lags
 REMEMBERED_VISITS = 8
+MOTION_PAUSE_S = 0.5  # motion before a longer pause is no part of the visit
 
 _PAIR, _PATCH, _NEARBY = (np.ones(cells, np.uint8) for cells in ((1, 2), (3, 3), (5, 5)))
 
@@ -181,6 +182,7 @@ class WakeTimer:
         self._woke = self._stirred = self._face_seen = -math.inf
         self._linger = MAX_LINGER_S
         self._awaits_face = False
+        self._motion_began = self._motion_seen = -math.inf  # in the main stream
         self._lags: deque[float] = deque(maxlen=REMEMBERED_VISITS)
 
     @property
@@ -199,11 +201,22 @@ class WakeTimer:
             self._woke, self._linger, self._awaits_face = time, MAX_LINGER_S, True
         self._stirred = max(self._stirred, time)
 
+    def see_motion(self, time: float) -> None:
+        """The main stream shows some."""
+        if time - self._motion_seen > MOTION_PAUSE_S:
+            self._motion_began = time
+        self._motion_seen = time
+
     def see_face(self, time: float) -> None:
         """The main stream shows one. It can lag by no more than the first took to follow a stir."""
+        self.see_motion(time)
         self._face_seen = time
         if self._awaits_face:
             self._awaits_face, wait = False, time - self._woke
             self._linger = min(max(wait, 0) + MIN_LINGER_S, MAX_LINGER_S)
             if wait < MIN_LINGER_S:  # after a long walk up to the camera, it says nothing of lag
-                self._lags.append(-wait)
+                # A visitor may have walked up for as long as the sub-stream lags, so the motion
+                # counts too. It may be only the weather, and so takes the margin no further
+                # than where it began.
+                lead = min(self._woke - self._motion_began, FIRST_LOOKBACK_S - MIN_LOOKBACK_S)
+                self._lags.append(max(-wait, lead))

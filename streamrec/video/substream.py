@@ -163,6 +163,8 @@ class TwoFeeds:
         if self._mismatch is not None and time.time() - self._compared >= COMPARE_S:
             self._compare(frame.picture)
         yield from self._give(frame)
+        if self._capture.sees_motion:
+            self._timer.see_motion(frame.time)
         if self._capture.sees_face:
             self._timer.see_face(frame.time)
 

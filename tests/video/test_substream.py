@@ -43,6 +43,11 @@ SHAPES = {
 }
 
 
+def keyed(frames):
+    keys = f"keyint={frames}:scenecut=0"
+    return {"preset": "ultrafast", "tune": "zerolatency", "x264-params": keys}
+
+
 @pytest.fixture(scope="module")
 def stream(tmp_path_factory):
     scene = cache(lambda weather, seed: list(porch(weather, seed)))
@@ -50,12 +55,10 @@ def stream(tmp_path_factory):
     @cache
     def stream(shape, weather="", seed=0, fps=FPS, codec="libx264", key_s=2):
         images = map(SHAPES[shape], scene(weather, seed)[:: FPS // fps])
-        keys = f"keyint={key_s * fps}:scenecut=0"
-        options = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": keys}
         path = tmp_path_factory.mktemp("porch") / f"{shape}.mp4"
         if codec == "mjpeg":
             return film(path, images, codec, "yuvj420p", fps, qmin="4", qmax="4")
-        return film(path, images, codec, rate=fps, **options)
+        return film(path, images, codec, rate=fps, **keyed(key_s * fps))
 
     yield stream
     scene.cache_clear()
@@ -99,6 +102,21 @@ def test_either_stream_may_be_late(stream, main_delay, sub_delay):
     run = watched(Broadcast(stream("main"), main_delay), Broadcast(stream("sub"), sub_delay))
     assert_carl_is_named_in_place(run)
     assert analysed(run, 5, 15) == 0
+
+
+def test_a_walk_up_to_the_camera_does_not_hide_that_the_sub_stream_is_late(tmp_path):
+    """The first face shows in the main stream just as the walk begins in the sub-stream."""
+    images = list(porch(""))
+    for number in range(60, 80):
+        images[number][100:260, 4 * number : 4 * number + 60] = 0
+    images[80:90] = images[185:195]
+    images[190:200] = images[:10]  # the second visit ends at a key frame
+    main, sub = (
+        film(tmp_path / f"{shape}.mp4", map(SHAPES[shape], images), rate=FPS, **keyed(FPS))
+        for shape in ("main", "sub")
+    )
+    run = watched(main, Broadcast(sub, delay_s=2))
+    assert any(crops.faces and crops.time - START_S >= ARRIVES_S for crops in run.crops)
 
 
 @pytest.mark.parametrize("weather", WEATHERS)
