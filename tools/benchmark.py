@@ -30,8 +30,9 @@ OTHER_SECTIONS = "loops", "extras", "commands"
 
 
 class Bench:
-    def __init__(self, data: Path, cache: Path, scratch: Path, laps: int) -> None:
+    def __init__(self, data: Path, cache: Path, scratch: Path, laps: int, doors: int) -> None:
         self.data, self.cache, self.scratch, self.laps = data, cache, scratch, laps
+        self.door_count = doors
         self.gallery = scratch / "people.db"
         for name in ENROLLED:
             cpu([*COMMAND, "enroll", "-g", self.gallery, name, data / "clips/speakers" / name])
@@ -77,10 +78,10 @@ class Bench:
             yield [f"{scene.height}p", one.megabytes, five.megabytes, further]
 
     def doors(self) -> Table:
-        """Live 1080p doors with two streams, three of them visited at a time"""
+        """Live 1080p doors with two streams, whose visits are spread evenly"""
         yield ["doors", "CPU ms/s", "PSS MB", "mean ms to the name", "longest", "named"]
-        (run,) = self.studio.show(DOOR, [Doors(MANY_DOORS, two_streams=True)], phases=PHASES)
-        yield [MANY_DOORS, run.cpu, run.megabytes, *_waits(run), _named(run)]
+        (run,) = self.studio.show(DOOR, [Doors(self.door_count, two_streams=True)], phases=PHASES)
+        yield [self.door_count, run.cpu, run.megabytes, *_waits(run), _named(run)]
 
     def loops(self) -> Table:
         """CPU ms per second of video, from files"""
@@ -148,10 +149,11 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"of: {', '.join(sections)}")
     parser.add_argument("--cache", type=Path, default=Path(".cache/scenes"))
     parser.add_argument("--laps", type=int, default=2, help="over each file")
+    parser.add_argument("--doors", type=int, default=MANY_DOORS, help="in the section doors")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         data, cache = arguments.data.absolute(), arguments.cache.absolute()
-        bench = Bench(data, cache, Path(scratch), arguments.laps)
+        bench = Bench(data, cache, Path(scratch), arguments.laps, arguments.doors)
         for name in arguments.sections or MAIN_SECTIONS:
             section = getattr(bench, name)
             show(name, section.__doc__, section(), ",.0f")
