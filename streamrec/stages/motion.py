@@ -16,8 +16,9 @@ MIN_FACE_PX = 14  # a narrower face cannot be told from noise
 
 MOTION_CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
 CONTRAST_LEVELS = 10  # grey levels by which a cell must change; less in a dark scene
-# Leaves and reflections change a few cells a little. More than that is *plain* motion.
-PLAIN_CONTRASTS, PLAIN_SHARE = 3, 0.02
+# Leaves and reflections change a few cells a little, or one or two strongly.
+# More than that is *plain* motion.
+STRONG_CONTRASTS, PLAIN_STRONG_CELLS, PLAIN_SHARE = 3, 4, 0.02
 # Clouds and a camera's exposure change a cell slowly, by at most so many such contrasts.
 DRIFT_CONTRASTS_PER_S, MAX_DRIFT_S = 2.0, 0.4
 MARGIN_CELLS = 8  # around a change, to take in the whole face when only the mouth moved
@@ -71,8 +72,10 @@ class MotionDetector:
         change = cv2.bitwise_and(cv2.absdiff(self._latest, drifted), self._watched)
         _, changed = cv2.threshold(change, self._contrast, 255, cv2.THRESH_BINARY)
         self._reference = np.where(changed, self._reference, drifted)
-        self.is_plain = _is_plain(change, self._contrast)
-        is_noise = drift_s and not self.is_plain and not cv2.erode(changed, _SQUARE).any()
+        strong = np.count_nonzero(change > STRONG_CONTRASTS * self._contrast)
+        is_wide = np.count_nonzero(changed) > PLAIN_SHARE * changed.size
+        self.is_plain = bool(strong >= PLAIN_STRONG_CELLS or is_wide)
+        is_noise = drift_s and not (strong or is_wide or cv2.erode(changed, _SQUARE).any())
         return [] if is_noise else self._around(changed)
 
     def everywhere(self) -> list[Rect]:
@@ -114,12 +117,6 @@ def towards(start: NDArray[np.uint8], goal: NDArray[np.uint8], levels: int) -> N
     """Each cell, moved by at most so many levels."""
     step = np.full_like(start, levels)
     return np.asarray(cv2.min(cv2.max(goal, cv2.subtract(start, step)), cv2.add(start, step)))
-
-
-def _is_plain(change: MatLike, contrast: float) -> bool:
-    most = cv2.norm(change, cv2.NORM_INF)
-    is_wide = most > contrast and np.count_nonzero(change > contrast) > PLAIN_SHARE * change.size
-    return bool(most > PLAIN_CONTRASTS * contrast or is_wide)
 
 
 def _cells(size: tuple[int, int]) -> tuple[float, tuple[int, int]]:
