@@ -67,3 +67,11 @@ def test_only_zones_count_and_masks_do_not():
     masked = detector(frame(), masks=[LEFT_HALF]).detect(frame(*patches))
     assert covered(zoned, *patches) == [[TOP_LEFT]]
     assert covered(masked, *patches) == [[BOTTOM_RIGHT]]
+
+
+def test_a_glint_is_searched_but_is_no_plain_motion():
+    motion, glint, small_face = detector(frame()), Rect(120, 120, 12, 12), Rect(120, 120, 24, 24)
+    assert covered(motion.detect(frame(glint), drift_s=0.1), glint) == [[glint]]
+    assert not motion.is_plain
+    assert motion.detect(frame(small_face), drift_s=0.1)
+    assert motion.is_plain
