@@ -46,8 +46,10 @@ GUST_CELLS = 3  # where more than that is tolerated, fewer stirring cells are a 
 RESTLESS_LEVELS, RESTLESS_SHARE = 30, 0.04
 
 MIN_LINGER_S, MAX_LINGER_S = 0.4, 2.5  # after a stir
+FACE_LINGER_S = 0.4  # after the last face
 MIN_LOOKBACK_S, MAX_LOOKBACK_S = 0.8, 5.0  # before it
 FIRST_LOOKBACK_S = 2.0  # until a visit has shown how far the sub-stream lags
+WALK_UP_S = 0.4  # a face that follows its stir by this much had to walk up to the camera
 REMEMBERED_VISITS = 8
 MOTION_PAUSE_S = 0.5  # motion before a longer pause is no part of the visit
 
@@ -194,7 +196,7 @@ class WakeTimer:
 
     def is_awake(self, time: float) -> bool:
         """Whether the main stream's frame of this time is needed."""
-        return time <= max(self._stirred + self._linger, self._face_seen + MIN_LINGER_S)
+        return time <= max(self._stirred + self._linger, self._face_seen + FACE_LINGER_S)
 
     def stir(self, time: float) -> None:
         if not self.is_awake(time):
@@ -214,7 +216,7 @@ class WakeTimer:
         if self._awaits_face:
             self._awaits_face, wait = False, time - self._woke
             self._linger = min(max(wait, 0) + MIN_LINGER_S, MAX_LINGER_S)
-            if wait < MIN_LINGER_S:  # after a long walk up to the camera, it says nothing of lag
+            if wait < WALK_UP_S:  # a longer wait says nothing of lag
                 # A visitor may have walked up for as long as the sub-stream lags, so the motion
                 # counts too. It may be only the weather, and so takes the margin no further
                 # than where it began.

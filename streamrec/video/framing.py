@@ -4,7 +4,9 @@ A sub-stream of another shape is as a rule squeezed, but it may have black bars,
 middle. And a wrong address may give another camera's picture altogether.
 """
 
+import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import cv2
 import numpy as np
@@ -20,6 +22,8 @@ FLAT_LEVELS = 2.0  # fainter detail is noise, so two blank pictures are alike
 MAX_DETAIL_LEVELS = 12.0  # stronger counts no more, or a caption could outweigh the scene
 SAME_SCENE = 0.6  # of likeness
 FRAMING_MARGIN = 0.05  # by which another framing must beat the usual one
+COMPARE_S = 0.5  # between comparisons of the streams, until they agree
+LASTING_DIFFERENCE_S = 10.0
 
 WHOLE = Rect(0, 0, 1, 1)
 
@@ -48,6 +52,41 @@ class Reframed:
             self.part.x + x * across, self.part.y + y * down, width * across, height * down
         )
         return self.picture.cut(_pixels(shares, *self.picture.size), size)
+
+
+class Agreement(Enum):
+    UNKNOWN = auto()
+    SAME = auto()
+    DIFFERENT = auto()
+
+
+class StreamComparison:
+    """Whether a camera's two streams showed the same when they were last compared."""
+
+    def __init__(self) -> None:
+        self.agreement = Agreement.UNKNOWN
+        self.part = WHOLE  # of the sub-stream that showed the main one when they last agreed
+        self._difference = ""
+        self._compared, self._different_since = -math.inf, math.inf
+
+    @property
+    def lasting_difference(self) -> str | None:
+        """How the sub-stream differs, if it has done so for a while."""
+        is_lasting = self._compared - self._different_since > LASTING_DIFFERENCE_S
+        return self._difference if is_lasting else None
+
+    def is_due(self, now: float) -> bool:
+        return self.agreement is not Agreement.SAME and now - self._compared >= COMPARE_S
+
+    def compare(self, main: Picture, sub: Picture, now: float) -> None:
+        self._compared = now
+        try:
+            self.part = main_part(main, sub)
+        except OtherScene as error:
+            self.agreement, self._difference = Agreement.DIFFERENT, str(error)
+            self._different_since = min(self._different_since, now)
+        else:
+            self.agreement, self._different_since = Agreement.SAME, math.inf
 
 
 def main_part(main: Picture, sub: Picture) -> Rect:

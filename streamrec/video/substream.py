@@ -13,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
@@ -22,14 +23,12 @@ from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.waking import StirDetector, WakeTimer
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
-from streamrec.video.framing import WHOLE, OtherScene, Reframed, main_part
+from streamrec.video.framing import Agreement, Reframed, StreamComparison
 
 LOOK_S = 0.2  # between looks at the sub-stream
 KEY_GAP_S = 0.9  # key frames that come more often leave no time for detail to be lost
 STAND_IN_S = 0.095  # between the sub-stream's frames, when they are analysed
 PATROL_S, RESTLESS_PATROL_S = 30.0, 1.5  # between the key frames that are searched
-COMPARE_S = 0.5  # between comparisons of the streams, until they agree
-MISMATCH_NOTICE_S = 10.0
 # Where a stir could go unnoticed, faces are sought in the sub-stream itself.
 RESTLESS_SCAN_S, RESTLESS_FACE_PX, RESTLESS_SCORE = 0.55, 16, 0.7
 
@@ -53,6 +52,13 @@ class Glance:
 Item = Frame | Glance | CameraChanged | Notice
 
 
+class _Mode(Enum):
+    """Of the main stream."""
+
+    AWAKE = auto()  # its packets are decoded as they come
+    ASLEEP = auto()  # they are held
+
+
 class TwoFeeds:
     """Gives frames in the main stream's pixels, with times that only grow."""
 
@@ -69,22 +75,23 @@ class TwoFeeds:
         self._recent: deque[Frame] = deque(maxlen=3)  # the sub-stream's latest
         self._given: Frame | None = None
         self._size: tuple[int, int] | None = None  # of the main stream, once it is known
-        self._part = WHOLE
-        self._mismatch: str | None = ""  # None while the streams are known to show the same
-        self._problem = ""
-        self._looked = self._scanned = self._patrolled = self._compared = -math.inf
-        self._mismatch_since, self._key_time = math.inf, -math.inf
-        self._asleep = False
+        self._comparison = StreamComparison()
+        self._mode = _Mode.AWAKE
+        self._problem = ""  # that was last told
+        # By the sub-stream's frames: its latest look, search for faces and key frame, and when a
+        # key frame of the sleeping main stream was last searched.
+        self._looked = self._scanned = self._key_time = self._patrolled = -math.inf
 
     def take(self, idle: bool, timeout: float) -> Iterator[Item]:
         """What the next packet or look brings. Finish with each item before the next."""
-        if self._asleep:
+        if self._mode is _Mode.ASLEEP:
             time.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
         yield from self._watch_sub(idle)
         # The main stream may be catching up, and must get as far as the stir has lasted.
-        self._asleep = self._can_rely_on_sub and not self._timer.is_awake(self._main.reached)
-        if self._asleep:
-            yield from self._doze()
+        may_sleep = self._can_rely_on_sub and not self._timer.is_awake(self._main.reached)
+        self._mode = _Mode.ASLEEP if may_sleep else _Mode.AWAKE
+        if self._mode is _Mode.ASLEEP:
+            yield from self._hold_main()
             yield Glance(self._as_main(self._recent[-1]))
         else:
             idle &= not self._can_rely_on_sub  # after a stir, exact pictures will be needed
@@ -95,18 +102,14 @@ class TwoFeeds:
 
     @property
     def _can_rely_on_sub(self) -> bool:
-        is_watchful = self._mismatch is None and self._sub.is_sending and not self._sub.is_slow
-        return is_watchful and self._main.is_up
+        agrees = self._comparison.agreement is Agreement.SAME
+        return agrees and self._sub.is_sending and not self._sub.is_slow and self._main.is_up
 
     @property
     def _stands_in(self) -> bool:
         """At the start, the main stream gets the time to connect or to fail."""
         is_missed = self._main.state is not None and not self._main.is_sending
-        return is_missed and not (self._mismatch and self._is_mismatch_lasting)
-
-    @property
-    def _is_mismatch_lasting(self) -> bool:
-        return self._compared - self._mismatch_since > MISMATCH_NOTICE_S
+        return is_missed and not self._comparison.lasting_difference
 
     def _watch_sub(self, idle: bool) -> Iterator[Item]:
         stands_in = self._stands_in
@@ -120,9 +123,8 @@ class TwoFeeds:
             self._key_time = self._sub.key_reached
             if stands_in and (not self._given or frame.time - self._given.time >= STAND_IN_S):
                 yield from self._give(self._as_main(frame))
-        if self._recent and self._recent[-1].time - self._looked >= (
-            0.001 if self._asleep else LOOK_S
-        ):
+        interval = 0.001 if self._mode is _Mode.ASLEEP else LOOK_S  # asleep, any new frame will do
+        if self._recent and self._recent[-1].time - self._looked >= interval:
             self._look()
 
     def _look(self) -> None:
@@ -132,7 +134,7 @@ class TwoFeeds:
         if frame.picture.size != self._detector.size:
             self._detector = StirDetector(WatchedArea(self._camera, frame.picture.size))
         stirs = self._detector.look(recent, self._capture.sees_face)
-        if stirs or (self._asleep and self._has_face_where_restless(frame)):
+        if stirs or (self._mode is _Mode.ASLEEP and self._has_face_where_restless(frame)):
             self._timer.stir(frame.time)
 
     def _has_face_where_restless(self, frame: Frame) -> bool:
@@ -146,7 +148,8 @@ class TwoFeeds:
         faces = self._finder.scan(frame.picture, restless.within(size), smallest)
         return any(face.score >= RESTLESS_SCORE for face in faces)
 
-    def _doze(self) -> Iterator[Item]:
+    def _hold_main(self) -> Iterator[Item]:
+        """Leave its packets undecoded, but for a key frame now and then."""
         interval = RESTLESS_PATROL_S if self._detector.restless else PATROL_S
         wants_key = self._looked - self._patrolled >= interval
         cleared = self._looked - self._timer.lookback
@@ -160,7 +163,7 @@ class TwoFeeds:
 
     def _from_main(self, frame: Frame) -> Iterator[Item]:
         self._size = frame.picture.size
-        if self._mismatch is not None and time.time() - self._compared >= COMPARE_S:
+        if self._comparison.is_due(time.time()):
             self._compare(frame.picture)
         yield from self._give(frame)
         if self._capture.sees_motion:
@@ -177,18 +180,11 @@ class TwoFeeds:
 
     def _as_main(self, frame: Frame) -> Frame:
         size = self._size or frame.picture.size
-        return Frame(frame.time, Reframed(frame.picture, self._part, size))
+        return Frame(frame.time, Reframed(frame.picture, self._comparison.part, size))
 
     def _compare(self, main: Picture) -> None:
-        if not self._recent or not self._sub.is_sending:
-            return
-        self._compared = time.time()
-        try:
-            self._part = main_part(main, self._recent[-1].picture)
-            self._mismatch, self._mismatch_since = None, math.inf
-        except OtherScene as error:
-            self._mismatch = str(error)
-            self._mismatch_since = min(self._mismatch_since, self._compared)
+        if self._recent and self._sub.is_sending:
+            self._comparison.compare(main, self._recent[-1].picture, time.time())
 
     def _tell(self, frame_time: float | None = None) -> Iterator[CameraChanged | Notice]:
         """The camera is up from its first frame, and for as long as either stream serves."""
@@ -209,8 +205,8 @@ class TwoFeeds:
             problem = f"{AWAKE} is down: {sub.reason}"
         elif serves and self._sub.is_slow:
             problem = f"{AWAKE} sends under 2 frames a second"
-        elif serves and self._is_mismatch_lasting:
-            problem = f"{AWAKE} {self._mismatch}"
+        elif serves and (difference := self._comparison.lasting_difference):
+            problem = f"{AWAKE} {difference}"
         if problem != self._problem:
             self._problem = problem
             if serves:
