@@ -105,34 +105,61 @@ class _Tests:
 
 
 class MotionTest:
+    """Compares the face with a reference, which is taken anew at each of these transitions.
+
+    unsure   moves                  -> live
+    live     moves                  -> live, and may keep still for longer
+    picture  moves REVIVING_MOVES   -> live
+    any      keeps still too long   -> picture, with its moves forgotten
+    any      its tracklet breaks    -> unsure
+    """
+
     def __init__(self) -> None:
         self.verdict: Liveness = "unsure"
         self._reference: tuple[Box, Texture] | None = None
-        self._moves = 0
-        self._allowed_s = STILL_S
+        self._live_moves = self._picture_moves = 0  # made under each verdict
+        self._has_broken = False
         self._compared = self._still_since = 0.0
 
     def update(self, frame: Frame, box: Rect, broken: bool) -> None:
         if broken:
-            self.verdict, self._reference, self._moves = "unsure", None, 0
-            self._allowed_s = STILL_PER_MOVE_S
+            self._become("unsure")
+            self._reference, self._has_broken = None, True
         resting = self.verdict == "live" and frame.time - self._compared < RECHECK_S
-        if resting or self._moves >= LIVELY_MOVES:
+        if resting or self._live_moves >= LIVELY_MOVES:
             return
         self._compared = frame.time
-        if self._reference:
-            if not self.is_still(frame.picture, box):
-                self._moves += 1
-                if self.verdict == "picture" and self._moves >= REVIVING_MOVES:
-                    self.verdict, self._moves = "live", 1
-                if self.verdict != "picture":
-                    self.verdict, self._allowed_s = "live", STILL_PER_MOVE_S * self._moves
-            elif self.verdict == "picture" and not self._moves:
-                return  # a new reference might be taken while something covers it
-            elif frame.time - self._still_since >= self._allowed_s:
-                self.verdict, self._moves, self._allowed_s = "picture", 0, STILL_S
-            else:
+        if not self._reference:
+            self._take_reference(frame, box)
+        elif not self.is_still(frame.picture, box):
+            self._count_move()
+            self._take_reference(frame, box)
+        elif frame.time - self._still_since >= self._max_still_s:
+            self._become("picture")
+            self._take_reference(frame, box)
+
+    @property
+    def _max_still_s(self) -> float:
+        if self.verdict == "live":
+            return STILL_PER_MOVE_S * self._live_moves
+        if self.verdict == "unsure":
+            return STILL_PER_MOVE_S if self._has_broken else STILL_S
+        # A picture at rest keeps its reference: a new one might be taken while it is covered.
+        return STILL_S if self._picture_moves else math.inf
+
+    def _count_move(self) -> None:
+        if self.verdict == "picture":
+            self._picture_moves += 1
+            if self._picture_moves < REVIVING_MOVES:
                 return
+        if self.verdict != "live":
+            self._become("live")
+        self._live_moves += 1
+
+    def _become(self, verdict: Liveness) -> None:
+        self.verdict, self._live_moves, self._picture_moves = verdict, 0, 0
+
+    def _take_reference(self, frame: Frame, box: Rect) -> None:
         self._reference = box.square(1), texture(frame.picture, box.square(1))
         self._still_since = frame.time
 
