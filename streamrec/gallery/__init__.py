@@ -1,5 +1,7 @@
 """The enrolled people, in one SQLite file. docs/gallery.md describes the format."""
 
-from streamrec.gallery.store import Clip, Gallery, Person, RevisionCache, StoredView
+from streamrec.gallery.integrity import StoredView
+from streamrec.gallery.revisions import RevisionCache
+from streamrec.gallery.store import Clip, Gallery, Person
 
 __all__ = ["Clip", "Gallery", "Person", "RevisionCache", "StoredView"]

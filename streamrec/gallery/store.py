@@ -1,30 +1,23 @@
 """People, their clips and views, and the models last fitted to them.
 
-Damage stops here. A view is checked as it is read, and left out if it fails. A cached fit that
+Damage stops here. A view that fails the checks of `integrity.py` is left out. A cached fit that
 fails its checksum counts as missing.
 """
 
 import difflib
 import json
-import math
-import sqlite3
-import time
-import zlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.gallery.database import Database, exists, is_corruption
+from streamrec.gallery.database import Database
+from streamrec.gallery.integrity import StoredView, crc, read_row, read_view
 from streamrec.gallery.names import name_key, new_name
 from streamrec.protocol.history import Member, Roster
-
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-MAX_LANDMARK_PX = 1000  # far outside any crop
-MTIME_GRAIN_S = 2.0  # two changes to a file within this may get the same time
 
 Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
 
@@ -33,15 +26,6 @@ class NameTaken(StreamrecError):
     def __init__(self, name: str) -> None:
         super().__init__(f'"{name}" is enrolled already')
         self.name = name
-
-
-@dataclass(frozen=True, slots=True)
-class StoredView:
-    time: float  # seconds into its clip
-    quality: float
-    landmarks: list[list[float]]
-    png: bytes
-    id: int = 0  # given by the gallery
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +138,7 @@ class Gallery:
             query = "SELECT id, negative, finder, added FROM clips WHERE person = ? ORDER BY id"
             for clip, negative, finder, added in sql.execute(query, [person]).fetchall():
                 rows = sql.execute("SELECT id FROM views WHERE clip = ?", [clip]).fetchall()
-                views = {view: _read_view(sql, view) for (view,) in rows}
+                views = {view: read_view(sql, view) for (view,) in rows}
                 damaged += [number for number, view in views.items() if view is None]
                 if intact := sorted(filter(None, views.values()), key=lambda view: view.time):
                     clips.append(Clip(tuple(intact), bool(negative), finder, added))
@@ -300,76 +284,14 @@ class Gallery:
     def fit(self, person: int, signature: str) -> bytes | None:
         with self._file.transaction() as sql:
             query = "SELECT CAST(models AS BLOB) FROM fits WHERE person = ? AND signature = ?"
-            row = _read_row(sql, query, person, f"{signature}+crc")
+            row = read_row(sql, query, person, f"{signature}+crc")
         stored: bytes = (row and row[0]) or b""
-        return stored[:-4] if _crc(stored[:-4]) == stored[-4:] else None
+        return stored[:-4] if crc(stored[:-4]) == stored[-4:] else None
 
     def keep_fit(self, person: int, revision: int, signature: str, models: bytes) -> None:
         """Unless the person has changed, or been forgotten, since that revision."""
         with self._file.transaction(write=True) as sql:
             sql.execute(
                 "REPLACE INTO fits SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?",
-                (f"{signature}+crc", models + _crc(models), person, revision),
+                (f"{signature}+crc", models + crc(models), person, revision),
             )
-
-
-class RevisionCache:
-    """Who is in a gallery, for the cost of one `stat` while it does not change."""
-
-    def __init__(self, path: Path) -> None:
-        self.inode = 0  # 0 if there is no gallery; a new one if another was moved into its place
-        self._path = path
-        self._stamp: object = None
-        self._people: Revisions = {}
-
-    def current(self) -> Revisions:
-        """The very same object for as long as nobody changes."""
-        file = self._path.stat() if exists(self._path) else None
-        stamp = file and (file.st_ino, file.st_ctime_ns)
-        if not file or stamp != self._stamp:
-            settled = file and abs(time.time() - file.st_ctime) > MTIME_GRAIN_S
-            people = {}
-            if file:
-                with Gallery(self._path, missing_ok=True) as gallery:
-                    people = gallery.revisions()
-            self._people = self._people if people == self._people else people
-            self._stamp, self.inode = stamp if settled else None, file.st_ino if file else 0
-        return self._people
-
-
-def _read_row(sql: sqlite3.Connection, query: str, *values: object) -> Any:
-    """None if the row is not there, or lies on a damaged page."""
-    try:
-        return sql.execute(query, values).fetchone()
-    except sqlite3.DatabaseError as error:
-        if is_corruption(error):
-            return None
-        raise
-
-
-def _read_view(sql: sqlite3.Connection, view: int) -> StoredView | None:
-    row = _read_row(sql, "SELECT time, quality, landmarks, png FROM views WHERE id = ?", view)
-    try:
-        seconds, quality, points, png = row
-        landmarks = [[x, y] for x, y in json.loads(points)]
-        placed = len(landmarks) == 5 and all(abs(v) < MAX_LANDMARK_PX for p in landmarks for v in p)
-        if placed and math.isfinite(seconds) and 0 <= quality <= 1 and _is_whole_png(png):
-            return StoredView(seconds, quality, landmarks, png, view)
-    except (TypeError, ValueError):
-        pass
-    return None
-
-
-def _is_whole_png(png: bytes) -> bool:
-    """Each chunk is a length, a type, data, and a CRC of the type and the data."""
-    start = len(PNG_SIGNATURE)
-    while start < len(png):
-        end = start + 8 + int.from_bytes(png[start : start + 4])
-        if _crc(png[start + 4 : end]) != png[end : end + 4]:
-            return False
-        start = end + 4
-    return png[:8] == PNG_SIGNATURE and png[-8:-4] == b"IEND"
-
-
-def _crc(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from streamrec import recognisers
@@ -12,12 +11,11 @@ from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
-from streamrec.gallery.enrol import known_as, spelling
+from streamrec.gallery.enrol import own, spelling
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
+from streamrec.gallery.import_check import ImportCheck
 from streamrec.gallery.names import new_name
-from streamrec.gallery.watcher import everyone_in
-from streamrec.stages.decision import Enrolled, People
 
 MAX_NAMES_SHOWN = 10
 
@@ -87,12 +85,12 @@ def import_(
         with Gallery(config.gallery, missing_ok=True) as target:
             checked = target.revisions()
             chosen = {person: _spelled(target, name) for person, name in chosen.items()}
-            plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+            plan = _plan_import(source, chosen, target, fitter, force, progress)
         if not any(person.views for person in plan.people):
             return plan
         with Gallery(config.gallery, create=True) as target, target.transaction():
             if target.revisions() != checked:  # an enrolment came in between
-                plan = _ImportCheck(target, fitter, force).plan(source, chosen, progress)
+                plan = _plan_import(source, chosen, target, fitter, force, progress)
             new = {person.name for person in plan.people if person.views}
             chosen = {person: name for person, name in chosen.items() if name in new}
             _copy(source, chosen, target, progress, same_numbers=not target.roster().last_person)
@@ -256,62 +254,28 @@ def _mirror(
     return _copy(source, people, target, progress)
 
 
-class _ImportCheck:
-    """Keeps one face to a name and one name to a face. Needs models only if there is a doubt."""
-
-    def __init__(self, target: Gallery, fitter: Fitter, force: bool) -> None:
-        self._target, self._fitter = target, fitter
-        self._compares = not force and bool(target.revisions())
-
-    def plan(self, source: Gallery, people: dict[int, str], progress: Progress) -> Transfer:
-        plan = Transfer()
-        for count, (person, name) in enumerate(people.items()):
-            progress(count, len(people))
-            if clips := _usable_clips(source, person, name, plan.notes):
-                copied, fresh = _additions(self._target, name, clips)
-                plan.people.append(copied)
-                if self._compares and (own := _own(fresh)):
-                    # With a view in common, the two are one enrolment at different times.
-                    related = _count_views(own) < _count_views(_own(clips))
-                    self._compare(name, own, None if related else self._target.find(name))
-        return plan
-
-    def _compare(self, name: str, clips: list[Clip], namesake: int | None) -> None:
-        fitter, (entries, people) = self._fitter, self._enrolled
-        model, threshold = fitter.fit(clips).models[0], fitter.method.threshold
-        if (other := known_as(people, fitter.method, model)) not in (None, name):
-            raise _refusal(
-                f'the face of "{name}" is already enrolled as "{other}"',
-                f'Import them alone with --as "{other}"',
-                "if it is someone else",
-            )
-        if namesake in entries:
-            known = entries[namesake].models[0]
-            if fitter.method.metric.compare(model, known).distance > threshold:
-                raise _refusal(
-                    f'"{name}" is already enrolled, with what looks like another face',
-                    "Import them alone with --as NEW_NAME",
-                    "if it is the same person",
-                )
-
-    @cached_property
-    def _enrolled(self) -> tuple[dict[int | None, Enrolled], People]:
-        try:
-            recognisers.require(self._fitter.recogniser.config)
-        except StreamrecError as error:
-            raise StreamrecError(f"{error} With --force, faces are not compared.") from None
-        entries = everyone_in(self._target, self._fitter)
-        people = People(self._fitter.method.metric, entries)
-        return {entry.person: entry for entry in entries}, people
-
-
-def _own(clips: list[Clip]) -> list[Clip]:
-    return [clip for clip in clips if not clip.negative]
+def _plan_import(
+    source: Gallery,
+    people: dict[int, str],
+    target: Gallery,
+    fitter: Fitter,
+    force: bool,
+    progress: Progress,
+) -> Transfer:
+    """What copying would do. Without `force`, a face and a name that do not match are refused."""
+    plan = Transfer()
+    check = ImportCheck(target, fitter) if not force and target.revisions() else None
+    for count, (person, name) in enumerate(people.items()):
+        progress(count, len(people))
+        if clips := _usable_clips(source, person, name, plan.notes):
+            copied, fresh = _additions(target, name, clips)
+            plan.people.append(copied)
+            if check and (faces := own(fresh)):
+                # With a view in common, the two are one enrolment at different times.
+                related = _count_views(faces) < _count_views(own(clips))
+                check.compare(name, faces, None if related else target.find(name))
+    return plan
 
 
 def _count_views(clips: list[Clip]) -> int:
     return sum(len(clip.views) for clip in clips)
-
-
-def _refusal(problem: str, remedy: str, otherwise: str) -> StreamrecError:
-    return StreamrecError(f"{problem}, so nobody was imported. {remedy}, or --force {otherwise}.")
