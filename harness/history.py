@@ -10,7 +10,7 @@ from streamrec.config import Config
 from streamrec.dynamics import fit
 from streamrec.history import Filter, History
 from streamrec.history.journal import Journal
-from streamrec.history.losses import LossFlag, take_up
+from streamrec.history.losses import LossFlag, resume_journal
 from streamrec.history.writer import Writer
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import Appeared, Identified, Left, Scene, Unknown
@@ -57,7 +57,7 @@ class Rig:
         self.ledger, self.journal = Ledger(secrets.token_hex(4)), Journal(self._send)
         self._requests.clear()
         flag = LossFlag(self._flag, self._boot)
-        take_up(self.path, self.journal, self.ledger, flag, self._offer, self.now)
+        resume_journal(self.path, self.journal, self.ledger, flag, self._offer, self.now)
 
     def stop(self):
         self.journal.keep(Running(boot=""))

@@ -64,7 +64,8 @@ def room(*placed, size=(640, 360)):
 def clip_of(source, face=None, recogniser="neural"):
     enrolment = Enrolment(pipeline(recogniser), face)
     enrolment.add_camera(Camera(source=str(source)))
-    return enrolment.found()[0].clip
+    enrolment.choose_faces()
+    return enrolment.clips()[0].clip
 
 
 def person(number, name, source, recogniser="neural"):

@@ -160,7 +160,8 @@ def models(data: Data) -> Table:
     for clip in data.split("poses").gallery:
         enrolment = Enrolment(pipeline)
         enrolment.add_camera(Camera(source=str(clip.path)))
-        gallery[clip.person] = fitter.samples(enrolment.found()[0].clip)
+        enrolment.choose_faces()
+        gallery[clip.person] = fitter.samples(enrolment.clips()[0].clip)
     for condition in ("clear", "24px"):
         plan = data.poses(condition)
         watched = [each for clip in plan.probes for each in baselines.watch(pipeline, clip, PIECE)]

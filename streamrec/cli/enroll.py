@@ -12,7 +12,7 @@ from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
     from streamrec.config import Config
-    from streamrec.gallery.enrol import Draft
+    from streamrec.gallery.enrol import EnrolPlan
     from streamrec.pipeline.enrolment import Enrolment
 
 USE_PEOPLE = (
@@ -123,11 +123,13 @@ def merge(
     print(f"Merged {name} into {into}.")
 
 
-def _report(enrolment: "Enrolment", done: "Draft", negative: bool) -> list[str]:
-    from streamrec.gallery.correcting import outlook
+def _report(enrolment: "Enrolment", done: "EnrolPlan", negative: bool) -> list[str]:
+    from streamrec.gallery.correcting import describe_look_alike
 
     lines = [
-        outlook(done.name, done.alike) if negative else f"Enrolled {done.name}: {done.appraisal}"
+        describe_look_alike(done.name, done.alike)
+        if negative
+        else f"Enrolled {done.name}: {done.appraisal}"
     ]
     stored = {each.label for each in done.new}
     lines += [s.choice() for s in enrolment.sources if s.faces[1:] and s.label in stored]

@@ -21,22 +21,22 @@ SCRUB_S = 600.0  # between tries at what an erasure could not finish
 
 def serve(worker: Worker) -> None:
     assert worker.job.inlet
-    keeper = _Keeper(worker)
+    server = _HistoryServer(worker)
     inlet = worker.bus.bind(zmq.PULL, worker.job.inlet, rcvhwm=16)
     poller = zmq.Poller()
     poller.register(inlet, zmq.POLLIN)
     try:
         while True:
-            is_busy = keeper.tidy(time.monotonic())
+            is_busy = server.tidy(time.monotonic())
             worker.beat()
             if poller.poll(0 if is_busy else int(1000 * worker.until_beat()) + 1):
                 for data, *_ in waiting(inlet, most=16):
-                    keeper.answer(decode(data, Batch | BacklogRequest))
+                    server.answer(decode(data, Batch | BacklogRequest))
     finally:
-        keeper.close()
+        server.close()
 
 
-class _Keeper:
+class _HistoryServer:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._config = worker, worker.job.config
         self._method = recognisers.method(self._config)
@@ -53,7 +53,7 @@ class _Keeper:
         """Returns whether there is more to do at once."""
         if now < self._prune_at:
             return False
-        with self._surviving():
+        with self._reporting_errors():
             writer = self._open()
             if writer.prune(time.time(), self._beat):
                 return True
@@ -70,12 +70,12 @@ class _Keeper:
             self._writer = None
 
     def _write(self, batch: Batch) -> Written:
-        with self._surviving():
+        with self._reporting_errors():
             return self._open().write(batch, self._beat)
         return Written(0, error=self._worker.error)
 
     def _page(self, request: BacklogRequest) -> Backlog:
-        with self._surviving():
+        with self._reporting_errors():
             return self._open().backlog(request.after, time.time())
         return Backlog(time=time.time(), after=request.after, through=request.after, gap=True)
 
@@ -95,7 +95,7 @@ class _Keeper:
         self._worker.beat()
 
     @contextmanager
-    def _surviving(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except (StreamrecError, OSError) as error:

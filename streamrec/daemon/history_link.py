@@ -9,7 +9,7 @@ from streamrec.adapters.bus import Bus, Socket, offer
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.history.journal import Journal
-from streamrec.history.losses import LossFlag, take_up
+from streamrec.history.losses import LossFlag, resume_journal
 from streamrec.protocol.codec import Message, encode
 from streamrec.protocol.events import Backlog
 from streamrec.protocol.history import Media, Roster, Written
@@ -42,7 +42,7 @@ class HistoryLink:
             self._line = None
         if path:
             line = self._line = self._bus.connect(zmq.PUSH, self._worker, sndhwm=16)
-            take_up(
+            resume_journal(
                 path,
                 self.journal,
                 self._ledger,

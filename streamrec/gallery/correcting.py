@@ -12,16 +12,16 @@ from dataclasses import dataclass, replace
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery, forgetting
 from streamrec.gallery.enrol import (
-    Draft,
-    Found,
+    EnrolPlan,
     NeedsForce,
     Registry,
-    draft,
+    SourceClip,
     is_alike,
     likeness_of,
-    own,
+    plan_enrolment,
+    positives,
     remove_clips,
-    spelling,
+    resolve_name,
     vetoing,
 )
 from streamrec.gallery.fit import Fitter
@@ -32,7 +32,7 @@ from streamrec.stages import likeness
 @dataclass(frozen=True, slots=True)
 class Correction:
     wrong: str  # the name that the face was given
-    enrolled: Draft | None  # under the right name, if there is one
+    enrolled: EnrolPlan | None  # under the right name, if there is one
     moved: int  # views that were taken from `wrong`
     remains: bool  # whether any are left
     alike: bool = False  # those are so like the face that the mistake may recur
@@ -44,10 +44,10 @@ class Correction:
             return f"All of {wrong}'s views showed this face, so {fate}, and {wrong} is gone."
         views = f"{self.moved} view{'s' * (self.moved != 1)} of this face"
         done = f"Moved {views} from {wrong} to {name}" if name else f"Took {views} from {wrong}"
-        return f"{f'{done}. ' * bool(self.moved)}{outlook(wrong, self.alike)}"
+        return f"{f'{done}. ' * bool(self.moved)}{describe_look_alike(wrong, self.alike)}"
 
 
-def outlook(name: str, alike: bool) -> str:
+def describe_look_alike(name: str, alike: bool) -> str:
     """What can be promised once a face is the person's negative example."""
     stored = f"This face is stored as a look-alike of {name}."
     if alike:
@@ -60,7 +60,7 @@ def key_of(clip: Clip) -> int:
     return clip.views[0].id
 
 
-def showing(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> list[Clip]:
+def clips_of_face(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> list[Clip]:
     """The stored clips that plainly show this face, and those of the same person as they."""
     if not (stored and fitter.method.knows_turned_heads):
         return []
@@ -75,7 +75,7 @@ def showing(fitter: Fitter, stored: Sequence[Clip], face: Sequence[Clip]) -> lis
 
 def two_names(gallery: Gallery, wrong: str, name: str | None) -> tuple[str, str | None]:
     """The wrong name and the right one, as the gallery spells them."""
-    wrong, name = spelling(gallery, wrong), name and spelling(gallery, name)
+    wrong, name = resolve_name(gallery, wrong), name and resolve_name(gallery, name)
     if name == wrong:
         raise StreamrecError(f'"{wrong}" is the name that it was given. Who is it instead?')
     return wrong, name
@@ -85,7 +85,7 @@ def correct(
     fitter: Fitter,
     wrong: str,
     name: str | None,
-    found: Sequence[Found],
+    found: Sequence[SourceClip],
     move: Collection[int] | None = None,
     force: bool = False,
 ) -> Correction:
@@ -102,12 +102,12 @@ def correct(
         for each in filter(None, [person, gallery.find(name) if name else None]):
             fitter.fit([*gallery.clips(each), *face])  # slow, so before the gallery is locked
         with gallery.transaction():
-            stored = own(gallery.clips(person))
-            moved = showing(fitter, stored, face) if move is None else _chosen(stored, move)
+            stored = positives(gallery.clips(person))
+            moved = clips_of_face(fitter, stored, face) if move is None else _chosen(stored, move)
             kept = [clip for clip in stored if clip not in moved]
             enrolled = None
             if name:
-                theirs = [Found(f"a clip that was {wrong}'s", clip) for clip in moved]
+                theirs = [SourceClip(f"a clip that was {wrong}'s", clip) for clip in moved]
                 enrolled = _checked(fitter, gallery, name, [*found, *theirs], force)
                 if not force:
                     registry.check(enrolled, but=wrong)
@@ -132,7 +132,7 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
     """Two entries are one person, who is to be called `into`."""
     with Gallery(fitter.recogniser.config.gallery) as gallery:
         person, heir = gallery.person(name), gallery.person(into)
-        first, second = own(gallery.clips(person)), own(gallery.clips(heir))
+        first, second = positives(gallery.clips(person)), positives(gallery.clips(heir))
         comparable = first and second and not force
         if comparable and likeness_of(fitter, first, second) < likeness.bar(fitter.method):
             raise NeedsForce(f'"{name}" and "{into}" seem to be two people')
@@ -152,11 +152,13 @@ def _chosen(stored: list[Clip], keys: Collection[int]) -> list[Clip]:
     return [clip for clip in stored if key_of(clip) in keys]
 
 
-def _checked(fitter: Fitter, gallery: Gallery, name: str, found: list[Found], force: bool) -> Draft:
-    drafted = draft(fitter, gallery, name, found, force)
-    if drafted.misfits:
-        raise NeedsForce(f"{drafted.misfits[0].label}: its face is unlike the others")
-    return drafted
+def _checked(
+    fitter: Fitter, gallery: Gallery, name: str, found: list[SourceClip], force: bool
+) -> EnrolPlan:
+    planned = plan_enrolment(fitter, gallery, name, found, force)
+    if planned.outliers:
+        raise NeedsForce(f"{planned.outliers[0].label}: its face is unlike the others")
+    return planned
 
 
 def _drop_vetoes(fitter: Fitter, gallery: Gallery, name: str, face: Sequence[Clip]) -> None:

@@ -11,7 +11,7 @@ from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
-from streamrec.gallery.enrol import own, spelling
+from streamrec.gallery.enrol import positives, resolve_name
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
 from streamrec.gallery.import_check import ImportCheck
@@ -153,7 +153,7 @@ def _is_of_another_gallery(file: Path, gallery: Gallery) -> bool:
 
 def _spelled(gallery: Gallery, name: str) -> str:
     """As the gallery has the name. One that an old gallery holds is not refused, however odd."""
-    return spelling(gallery, name) if gallery.namesakes(name) else name
+    return resolve_name(gallery, name) if gallery.namesakes(name) else name
 
 
 def _require_another_file(file: Path, gallery: Path) -> None:
@@ -270,9 +270,9 @@ def _plan_import(
         if clips := _usable_clips(source, person, name, plan.notes):
             copied, fresh = _additions(target, name, clips)
             plan.people.append(copied)
-            if check and (faces := own(fresh)):
+            if check and (faces := positives(fresh)):
                 # With a view in common, the two are one enrolment at different times.
-                related = _count_views(faces) < _count_views(own(clips))
+                related = _count_views(faces) < _count_views(positives(clips))
                 check.compare(name, faces, None if related else target.find(name))
     return plan
 

@@ -35,7 +35,7 @@ class LossFlag:
                 self.is_up = up
 
 
-def take_up(
+def resume_journal(
     path: Path,
     journal: Journal,
     ledger: Ledger,

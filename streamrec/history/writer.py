@@ -79,7 +79,7 @@ class Writer:
             through = batch.entries[-1][0]
             file.set_state("entry", max(done, through))
             if batch.lost:
-                self._raise_horizon(batch.lost)
+                self._note_gap(batch.lost)
             query = "SELECT body FROM events WHERE cursor = ?"
             bodies = [body for c in filter(None, cursors) for body in file.column(query, c)]
         return Written(through, tuple(bodies))
@@ -244,7 +244,7 @@ class Writer:
         with file.transaction(write=True) as sql:
             sql.executemany("DELETE FROM visits WHERE id = ?", ([visit] for visit in visits))
             sql.executemany("DELETE FROM events WHERE cursor = ?", ([c] for c in cursors))
-            self._raise_horizon(max(cursors, default=0))
+            self._note_gap(max(cursors, default=0))
         return True
 
     def _make_room(self) -> bool:
@@ -261,6 +261,6 @@ class Writer:
         moments = [max(oldest) for oldest in (ends, times) if oldest]
         return bool(moments) and self._erase_until(min(moments))
 
-    def _raise_horizon(self, cursor: int) -> None:
-        """Events up to the horizon may be missing."""
+    def _note_gap(self, cursor: int) -> None:
+        """Events up to this cursor may be missing. The file keeps the latest as "horizon"."""
         self.file.set_state("horizon", max(self.file.state("horizon") or 0, cursor))

@@ -1,6 +1,6 @@
 """Enrols a folder that has a sub-folder for each person.
 
-Workers read the files and draft one person each. The caller's process checks each draft against
+Workers read the files and plan one enrolment each. The caller's process checks each plan against
 everyone before it, and stores it. So a run that is cut short keeps what it has done.
 """
 
@@ -14,7 +14,7 @@ from streamrec.adapters.processes import Map
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, StoredView
-from streamrec.gallery.enrol import Draft, Outdated, Registry, enrol
+from streamrec.gallery.enrol import EnrolPlan, Outdated, Registry, enrol
 from streamrec.gallery.fit import Fitter, best_view
 from streamrec.pipeline import Pipeline, shared_pipeline
 from streamrec.pipeline.choosing import UnclearFace
@@ -27,8 +27,8 @@ NOT_PEOPLE = "train", "__MACOSX", "@eaDir", "lost+found"
 
 class Attempt(NamedTuple):
     name: str
-    draft: Draft | None
-    problem: str  # why there is no draft
+    plan: EnrolPlan | None
+    problem: str  # why there is no plan
     skipped: tuple[str, ...]  # why, for each file that was left out
 
 
@@ -77,18 +77,18 @@ def enrol_people(
 
 def attempt(enrolment: Enrolment, name: str) -> Attempt:
     try:
-        draft, problem = enrolment.draft(name), ""
+        plan, problem = enrolment.plan(name), ""
     except StreamrecError as error:
-        draft, problem = None, _reason(error)
+        plan, problem = None, _reason(error)
     skipped = tuple(text for text in map(_reason, enrolment.skipped) if text != problem)
-    return Attempt(name.encode(errors="replace").decode(), draft, problem, skipped)
+    return Attempt(name.encode(errors="replace").decode(), plan, problem, skipped)
 
 
 def store_each(pipeline: Pipeline, attempts: Iterable[Attempt], force: bool) -> Iterator[Outcome]:
     registry = Registry(Fitter(pipeline.recogniser))
-    for name, draft, problem, skipped in attempts:
+    for name, plan, problem, skipped in attempts:
         try:
-            done = draft and _store(pipeline, registry, draft, force)
+            done = plan and _store(pipeline, registry, plan, force)
         except StreamrecError as error:
             done, problem = None, str(error)
         if done:
@@ -122,12 +122,12 @@ def _read(pipeline: Pipeline, force: bool, folder: Path) -> Attempt:
     return made._replace(problem=problem, skipped=tuple(skipped))
 
 
-def _store(pipeline: Pipeline, registry: Registry, draft: Draft, force: bool) -> Draft:
+def _store(pipeline: Pipeline, registry: Registry, plan: EnrolPlan, force: bool) -> EnrolPlan:
     try:
         with Gallery(pipeline.config.gallery, create=True) as gallery:
             registry.catch_up(gallery)  # which may refit people, so before the gallery is locked
             with gallery.transaction():
                 registry.catch_up(gallery)
-                return registry.store(gallery, draft, force)
+                return registry.store(gallery, plan, force)
     except Outdated:  # as when the folder has both "Ada" and "ada"
-        return enrol(Fitter(pipeline.recogniser), draft.name, [*draft.new, *draft.repeated], force)
+        return enrol(Fitter(pipeline.recogniser), plan.name, [*plan.new, *plan.repeated], force)

@@ -55,19 +55,28 @@ def choose_faces(fitter: Fitter, sources: Sequence[SourceFaces], stored: Sequenc
     """Sets `chosen` where it can. `stored` are the clips that the person has."""
     if not (unsettled := _unsettled(sources)):
         return
-    method = fitter.method
     faces = {s: [_samples(fitter, face.sightings) for face in s.faces] for s in unsettled}
-    known: list[Samples] = [*map(fitter.samples, stored)] or _commonest(fitter, sources)
-    if not known and unsettled[1:]:
-        place = likeness.in_all(method, [*faces.values()])
-        known = [] if place is None else [faces[unsettled[0]][place]]
-    if not known:
+    # What the person looks like, by the best evidence that there is.
+    reference = (
+        [*map(fitter.samples, stored)]
+        or _commonest(fitter, sources)
+        or _face_in_all(fitter, [*faces.values()])
+    )
+    if not reference:
         take_main_faces(sources)
-        known = _commonest(fitter, sources)
-    for source in _unsettled(sources) if known else ():
-        if (place := likeness.pick(method, faces[source], known)) is not None:
-            source.chosen = source.faces[place]
+        reference = _commonest(fitter, sources)
+    if reference:
+        for source in _unsettled(sources):
+            if (place := likeness.pick(fitter.method, faces[source], reference)) is not None:
+                source.chosen = source.faces[place]
     take_main_faces(sources)
+
+
+def take_numbered_faces(sources: Sequence[SourceFaces], number: int) -> None:
+    """In the unsettled sources that show several. If none shows several, it applies to all."""
+    several = [source for source in sources if source.faces[1:]]
+    for source in _unsettled(several) if several else sources:
+        source.choose(number)
 
 
 def take_main_faces(sources: Sequence[SourceFaces]) -> None:
@@ -82,11 +91,15 @@ def _unsettled(sources: Sequence[SourceFaces]) -> list[SourceFaces]:
 def _commonest(fitter: Fitter, sources: Sequence[SourceFaces]) -> list[Samples]:
     """The clips of the person whom most of the settled sources show."""
     clips = [fitter.samples(fitter.clip(s.chosen.sightings)) for s in sources if s.chosen]
-    return (
-        [clips[place] for place in likeness.of_one_person(fitter.method, clips, [])]
-        if clips
-        else []
-    )
+    if not clips:
+        return []
+    return [clips[place] for place in likeness.of_one_person(fitter.method, clips, [])]
+
+
+def _face_in_all(fitter: Fitter, groups: list[list[Samples]]) -> list[Samples]:
+    """The one face that is in each of two or more groups, or nothing."""
+    place = likeness.in_all(fitter.method, groups) if len(groups) > 1 else None
+    return [] if place is None else [groups[0][place]]
 
 
 def _samples(fitter: Fitter, sightings: Sequence[Sighting]) -> Samples:

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamrec.adapters.terminal import Progress, unreported
@@ -14,27 +13,23 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.correcting import Correction, correct
 from streamrec.gallery.enrol import (
-    Draft,
-    Found,
-    MixedFolders,
+    EnrolPlan,
     NeedsForce,
-    draft,
+    SourceClip,
     enrol,
-    misfits,
-    own,
-    spelling,
+    find_outliers,
+    plan_enrolment,
+    positives,
+    resolve_name,
 )
 from streamrec.gallery.fit import Fitter
 from streamrec.history import Visit
-from streamrec.pipeline import past
-from streamrec.pipeline.choosing import SourceFaces, UnclearFace, choose_faces, take_main_faces
-from streamrec.pipeline.footage import looks_at, watch
-from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops, Models
-from streamrec.stages import likeness
-from streamrec.stages.enrolment import FaceCollector, FoundFace, Sighting, faces_of_photo
+from streamrec.pipeline import choosing, past
+from streamrec.pipeline.choosing import SourceFaces, UnclearFace
+from streamrec.pipeline.footage import looks_at
+from streamrec.pipeline.sources import faces_in, folder_of, refuse_folder_of_people
+from streamrec.stages.enrolment import FoundFace, Sighting, faces_of_photo
 from streamrec.video.address import cameras_in, shown
-from streamrec.video.photos import is_photo, read_photo
 from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
@@ -76,7 +71,7 @@ class Enrolment:
     ) -> None:
         """A file, a URL or a camera must be usable. In a folder, it is enough that something is."""
         cameras, failures = cameras_in(source, self._pipeline.config), []
-        folders = {camera.source: _folder(camera, source) for camera in cameras}
+        folders = {camera.source: folder_of(camera, source) for camera in cameras}
         samples = [*{folder: file for file, folder in folders.items()}.values()][:SAMPLED_FOLDERS]
         if sampling := len(samples) == SAMPLED_FOLDERS and not (self._force or self._negative):
             cameras.sort(key=lambda camera: camera.source not in samples)
@@ -88,7 +83,7 @@ class Enrolment:
             except StreamrecError as error:
                 failures.append(error)
             if sampling and count == SAMPLED_FOLDERS:
-                self._refuse_folder_of_people()
+                refuse_folder_of_people(self.fitter, self.sources)
         if len(failures) == len(cameras):
             raise failures[0] if failures else StreamrecError(f"{source}: holds no video or photo")
         self.skipped += failures
@@ -101,19 +96,8 @@ class Enrolment:
         live_seconds: float = math.inf,
     ) -> SourceFaces:
         """One video, photo or live camera. Messages call it `label`, if that is given."""
-        source = shown(camera.source)
-        camera = camera.model_copy(update={"liveness": False})  # the user vouches for it
-        try:
-            if is_photo(camera.source):
-                photo = read_photo(Path(camera.source))
-                faces = faces_of_photo(*looks_at(self._pipeline, source, camera, photo))
-            else:
-                faces = self._in_video(
-                    watch(self._pipeline, source, camera, progress, live_seconds)
-                )
-        except StreamrecError as error:
-            raise type(error)(str(error).replace(source, label or source)) from None
-        return self._add(label or source, faces)
+        label = label or shown(camera.source)
+        return self._add(label, faces_in(self._pipeline, camera, label, progress, live_seconds))
 
     def add_picture(self, label: str, picture: StillPicture) -> SourceFaces:
         looks = looks_at(self._pipeline, label, Camera(source=label), picture)
@@ -128,61 +112,69 @@ class Enrolment:
             self.add_views(label, views)
         self.past += face.visits
 
-    def found(self, name: str | None = None) -> list[Found]:
-        """The clip of each source. What is stored under `name` helps to choose among faces."""
-        several = [source for source in self.sources if source.faces[1:]]
-        for source in (several or self.sources) if self._face else ():
-            if source not in several or not source.chosen:
-                source.choose(self._face or 1)
+    def choose_faces(self, name: str | None = None) -> None:
+        """Settle on one face in each source. What is stored under `name` helps to choose.
+
+        A source in a folder is skipped if its face is unclear. For any other, this raises.
+        """
+        if self._face:
+            choosing.take_numbered_faces(self.sources, self._face)
         if self._negative:  # whoever matches the person is the one face that is not meant
-            take_main_faces(self.sources)
+            choosing.take_main_faces(self.sources)
         elif not all(source.chosen for source in self.sources):
-            choose_faces(self.fitter, self.sources, self._stored(name) if name else [])
+            choosing.choose_faces(self.fitter, self.sources, self._stored(name) if name else [])
         unclear = [source for source in self.sources if not source.chosen]
         if any(not source.folder for source in unclear) or (unclear and unclear == self.sources):
             raise UnclearFace(unclear)
         self._skip_unclear()
         if not self.sources:
             raise self.skipped[0] if self.skipped else StreamrecError("there is nothing to enrol")
+
+    def clips(self) -> list[SourceClip]:
+        """One for each source whose face has been chosen."""
         return [
-            Found(s.label, self.fitter.clip(s.chosen.sightings, self._negative), s.folder)
+            SourceClip(s.label, self.fitter.clip(s.chosen.sightings, self._negative), s.folder)
             for s in self.sources
             if s.chosen
         ]
 
-    def store(self, name: str) -> Draft:
-        done = enrol(self.fitter, name, self.found(name), self._force)
-        self._note(done.misfits)
-        self._name_past(None if self._negative else done.name, done.name, done.misfits)
+    def store(self, name: str) -> EnrolPlan:
+        self.choose_faces(name)
+        done = enrol(self.fitter, name, self.clips(), self._force)
+        self._note_outliers(done.outliers)
+        self._name_past(None if self._negative else done.name, done.name, done.outliers)
         return done
 
-    def draft(self, name: str) -> Draft:
+    def plan(self, name: str) -> EnrolPlan:
         """What `store` would do, as far as this person alone decides it."""
-        found = self.found(name)
+        self.choose_faces(name)
+        found = self.clips()
         with Gallery(self._pipeline.config.gallery, missing_ok=True) as gallery:
-            done = draft(self.fitter, gallery, name, found, self._force)
-        self._note(done.misfits)
+            done = plan_enrolment(self.fitter, gallery, name, found, self._force)
+        self._note_outliers(done.outliers)
         return done
 
     def correct(
         self, wrong: str, name: str | None, move: Collection[int] | None = None
     ) -> Correction:
         """The sources show someone who is taken for `wrong`, and is `name` or nobody enrolled."""
-        done = correct(self.fitter, wrong, name, self.found(name), move, self._force)
+        self.choose_faces(name)
+        done = correct(self.fitter, wrong, name, self.clips(), move, self._force)
         self._name_past(done.enrolled.name if done.enrolled else None, done.wrong)
         return done
 
     def model(self) -> Arma | None:
         """What `store` would fit for a new name, with nothing stored. None without a clip."""
-        choose_faces(self.fitter, self.sources, [])
+        choosing.choose_faces(self.fitter, self.sources, [])
         self._skip_unclear()
         if not self.sources:
             return None
-        found = self.found()
+        self.choose_faces()
+        found = self.clips()
         with suppress(NeedsForce):  # whoever measures has labelled the clips
-            strays = misfits(self.fitter, "", found, [], [])
-            self._note(strays)
-            found = [each for each in found if each not in strays]
+            outliers = find_outliers(self.fitter, "", found, [], [])
+            self._note_outliers(outliers)
+            found = [each for each in found if each not in outliers]
         return self.fitter.fit([each.clip for each in found]).models[0]
 
     def log_skipped(self) -> None:
@@ -195,48 +187,23 @@ class Enrolment:
         self.sources.append(SourceFaces(label, faces, chosen=None if faces[1:] else faces[0]))
         return self.sources[-1]
 
-    def _in_video(self, messages: Iterable[Crops | CameraChanged]) -> list[FoundFace]:
-        estimator = self._pipeline.estimator(enrolling=True)
-        collector = FaceCollector(self._pipeline.recogniser.method)
-        for crops in messages:
-            (models,) = estimator.handle(crops)
-            if isinstance(crops, Crops) and isinstance(models, Models):
-                collector.handle(crops, models)
-        return collector.faces()
-
     def _stored(self, name: str) -> list[Clip]:
         with Gallery(self._pipeline.config.gallery, missing_ok=True) as gallery:
-            person = gallery.find(spelling(gallery, name))
-            return own(gallery.clips(person)) if person else []
+            person = gallery.find(resolve_name(gallery, name))
+            return positives(gallery.clips(person)) if person else []
 
     def _skip_unclear(self) -> None:
         self.skipped += [UnclearFace([source]) for source in self.sources if not source.chosen]
         self.sources = [source for source in self.sources if source.chosen]
 
-    def _name_past(self, name: str | None, wrong: str, strays: Sequence[Found] = ()) -> None:
-        unlike = {stray.label for stray in strays}
+    def _name_past(self, name: str | None, wrong: str, outliers: Sequence[SourceClip] = ()) -> None:
+        unlike = {outlier.label for outlier in outliers}
         self.past = [visit for visit in self.past if past.label(visit.id) not in unlike]
         if self.past and name:
             past.give_name(self._pipeline.config, self.past, name)
         elif self.past:
             past.withdraw_name(self._pipeline.config, self.past, wrong)
 
-    def _note(self, strays: Iterable[Found]) -> None:
-        for stray in strays:
-            self.skipped.append(StreamrecError(f"{stray.label}: its face is unlike the others"))
-
-    def _refuse_folder_of_people(self) -> None:
-        faces = [source.chosen.sightings for source in self.sources if source.chosen]
-        clips = [self.fitter.samples(self.fitter.clip(face)) for face in faces]
-        if clips[2:] and 2 * len(likeness.of_one_person(self.fitter.method, clips, [])) < len(
-            clips
-        ):
-            raise MixedFolders("the sub-folders do not all show the same face")
-
-
-def _folder(camera: Camera, source: str) -> str:
-    """The sub-folder of `source` that holds the file, or `source` itself. Empty for no folder."""
-    root, file = Path(source).absolute(), Path(camera.source)
-    if root not in file.parents:
-        return ""
-    return str(root.joinpath(*file.parent.relative_to(root).parts[:1]))
+    def _note_outliers(self, outliers: Iterable[SourceClip]) -> None:
+        for outlier in outliers:
+            self.skipped.append(StreamrecError(f"{outlier.label}: its face is unlike the others"))

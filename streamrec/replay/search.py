@@ -62,7 +62,8 @@ def query_for(sought: str, config: Config, face: int | None = None) -> Query:
     if os.path.isfile(sought):  # noqa: PTH113 (a name may be too long for a path)
         enrolment = Enrolment(shared_pipeline(config), face)
         enrolment.add_source(sought)
-        models = enrolment.fitter.fit([found.clip for found in enrolment.found()]).models
+        enrolment.choose_faces()
+        models = enrolment.fitter.fit([each.clip for each in enrolment.clips()]).models
         return Query("sought", (Enrolled(1, "sought", models),), config)
     with Gallery(config.gallery, missing_ok=is_photo(sought)) as gallery:
         if is_photo(sought) and gallery.find(sought) is None:

@@ -15,8 +15,15 @@ import av
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
-from streamrec.gallery.correcting import key_of, outlook, showing, two_names
-from streamrec.gallery.enrol import Draft, Found, KnownFace, NeedsForce, own, spelling
+from streamrec.gallery.correcting import clips_of_face, describe_look_alike, key_of, two_names
+from streamrec.gallery.enrol import (
+    EnrolPlan,
+    KnownFace,
+    NeedsForce,
+    SourceClip,
+    positives,
+    resolve_name,
+)
 from streamrec.gallery.fit import best_view, load_view
 from streamrec.history import Filter, History, NotRemembered
 from streamrec.pipeline import Pipeline, bulk, past
@@ -81,7 +88,7 @@ def _enrol(job: EnrolJob, form: EnrolRequest) -> Answer:
     try:
         if not form.wrong:
             done = enrolment.store(name or "")
-            note = outlook(done.name, done.alike) if form.negative else ""
+            note = describe_look_alike(done.name, done.alike) if form.negative else ""
             return _report(job, enrolment, done, note)
         if form.move is None:
             return _whose_views(job, enrolment, form.wrong, name)
@@ -91,7 +98,7 @@ def _enrol(job: EnrolJob, form: EnrolRequest) -> Answer:
         return _failure(error) | {"files": unclear}
     answer = _report(job, enrolment, correction.enrolled, str(correction))
     if correction.remains and not name:
-        answer["stored"] = [*map(_picture, enrolment.found())]
+        answer["stored"] = [*map(_picture, enrolment.clips())]
     return answer
 
 
@@ -117,7 +124,7 @@ def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
 
 def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     with Gallery(job.config.gallery) as gallery:
-        heir = gallery.person(into := spelling(gallery, form.into))
+        heir = gallery.person(into := resolve_name(gallery, form.into))
     Pipeline(config=job.config).merge(_name_of(job, job.person), into, force=form.force)
     return {"id": heir, "name": into}
 
@@ -143,7 +150,7 @@ def _past_face(job: EnrolJob, form: EnrolRequest) -> past.PastFace:
     return past.PastFace(views, face.visits)
 
 
-def _report(job: EnrolJob, enrolment: Enrolment, done: Draft | None, note: str) -> Answer:
+def _report(job: EnrolJob, enrolment: Enrolment, done: EnrolPlan | None, note: str) -> Answer:
     answer: Answer = {
         "id": None,
         "name": None,
@@ -160,7 +167,7 @@ def _report(job: EnrolJob, enrolment: Enrolment, done: Draft | None, note: str) 
     return answer | asdict(done.appraisal) | {"stored": stored, "repeated": repeated}
 
 
-def _picture(found: Found) -> Answer:
+def _picture(found: SourceClip) -> Answer:
     return {"source": found.label, "jpeg": jpeg_text(load_view(best_view([found.clip])))}
 
 
@@ -173,8 +180,9 @@ def _whose_views(job: EnrolJob, enrolment: Enrolment, wrong: str, name: str | No
     """A correction may take views from someone, so the user is shown them first."""
     with Gallery(job.config.gallery) as gallery:
         wrong, name = two_names(gallery, wrong, name)
-        stored = own(gallery.clips(gallery.person(wrong)))
-    same = showing(enrolment.fitter, stored, [each.clip for each in enrolment.found(name)])
+        stored = positives(gallery.clips(gallery.person(wrong)))
+    enrolment.choose_faces(name)
+    same = clips_of_face(enrolment.fitter, stored, [each.clip for each in enrolment.clips()])
     clips = [
         {"key": key_of(clip), "added": clip.added, "views": len(clip.views), "same": clip in same}
         | {"jpeg": jpeg_text(load_view(best_view([clip])))}

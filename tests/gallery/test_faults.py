@@ -298,12 +298,12 @@ def test_two_writers_at_once_cannot_give_a_face_two_names(tmp_path, monkeypatch,
         """After the other writer has checked the faces, and before it stores them."""
         close(gallery)
         monkeypatch.setattr(Gallery, "close", close)
-        enrol.enrol(Fitter(Recogniser(config)), "Carl", [enrol.Found("a clip", man())])
+        enrol.enrol(Fitter(Recogniser(config)), "Carl", [enrol.SourceClip("a clip", man())])
 
     monkeypatch.setattr(Gallery, "close", enrol_in_between)
     with pytest.raises(StreamrecError, match='already enrolled as "Carl"'):
         if second == "enrolment":
-            enrol.enrol(Fitter(Recogniser(config)), "Karl", [enrol.Found("a clip", man())])
+            enrol.enrol(Fitter(Recogniser(config)), "Karl", [enrol.SourceClip("a clip", man())])
         else:
             transfer.import_(config, other)
     assert views(config.gallery) == {"Carl": 4}
