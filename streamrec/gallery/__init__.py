@@ -2,6 +2,6 @@
 
 from streamrec.gallery.integrity import StoredView
 from streamrec.gallery.revisions import RevisionCache
-from streamrec.gallery.store import Clip, Gallery, Person
+from streamrec.gallery.store import Clip, Gallery, Person, positives
 
-__all__ = ["Clip", "Gallery", "Person", "RevisionCache", "StoredView"]
+__all__ = ["Clip", "Gallery", "Person", "RevisionCache", "StoredView", "positives"]

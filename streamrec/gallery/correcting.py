@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery, forgetting
+from streamrec.gallery import Clip, Gallery, forgetting, positives
 from streamrec.gallery.enrol import (
     EnrolPlan,
     NeedsForce,
@@ -19,7 +19,6 @@ from streamrec.gallery.enrol import (
     is_alike,
     likeness_of,
     plan_enrolment,
-    positives,
     remove_clips,
     resolve_name,
     vetoing,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.fit import Fitted, Fitter, appraisal_of
 from streamrec.gallery.names import new_name
 from streamrec.gallery.store import Revisions
@@ -215,11 +215,6 @@ def resolve_name(gallery: Gallery, name: str) -> str:
     if gallery.find(name):
         return clean_name(name)
     return min(gallery.namesakes(name), default=None) or new_name(name)
-
-
-def positives(clips: Sequence[Clip]) -> list[Clip]:
-    """Those that show the person, and not a look-alike."""
-    return [clip for clip in clips if not clip.negative]
 
 
 def _split_repeats(

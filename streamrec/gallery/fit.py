@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, StoredView
+from streamrec.gallery import Clip, StoredView, positives
 from streamrec.protocol.messages import Model, View
 from streamrec.recognisers import Recogniser
 from streamrec.stages.enrolment import Appraisal, Sighting, appraise
@@ -54,7 +54,7 @@ class Fitter:
         return Clip(views, negative, self.recogniser.config.recogniser, time.time())
 
     def fit(self, clips: Sequence[Clip]) -> Fitted:
-        own = [self.samples(clip) for clip in clips if not clip.negative]
+        own = [self.samples(clip) for clip in positives(clips)]
         groups = [own, *([self.samples(clip)] for clip in clips if clip.negative)]
         order, inertia = self.method.gallery_order, self.method.inertia
         return Fitted(tuple(fit_clips(group, order, inertia) for group in groups if group))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.history import Filter, History, people
 
 CLOSER_SHARE = 0.9  # of an example's distance to its holder; a person this close owns it
@@ -116,7 +116,7 @@ def _examples_of(
     from streamrec.recognisers import Recogniser
 
     fitter, revisions = Fitter(Recogniser(config)), gallery.revisions()
-    own = {view.png for clip in gallery.clips(person) if not clip.negative for view in clip.views}
+    own = {view.png for clip in positives(gallery.clips(person)) for view in clip.views}
 
     def distances(clip: Clip, to: int) -> list[float]:
         example, models = (

@@ -38,6 +38,11 @@ class Clip:
     added: float  # Unix time
 
 
+def positives(clips: Sequence[Clip]) -> list[Clip]:
+    """Those that show the person, and not a look-alike."""
+    return [clip for clip in clips if not clip.negative]
+
+
 @dataclass(frozen=True, slots=True)
 class Person:
     name: str
@@ -200,7 +205,7 @@ class Gallery:
             found = [replace(c, views=(v,)) for c in clips for v in c.views if v.id == view]
             if not found:
                 raise StreamrecError(f"{name} has no view {view}")
-            if all(v.id == view for clip in clips if not clip.negative for v in clip.views):
+            if all(v.id == view for clip in positives(clips) for v in clip.views):
                 raise StreamrecError(f"this is the last view of {name}. Forget them instead.")
             self.remove_views(person, [view])
             return found[0]

@@ -9,9 +9,9 @@ from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
-from streamrec.gallery.enrol import positives, resolve_name
+from streamrec.gallery.enrol import resolve_name
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
 from streamrec.gallery.import_check import ImportCheck

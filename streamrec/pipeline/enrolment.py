@@ -10,7 +10,7 @@ from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.correcting import Correction, correct
 from streamrec.gallery.enrol import (
     EnrolPlan,
@@ -19,7 +19,6 @@ from streamrec.gallery.enrol import (
     enrol,
     find_outliers,
     plan_enrolment,
-    positives,
     resolve_name,
 )
 from streamrec.gallery.fit import Fitter

@@ -14,14 +14,13 @@ import av
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Gallery
+from streamrec.gallery import Gallery, positives
 from streamrec.gallery.correcting import clips_of_face, describe_look_alike, key_of, two_names
 from streamrec.gallery.enrol import (
     EnrolPlan,
     KnownFace,
     NeedsForce,
     SourceClip,
-    positives,
     resolve_name,
 )
 from streamrec.gallery.fit import best_view, load_view

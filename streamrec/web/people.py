@@ -10,7 +10,7 @@ from aiohttp import web
 
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.fit import appraisal_of, best_view, load_view
 from streamrec.gallery.forgetting import forget
 from streamrec.gallery.store import NameTaken
@@ -54,7 +54,7 @@ class PeopleRoutes:
         def describe(gallery: Gallery, name: str) -> dict[str, Any]:
             person = gallery.person(name)
             clips = gallery.clips(person)
-            own = [clip for clip in clips if not clip.negative]
+            own = positives(clips)
             appraisal = asdict(appraisal_of(own)) if own else {"grade": None, "tips": []}
             views = [view for clip in clips for view in _views(clip)]
             return appraisal | {"id": person, "name": name, "views": views}
@@ -63,7 +63,7 @@ class PeopleRoutes:
 
     async def _portrait(self, request: web.Request) -> web.Response:
         clips = await self._with_person(request, lambda g, name: g.clips(g.person(name)))
-        if not (own := [clip for clip in clips if not clip.negative]):
+        if not (own := positives(clips)):
             raise Refusal(404, "every view of this person is damaged")
         return portrait(load_view(best_view(own)))
 
