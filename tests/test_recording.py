@@ -136,16 +136,33 @@ def test_its_own_events_are_replayed_with_no_gallery_or_models(run):
     assert again == live
 
 
-def test_a_subscriber_that_resumes_gets_the_events_of_a_daemon_that_had_a_history(run):
-    outline = Recording(run.whole).outline
-    live = [e for e in outline.published if not isinstance(e, Scene)]
-    stored = [replace(e, cursor=101 + n, previous_cursor=100 + n) for n, e in enumerate(live)]
+@pytest.fixture(scope="module")
+def with_cursors(tmp_path_factory, run):
+    """The whole recording, as if its daemon had had a history."""
+    whole, path = Recording(run.whole), tmp_path_factory.mktemp("cursors") / "history.mcap"
+    with Recorder(path, "neural", 10**9) as copy:
+        for message in whole.tapped():
+            copy.add(TAPPED, message)
+        for n, event in enumerate(whole.outline.published):
+            stored = replace(event, cursor=101 + n, previous_cursor=100 + n)
+            copy.add(PUBLISHED, event if isinstance(event, Scene) else stored)
+    return path
+
+
+def test_a_replay_gives_none_of_the_live_cursors(with_cursors, enrolled):
+    events = events_of(with_cursors, enrolled)
+    assert names(events) == ["Carl", "Carl"]
+    assert [e for e in events if e.get("cursor") or e.get("previous_cursor")] == []
+
+
+def test_a_subscriber_that_resumes_gets_the_events_of_a_daemon_that_had_a_history(with_cursors):
+    outline = Recording(with_cursors).outline
     ledger, subscriber = Ledger("replay"), Resumption(["identified"], after=0)
     subscriber.heard(ledger.heartbeat(0))
     subscriber.heard(Backlog(run=ledger.run, time=0, after=0, through=0, gap=True))
-    reports = published(SimpleNamespace(published=stored), ledger)
+    reports = published(outline, ledger)
     heard = [item.name for report in reports for item in subscriber.heard(report)]
-    assert heard == [e.name for e in live if e.type == "identified"] != []
+    assert heard == [e.name for e in outline.published if e.type == "identified"] != []
 
 
 def test_a_track_that_outlasts_the_recording_still_appears_and_leaves_as_recorded(run):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, cast
 
@@ -69,8 +69,7 @@ def published(outline: Outline, ledger: Ledger) -> Iterator[Report]:
                     where: Any = {"camera": face.camera, "track": face.track, "box": face.box}
                     stamped += ledger.publish(Appeared(time=report.time, **where))
                 known.add(face.track)
-            # With the live run's cursors, a resuming subscriber would wait for the history.
-            stamped += ledger.publish(replace(report, cursor=None, previous_cursor=None))
+            stamped += ledger.publish(report)
         stamped += ledger.outage(None, "end of the recording", report.time)
         yield from cast(list[Report], stamped)
 

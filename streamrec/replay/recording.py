@@ -172,7 +172,8 @@ class Recording:
         outline = Outline([], [])
         for origin, message in self._messages(TAPPED, PUBLISHED):
             if origin == PUBLISHED:
-                outline.published.append(message)
+                # With the live run's cursors, a resuming subscriber would wait for the history.
+                outline.published.append(replace(message, cursor=None, previous_cursor=None))
             else:
                 outline.tapped.append(_without_views(message))
         return _with_tracklets(outline)
