@@ -41,9 +41,9 @@ def events(
 ) -> None:
     """Print a daemon's events as they happen, one JSON object a line.
 
-    The types are appeared, identified, unknown, left and camera, and spoof if you ask for it. It
-    waits for a daemon that is not running yet. Notes on the connection and on missed events go to
-    standard error.
+    The types are appeared, identified, unknown, left and camera, and gallery and spoof if you ask
+    for them. It waits for a daemon that is not running yet. Notes on the connection and on missed
+    events go to standard error.
     """
     from streamrec.client import Subscriber
     from streamrec.client.local import events_address
