@@ -73,7 +73,7 @@ def forget(
     recogniser: RecogniserChoice = None,
     config: ConfigFile = None,
 ) -> None:
-    """Erase a person from the gallery and the history, leaving no trace."""
+    """Erase a person from the gallery and the history."""
     from streamrec.gallery import forgetting
 
     done = forgetting.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
