@@ -19,12 +19,12 @@ from streamrec.adapters.endpoints import Endpoints, Wiring
 from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.config import Config
 from streamrec.daemon.history_link import HistoryLink
-from streamrec.daemon.pool import Launcher, fork
+from streamrec.daemon.pool import Launcher, Process, fork
 from streamrec.daemon.recent_pictures import RecentPictures
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Effects, Supervision
-from streamrec.daemon.worker import TOKEN_BYTES
+from streamrec.daemon.worker import TOKEN_BYTES, Launch
 from streamrec.history.journal import HOLD_S, Journal
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
 from streamrec.protocol.events import Backlog, Published, Report
@@ -96,7 +96,8 @@ class Supervisor:
         self._poller = zmq.Poller()
         for socket in self._handlers:
             self._poller.register(socket, zmq.POLLIN)
-        effects = Effects(launcher, self._send, self._read_inbox, time.time, self._adopt)
+        self._launcher = launcher
+        effects = Effects(self._launch, self._send, self._read_inbox, time.time, self._adopt)
         self._supervision = Supervision(self._stages, ends, self._ledger, effects)
         self._pool = self._supervision.pool
         resources.callback(self._stop)
@@ -130,13 +131,21 @@ class Supervisor:
         feed = bus.bind(zmq.XSUB, ends.private(f"{name}.feed"))
         tap = bus.bind(zmq.XPUB, ends.private(f"{name}.tap"), sndhwm=500, linger=500)
         self._feed, self._tap = feed, tap
+        # Subscribers come first, or one that was waiting for us could miss our first event.
         return {
+            **({self._publisher.socket: self._serve_subscribers} if self._publisher else {}),
             self._inbox: self._read_inbox,
             queries: lambda: self._answer(queries),
             feed: lambda: _relay(feed, tap),
             tap: lambda: _relay(tap, feed),
-            **({self._publisher.socket: self._serve_subscribers} if self._publisher else {}),
         }
+
+    def _launch(self, launch: Launch) -> Process:
+        """Launching can take a second, and a recorder must be known of before the first frame."""
+        process = self._launcher(launch)
+        _relay(self._tap, self._feed)
+        _relay(self._feed, self._tap)
+        return process
 
     def _adopt(self, config: Config) -> None:
         if config.needs_pictures != self._wants_pictures:

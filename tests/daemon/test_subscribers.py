@@ -4,16 +4,22 @@ import asyncio
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from harness.commands import COMMAND, refusal, streamrec
 from harness.daemon import TIMEOUT_S, Daemon, Listener, looped, until, write_config
+from streamrec.adapters.bus import Bus
+from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.publisher import publishing
 from streamrec.client import Appeared, AsyncSubscriber, Connection, Gap, Left, Subscriber
 from streamrec.client.subscriber import Sequence
 from streamrec.config import Config
-from streamrec.protocol.events import Heartbeat
+from streamrec.daemon.supervisor import Supervisor
+from streamrec.daemon.worker import Worker
+from streamrec.protocol.events import CameraChanged, Heartbeat
 from streamrec.stages.ledger import Ledger
 
 
@@ -131,3 +137,21 @@ def test_events_started_before_the_daemon_prints_all_and_a_latecomer_can_ask(
         now = json.loads(streamrec("events", "--config", file, "--now").stdout)
         assert (now["track"], now["name"]) == (identified["track"], "Carl")
         assert printed(start("--scores", "--count", "1"))[0]["candidates"][0]["name"] == "Carl"
+
+
+def test_a_subscriber_that_was_waiting_gets_an_event_that_is_waiting_too(tmp_path):
+    config, launches = Config(events=str(tmp_path / "events")), []
+
+    def launcher(launch):
+        launches.append(launch)
+        return SimpleNamespace(pid=1, ending=lambda: "ended", stop=list, kill=list)
+
+    with ExitStack() as resources:
+        supervisor = Supervisor(config, ["matcher"], launcher, Endpoints(config), resources)
+        listener = Listener(config.events, ["camera"])
+        resources.callback(listener.subscriber.close)
+        matcher = Worker(launches[0], resources.enter_context(Bus()))
+        matcher.tell(CameraChanged(time=0, camera="door", up=True, reason="connected"))
+        until(lambda: len(supervisor._poller.poll(0)) == 2, "the event and the subscription")
+        supervisor.step()
+        assert listener.expect("camera").seq == 1
