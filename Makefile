@@ -1,16 +1,21 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# Many tests wait on real time, so even two cores keep three workers busy.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+SLOW := browser or cluster
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 .PRECIOUS: $(VENV)/with-%
 
 demo: $(VENV)/with-demo
 	$(BIN)/streamrec demo
 
-# Many tests wait on real time, so even two cores keep three workers busy.
 test: $(VENV)/with-test
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not ($(SLOW))"
+
+test-slow: $(VENV)/with-test
+	$(PYTEST) -m "$(SLOW)"
 
 lint: $(VENV)/with-lint $(VENV)/with-test
 	$(BIN)/ruff check

@@ -16,6 +16,8 @@ from streamrec.client.local import Tap
 from streamrec.protocol.topics import TOPICS
 from tests.fleet.cluster import kill_tree, running
 
+pytestmark = pytest.mark.cluster
+
 PASSWORD = "hunter2hunter2"
 
 
