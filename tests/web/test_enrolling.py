@@ -137,8 +137,12 @@ def test_a_double_click_removes_one_view_and_that_can_be_undone(page, site):
     views = site.people()["Carl"]["views"]
     open_people(page, site)
     open_person(page, "Carl")
-    button(page, "Remove this view").first.dblclick(delay=150)
+    remove = button(page, "Remove this view").first
+    remove.hover()
+    cross = remove.bounding_box()
+    remove.dblclick(delay=150)
     expect(page.locator("#grade")).to_contain_text(f"{views - 1} views")
+    assert button(page, "Undo").bounding_box()["y"] >= cross["y"] + cross["height"]  # however slow
     assert site.people()["Carl"]["views"] == views - 1
     button(page, "Undo").click()
     expect(page.locator("#grade")).to_contain_text(f"{views} views")

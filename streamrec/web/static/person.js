@@ -72,7 +72,7 @@ function showView(item, view, fresh) {
     (item.isConnected ? $(next, item) : $("#add-views")).focus();
   };
   $(".round", item).onclick = () => toggle("DELETE", () => removed.set(view.id, view), ".undo");
-  $(".undo", item).onclick = ({ detail }) => detail > 1 || toggle("PUT", () => removed.delete(view.id), ".round");
+  $(".undo", item).onclick = () => toggle("PUT", () => removed.delete(view.id), ".round");
 }
 
 // Gives the response, or nothing if the change failed. `expected` is the code of an error that the caller handles.
