@@ -163,8 +163,9 @@ class Supervision:
 
     def _on_trial(self) -> list[WorkerSlot]:
         """The workers whose failure to start shows that the config is at fault."""
-        before = (self._previous or self._current).jobs
-        new = [job for job in self._current.jobs if job not in before]
+        if not self._previous:
+            return self.pool.stages
+        new = [job for job in self._current.jobs if job not in self._previous.jobs]
         return [slot for slot in self.pool.slots if slot.job.role.is_stage or slot.job in new]
 
     def _switch(self, setup: _Setup, now: float) -> None:
