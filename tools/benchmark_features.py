@@ -7,7 +7,6 @@ The history has a benchmark of its own.
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -26,7 +25,7 @@ from harness.daemon import Daemon, until
 from harness.rtsp import free_port
 from streamrec import Pipeline, web
 from streamrec.config import Config, folders
-from tools.benchmark_loops import opencv4
+from tools.benchmark_loops import cpu, opencv4
 from tools.tables import Table, show
 
 LAPS = 9
@@ -64,12 +63,11 @@ def frames(video: Path) -> tuple[list, float]:
         return [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)], rate
 
 
-def run(*arguments: object) -> tuple[float, float, str]:
-    """A command's seconds by the clock, its CPU seconds, and what it prints."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
-    seconds, after = time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return seconds, sum(after[:2]) - sum(before[:2]), done.stdout
+def run(*arguments: object) -> tuple[float, float]:
+    """A command's seconds by the clock, and its CPU seconds."""
+    start = time.monotonic()
+    cpu_s, _ = cpu([*COMMAND, *map(str, arguments)])
+    return time.monotonic() - start, cpu_s
 
 
 class Features:
@@ -118,7 +116,7 @@ class Features:
         yield "`enroll --people`, 1,000 people", *self._many[1:]
         for path in (self._clip, self._data / "clips/signers", self._data / "walks"):
             count = sum(file.suffix in (".mp4", ".mkv") for file in [path, *path.rglob("*")])
-            yield f"`find`, clips: {count}", *run("find", "-g", self._one, "Ada", path)[:2]
+            yield f"`find`, clips: {count}", *run("find", "-g", self._one, "Ada", path)
 
     def _pictures(self) -> dict:
         signer, portal = frames(self._clip)[0][20], frames(self._data / "scenes/portal.mp4")[0]
@@ -158,7 +156,7 @@ class Features:
             (folder / person.name).mkdir(parents=True)
             for number, photo in enumerate(photos[:3]):
                 cv2.imwrite(folder / person.name / f"{number}.jpg", photo)
-        return gallery, *run("enroll", "-g", gallery, "--people", folder)[:2]
+        return gallery, *run("enroll", "-g", gallery, "--people", folder)
 
 
 def main() -> None:
