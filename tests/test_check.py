@@ -27,6 +27,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.usefixtures("minifasnet")
 def test_a_sound_setup_passes_and_is_left_as_it_was(tmp_path, gallery, footage):
     # With another order, a daemon would store new models in the gallery.
     keys = {"gallery": gallery, "events": "events", "matching": {"gallery_order": 2}}
@@ -52,6 +53,7 @@ def test_every_fault_is_told_at_once_and_no_password(tmp_path, footage):
     assert list(tmp_path.iterdir()) == [file]
 
 
+@pytest.mark.usefixtures("minifasnet")
 def test_a_camera_on_its_side_is_told_which_way_to_turn(tmp_path, gallery):
     source = str(film(tmp_path / "wall.mp4", [np.rot90(image) for image in man()[:3]]))
     cameras = {str(turn): {"source": source, "rotate": turn} for turn in (0, 90, 270)}
@@ -93,6 +95,7 @@ def test_a_login_that_the_broker_refuses_is_a_fault(tmp_path, gallery):
     assert (wrong["mqtt"][0], "refused the login" in wrong["mqtt"][1]) == ("fault", True)
 
 
+@pytest.mark.usefixtures("minifasnet")
 def test_faces_too_small_to_name_are_a_fault(tmp_path, gallery, footage):
     far = as_a_camera_would(footage.man, tmp_path / "far.mkv", size=(76, 62))
     grade, text = findings(gallery=gallery, cameras={"far": str(far)})["camera far"]
@@ -109,6 +112,7 @@ def test_a_damaged_gallery_is_a_fault_and_an_empty_one_a_warning(gallery):
     assert gallery.read_bytes() == b""
 
 
+@pytest.mark.usefixtures("minifasnet")
 def test_a_real_stream_is_watched_and_a_wrong_password_is_named(tmp_path, gallery, clip):
     with Server(tmp_path, password="p#ss") as server:
         server.publish("door", clip)
