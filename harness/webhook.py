@@ -1,13 +1,18 @@
-"""A server on loopback that takes what Apprise sends to a `json://` URL."""
+"""Servers on loopback that take what Apprise sends: to a `json://` URL, or to any service."""
 
 import base64
 import io
 import json
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from unittest import mock
 
 from PIL import Image
+from requests.adapters import HTTPAdapter
+
+from harness.web import serving
 
 SECRET = "s3cret-t0ken"
 
@@ -42,3 +47,34 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def impersonating(answer):
+    """Brings every request that Apprise makes, whatever its host, to a server on loopback.
+
+    `answer` gets each one's `path`, `text` and `has_picture`, and returns a status and JSON.
+    Gives the list of those that it took.
+    """
+    taken, send = [], HTTPAdapter.send
+
+    class Handler(_Handler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            text = body.decode(errors="replace") + self.headers.get("X-Message", "")
+            request = SimpleNamespace(path=self.path, text=text, has_picture=b"JFIF" in body)
+            status, reply = answer(request)
+            if status == 200:
+                taken.append(request)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        do_GET = do_PUT = do_POST
+
+    def divert(adapter, request, **_):
+        request.url = f"http://{address}{request.path_url}"
+        return send(adapter, request)
+
+    with serving(Handler) as address, mock.patch.object(HTTPAdapter, "send", divert):
+        yield taken

@@ -8,12 +8,13 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from queue import Full, Queue
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
 from apprise.attachment.memory import AttachMemory
+from apprise.plugins.base import _delivery_tracker
 
 from streamrec.adapters.credentials import read_secret
 from streamrec.config.network import Notify
@@ -35,24 +36,58 @@ _ASSET = AppriseAsset(
 )
 
 
+# These read Markdown even in what Apprise sends as plain text.
+_MARKDOWN_CHATS = {"Discord", "Fluxer", "Guilded", "Mattermost"}
+_MARKUP = re.compile(r"[\\*_~`|<>\[\]#]|^[-+]|:(?=[a-z_]+:)")
+# In these, "@room" or "@everyone" would ring other people's phones.
+_MENTION_CHATS = _MARKDOWN_CHATS | {"Matrix", "Rocket.Chat", "Stoat", "Telegram", "Zulip"}
+
+_NTFY_CAUSES = {
+    "40014": 'allows no attachments ("attachment-cache-dir" and "base-url" in its server.yml)',
+    "42905": "has used up its daily bandwidth for attachments",
+}
+_BUSY = re.compile(r"status (408|429|5\d\d)$")  # which is no fault of the picture
+
+
 class Service:
     def __init__(self, number: int, plugin: NotifyBase) -> None:
         self.label = f"service {number} ({plugin.service_name})"
         self.takes_pictures = bool(plugin.attachment_support)
-        self._apprise = Apprise(plugin, _ASSET)
+        self._plugin, self._apprise = plugin, Apprise(plugin, _ASSET)
 
-    def send(self, title: str, body: str, jpeg: bytes = b"") -> None:
-        """Waits for the service's answer, and raises unless it took the notification."""
+    def send(self, title: str, body: str, jpeg: bytes = b"", waits_s: Sequence[float] = ()) -> None:
+        """Tries again after each wait. Raises unless the service took both text and picture."""
+        # Apprise notes here what has arrived, and leaves it out of the next try. Otherwise a
+        # service that takes text and picture apart would get the text each time.
+        _delivery_tracker.set(set())
+        title, body = self._literal(title, is_title=True), self._literal(body, is_title=False)
+        for wait in *waits_s, None:
+            if not (failure := self._try(title, body, jpeg)):
+                return
+            drops_picture = jpeg and (wait is None or not _BUSY.search(failure))
+            if drops_picture and self.takes_pictures and not self._try(title, body, b""):
+                raise StreamrecError(f"{self.label} {failure}, so it got the text alone")
+            time.sleep(wait or 0)
+        raise StreamrecError(f"{self.label} {failure}")
+
+    def _try(self, title: str, body: str, jpeg: bytes) -> str:
+        """What went wrong, if anything."""
         picture = AttachMemory(jpeg, "snapshot.jpg", "image/jpeg") if jpeg else None
         result = self._apprise.notify(body, title, body_format=NotifyFormat.TEXT, attach=picture)
-        if not result:
-            said = " ".join(entry.message for entry in result.logs())
-            raise StreamrecError(f"{self.label} {_failure(said)}")
+        return "" if result else _failure(" ".join(entry.message for entry in result.logs()))
+
+    def _literal(self, text: str, is_title: bool) -> str:
+        """Escapes what Apprise does not, so that a name shows as it was typed."""
+        kind = str(self._plugin.service_name)
+        is_plain = self._plugin.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+        if kind in _MARKDOWN_CHATS and (is_plain or is_title):
+            text = _MARKUP.sub(r"\\\g<0>", text)
+        return text.replace("@", "@\N{ZERO WIDTH SPACE}") if kind in _MENTION_CHATS else text
 
 
 def _failure(said: str) -> str:
-    if status := re.search(r"error=([1-5]\d\d)\b", said):
-        return f"refused a notification with HTTP status {status[1]}"
+    if status := re.search(r"error=(([1-5]\d\d)(\d\d)?)\b", said):  # ntfy adds two digits
+        return _NTFY_CAUSES.get(status[1], f"refused a notification with HTTP status {status[2]}")
     if "connection error" in said.lower():
         return "cannot be reached, is too slow to answer, or has an untrusted certificate"
     return "did not take a notification"
@@ -116,20 +151,10 @@ class Outbox:
             self._queue.task_done()
 
     def _deliver(self, waiting: _Waiting) -> None:
-        """The last try goes without the picture, in case that is what the service refuses."""
-        for wait in RETRY_WAITS_S:
-            if self._try(waiting, waiting.jpeg):
-                return
-            time.sleep(wait)
-        self._try(waiting, b"")
-
-    def _try(self, waiting: _Waiting, jpeg: bytes) -> bool:
         try:
-            self._service.send(waiting.title, waiting.body, jpeg)
+            self._service.send(waiting.title, waiting.body, waiting.jpeg, RETRY_WAITS_S)
         except StreamrecError as error:
             self._complain(str(error))
-            return False
-        return True
 
     def _drop(self) -> None:
         self._complain(f"{self._service.label} is too far behind, so notifications are dropped")

@@ -1,7 +1,10 @@
 """Apprise against real servers on loopback."""
 
+import email.policy
 import io
+import json
 import logging
+import socketserver
 import threading
 
 import numpy as np
@@ -10,7 +13,7 @@ import pytest
 from harness.commands import in_process
 from harness.daemon import until, write_config
 from harness.rtsp import free_port
-from harness.webhook import SECRET, Webhook
+from harness.webhook import SECRET, Webhook, impersonating
 from streamrec.config import load
 from streamrec.config.network import Notify
 from streamrec.errors import StreamrecError
@@ -18,11 +21,26 @@ from streamrec.notify.services import MAX_WAITING, Outbox, load_services
 from streamrec.stages.media import jpeg
 
 JPEG = jpeg(np.zeros((48, 64, 3), np.uint8), 75)
+URLS = {
+    "ntfy": f"ntfy://127.0.0.1/{SECRET}?mode=private",
+    "Discord": f"discord://{'1' * 18}/{SECRET}?tts=no",
+    "Telegram": f"tgram://123456789:{SECRET}/100?silent=no",
+    "Slack": f"slack://xoxb-1-2-{SECRET}/#door?blocks=no",
+    "Matrix": f"matrixs://{SECRET}@127.0.0.1/!room:h?e2ee=no&discovery=no",
+    "Mattermost": f"mmost://127.0.0.1/{'a' * 26}?image=no",
+    "Pushover": f"pover://{'u' * 30}@{'a' * 30}?priority=0",
+}
+# What any of them needs to hear in order to go on.
+AGREED = {
+    **{"ok": True, "channel": "C1", "file_id": "F1", "upload_url": "http://127.0.0.1/upload"},
+    **{"user_id": "@streamrec:h", "room_id": "!room:h", "content_uri": "mxc://h/1"},
+}
 
 
 @pytest.fixture(autouse=True)
 def no_secret_is_logged(caplog, monkeypatch):
     monkeypatch.setattr("streamrec.notify.services.RETRY_WAITS_S", (0, 0))
+    monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)
     caplog.set_level(logging.DEBUG)
     # Our log is the root logger's. pytest's own handler also listens to the others.
     logging.root.addHandler(handler := logging.StreamHandler(log := io.StringIO()))
@@ -52,14 +70,114 @@ def test_a_service_that_hangs_holds_up_neither_the_caller_nor_another():
     assert set(problems) == {"service 1 (JSON) is too far behind, so notifications are dropped"}
 
 
-def test_a_refusal_is_tried_again_and_at_last_without_the_picture():
+def deliver(url, answer=lambda _: (200, AGREED), name="Ada", picture=JPEG):
+    """The requests that the service took, and the complaints."""
     problems = []
-    with Webhook(lambda sent: 413 if sent.picture else 200) as server:
-        (outbox,) = outboxes(problems, server.url())
-        outbox.put("title", "body", JPEG)
+    with impersonating(answer) as taken:
+        (outbox,) = outboxes(problems, url)
+        outbox.put(f"{name} at door", f"{name} was seen.", picture)
         until(lambda: not outbox.is_busy)
-    assert [sent.picture for sent in server.taken] == [None]
-    assert problems == ["service 1 (JSON) refused a notification with HTTP status 413"] * 2
+    return taken, problems
+
+
+def texts(requests):
+    return [request.text for request in requests if "seen." in request.text]
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [(400, 40014, "attachment-cache-dir"), (413, 41301, "status 413"), (429, 42905, "bandwidth")],
+)
+def test_an_ntfy_that_refuses_pictures_gets_the_text_at_once(monkeypatch, status, code, cause):
+    monkeypatch.setattr("streamrec.notify.services.RETRY_WAITS_S", (3600,))
+    refusal = status, {"code": code, "http": status, "error": SECRET}
+    taken, (problem,) = deliver(URLS["ntfy"], lambda r: refusal if r.has_picture else (200, {}))
+    assert len(texts(taken)) == 1
+    assert cause in problem and problem.endswith("the text alone") and SECRET not in problem
+
+
+@pytest.mark.parametrize("status", [403, 413, 500])
+@pytest.mark.parametrize("service", ["Discord", "Telegram", "Slack", "Matrix", "Pushover"])
+def test_the_text_comes_once_when_the_picture_fails(service, status):
+    taken, (problem,) = deliver(URLS[service], lambda r: (status if r.has_picture else 200, AGREED))
+    assert len(texts(taken)) == 1
+    assert problem.endswith("the text alone")
+
+
+@pytest.mark.parametrize("service", ["ntfy", "Discord", "Telegram", "Matrix"])
+def test_a_service_that_is_busy_for_a_moment_gets_text_and_picture_once(service):
+    statuses = iter([503])
+    taken, problems = deliver(
+        URLS[service], lambda r: (next(statuses, 200) if r.has_picture else 200, AGREED)
+    )
+    assert (len(texts(taken)), sum(r.has_picture for r in taken), problems) == (1, 1, [])
+
+
+def test_a_service_that_refuses_everything_is_not_said_to_have_the_text():
+    _, problems = deliver(URLS["ntfy"], lambda _: (401, {"code": 40101}))
+    assert problems == ["service 1 (ntfy) refused a notification with HTTP status 401"]
+
+
+def test_a_second_notification_is_not_taken_for_a_repeat_of_the_first():
+    (service,) = load_services(Notify(urls=URLS["Discord"]))
+    with impersonating(lambda _: (200, {})) as taken:
+        service.send("Ada at door", "Ada was seen.")
+        service.send("Ada at door", "Ada was seen.")
+    assert len(texts(taken)) == 2
+
+
+NAME = "*A* [b](c) <!here> @room"
+IN_MARKDOWN = "\\*A\\* \\[b\\](c) \\<!here\\> @\u200broom"
+
+
+@pytest.mark.parametrize(
+    ("service", "key", "shown"),
+    [
+        ("Discord", "content", IN_MARKDOWN),
+        ("Mattermost", "text", IN_MARKDOWN),
+        ("Telegram", "text", "*A* [b](c) &lt;!here&gt; @\u200broom"),
+        ("Matrix", "body", "*A* [b](c) <!here> @\u200broom"),
+        ("Slack", "attachments", "*A* [b](c) &lt;!here&gt; @room"),
+    ],
+)
+def test_a_name_is_neither_markup_nor_a_mention(service, key, shown):
+    taken, _ = deliver(URLS[service], name=NAME, picture=b"")
+    (sent,) = map(json.loads, texts(taken))
+    assert str(sent[key]).count(shown) == 2  # in the title and in the body
+    assert not sent.get("mrkdwn")
+
+
+def test_a_name_in_a_discord_embed_is_escaped_once():
+    taken, _ = deliver(f"{URLS['Discord']}&format=markdown", name="*A*", picture=b"")
+    (embed,) = json.loads(taken[0].text)["embeds"]
+    assert (embed["title"], embed["description"]) == (r"\*A\* at door", r"\*A\* was seen\.")
+
+
+def test_a_mail_server_that_refuses_the_picture_gets_plain_text_at_once(monkeypatch):
+    monkeypatch.setattr("streamrec.notify.services.RETRY_WAITS_S", (3600,))
+    mails, problems = [], []
+
+    class Smtp(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            for line in self.rfile:
+                mail = b""
+                if line.upper().startswith(b"DATA"):
+                    self.wfile.write(b"354 go on\r\n")
+                    mail = b"".join(iter(self.rfile.readline, b".\r\n"))
+                    mails.append(email.message_from_bytes(mail, policy=email.policy.default))
+                self.wfile.write(b"552 too large\r\n" if b"snapshot.jpg" in mail else b"250 ok\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        url = f"mailto://127.0.0.1:{server.server_address[1]}?from=a@example.org&to=b@example.org"
+        (outbox,) = outboxes(problems, url)
+        outbox.put(NAME, NAME, JPEG)
+        until(lambda: not outbox.is_busy)
+        server.shutdown()
+    _, mail = mails
+    assert mail.get_content_type() == "text/plain"
+    assert mail["Subject"] == mail.get_content().strip() == NAME
 
 
 def test_urls_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
