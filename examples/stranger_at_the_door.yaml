@@ -23,6 +23,14 @@ blueprint:
       selector:
         entity:
           filter: {integration: mqtt, domain: image}
+    media_folder:
+      name: Media folder
+      description: >-
+        Where the pictures are saved for the phone to fetch. This must be Home Assistant's "local"
+        media folder. It comes to hold up to 60 pictures for each camera.
+      default: /media
+      selector:
+        text:
     message:
       name: Message
       default: A stranger is at the door.
@@ -35,19 +43,40 @@ blueprint:
       selector:
         number: {min: 0, max: 30, unit_of_measurement: s}
 
+mode: restart
+
 variables:
   snapshot: !input snapshot
+  media_folder: !input media_folder
+  # The Snapshot's state is its time. An older one would show an earlier visitor.
+  has_picture: "{{ snapshot != '' and as_timestamp(states(snapshot), 0) > now().timestamp() - 10 }}"
+  # Home Assistant cannot delete files, so the names come round again.
+  file: "streamrec/{{ snapshot }}-{{ now().second }}.jpg"
 
 triggers:
   - trigger: state
     entity_id: !input stranger
     from: "off"  # and not from unavailable, as when the camera reconnects
     to: "on"
-    for:
-      seconds: !input wait
 
 actions:
+  # Saved at once, since the Snapshot may show a later visitor by the time that the phone fetches it.
+  - if: "{{ has_picture }}"
+    then:
+      - action: image.snapshot
+        continue_on_error: true
+        target:
+          entity_id: "{{ snapshot }}"
+        data:
+          filename: "{{ media_folder }}/{{ file }}"
+  - delay:
+      seconds: !input wait
+  - condition: state
+    entity_id: !input stranger
+    state: "on"
   - action: !input notify_action
     data:
       message: !input message
-      data: "{{ {'image': '/api/image_proxy/' ~ snapshot} if snapshot else {} }}"
+      # Without ttl and priority, a sleeping Android phone stays silent until it is woken.
+      data: >-
+        {{ dict({'image': '/media/local/' ~ file} if has_picture else {}, ttl=0, priority='high') }}

@@ -18,7 +18,10 @@ Entity = tuple[str, str, dict[str, object]]  # its component, its id, and its op
 
 # Home Assistant refuses a state of more than 255 characters.
 _PEOPLE = "{{ (value_json.people | join(', '))[:255] or 'nobody' }}"
-_TIME = "{{ as_datetime(value_json.time | int).isoformat() }}"
+# A sighting that is withdrawn comes as an empty payload. "None" makes a sensor unknown, whereas a
+# template that fails leaves it as it was.
+_TIME = "{{ as_datetime(value_json.time | int).isoformat() if value else None }}"
+_CAMERA = "{{ value_json.camera if value else None }}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +142,7 @@ def _person(topics: Topics, name: str) -> Iterator[Entity]:
     last: dict[str, object] = {"device": device, "state_topic": topics.seen(name)}
     when = {"name": f"{name} last seen", "device_class": "timestamp", "value_template": _TIME}
     yield "sensor", f"{entity}-time", last | when
-    where = {"name": f"{name} last camera", "value_template": "{{ value_json.camera }}"}
+    where = {"name": f"{name} last camera", "value_template": _CAMERA}
     yield "sensor", f"{entity}-camera", last | where | {"icon": "mdi:cctv"}
 
 
