@@ -17,11 +17,11 @@ from streamrec.errors import StreamrecError
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.enrol import Enrolling
+from streamrec.web.live import LiveRoutes
 from streamrec.web.past import Past
 from streamrec.web.people import PeopleRoutes
 from streamrec.web.recent import RecentActivity
 from streamrec.web.recognise import Recognising
-from streamrec.web.watching import Watching
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 16 * 2**10  # in all but an upload
@@ -73,7 +73,7 @@ def _application(config: Config, settings: Web, recent: RecentActivity) -> web.A
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
     for part in (
-        Watching(config, recent, token),
+        LiveRoutes(config, recent, token),
         Past(config, recent),
         PeopleRoutes(config),
         Enrolling(config, recent),

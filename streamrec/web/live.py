@@ -28,7 +28,7 @@ STALL_S = 10.0  # for which a client may leave its stream unread
 Send = Callable[[Iterable[Message]], Awaitable[None]]
 
 
-class Watching:
+class LiveRoutes:
     def __init__(self, config: Config, recent: RecentActivity, token: str) -> None:
         self._config, self._recent, self._token = config, recent, token
         self._streams = asyncio.Semaphore(MAX_STREAMS)
