@@ -73,6 +73,23 @@ def test_an_empty_file_or_value_means_the_default(read):
         ("{mqtt: mqtt://me:x,hunter2,y@broker}", "needs quotes"),
         ("cameras: {door: rtsp://cam}\nmqtt: mqtt://broker\ncamras:", 'mean "cameras"'),
         ("just words", "key: value"),
+        ("cameras:\n  door:", "cameras.door: this camera has no source"),
+        ("cameras:\n  door: ' '", "cameras.door: this camera has no source"),
+        ("cameras:\n  door:\n  source: rtsp://me:hunter2@cam", "indented further"),
+        ("cameras:\n  door:\n    source:rtsp://me:hunter2@cam", "space after the colon"),
+        ("cameras:\n  - door: rtsp://me:hunter2@cam", 'no "-" before them'),
+        ("cameras: rtsp://me:hunter2@cam", '"name: source" for each camera'),
+        ("cameras:\n  door:\n    source: 0\n    masks:\n    -", "masks.0: this has no value"),
+        ("cameras: {door: {source: 0, rotate: 45}}", "rotate: expected 0, 90"),
+        ("embedder: net.onnx", "embedder: expected indented lines"),
+        ("mqtt:\n  hold:30", 'mqtt: expected "key: value", with a space'),
+        ("mqtt: {hold: -1}", "mqtt.hold: expected a length of time"),
+        ("history: 6m", '"6m" is ambiguous. Write "6 months" or "6 minutes"'),
+        ("history: {keep: 1y 6 m}", "is ambiguous"),
+        ("history: 120M", "is ambiguous"),
+        ("history: 1.000d", "may mark thousands"),
+        ("history: 30", "with its unit"),
+        ("history: 0d", "more than 0"),
     ],
 )
 def test_a_mistake_is_located_without_quoting_a_password(read, text, message):
@@ -129,3 +146,45 @@ def test_yaml_that_trips_the_parser_gets_a_plain_error(tmp_path, text, cause):
 def test_an_area_that_no_face_can_be_in_is_refused(area):
     with pytest.raises(ValueError, match="no width or no height"):
         Camera(source="0", zones=[area])
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90m", 5400), ("6 min", 360), ("1h 30m", 5400), ("6mo", 180 * 86400), ("1.5d", 129600)],
+)
+def test_every_duration_takes_the_same_units(read, text, seconds):
+    mqtt = f"mqtt: {{hold: {text}, stranger_hold: {text}}}"
+    config = read(f"history: {text}\n{mqtt}\nnotify: {{urls: 'json://a', cooldown: {text}}}")
+    assert config.history.keep == config.notify.cooldown == seconds
+    assert config.mqtt.hold == config.mqtt.stranger_hold == seconds
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("120", 120), ("0.5", 0.5), ("5m", 300), ("0s", 0)])
+def test_a_hold_is_in_seconds_unless_it_has_a_unit(read, text, seconds):
+    assert read(f"mqtt: {{hold: {text}}}").mqtt.hold == seconds
+
+
+def test_a_camera_can_be_rotated_from_the_file(read):
+    assert read("cameras: {door: {source: 0, rotate: 90}}").cameras["door"].rotate == 90
+
+
+LEFT, RIGHT = [0, 0, 0.5, 1], [0.5, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("zones", "masks", "part"),
+    [
+        ([LEFT], [LEFT], "zone 1 of 1"),
+        ([LEFT, [0.6, 0.2, 0.9, 0.8]], [[0.5, 0, 1, 0.5], [0.5, 0.5, 1, 1]], "zone 2 of 2"),
+        ([], [LEFT, RIGHT], "the frame"),
+        ([], [[0, 0, 0.495, 1], [0.505, 0, 0.995, 1]], "the frame"),
+        ([], [[[0, 0], [1, 0], [0, 1]], [[1, 1], [1, 0], [0, 1]]], "the frame"),
+    ],
+)
+def test_masks_that_leave_nothing_to_watch_are_refused(zones, masks, part):
+    with pytest.raises(ValueError, match=f"leave nothing of {part}"):
+        Camera(source="0", zones=zones, masks=masks)
+
+
+def test_masks_may_leave_as_little_as_a_window():
+    assert Camera(source="0", zones=[LEFT], masks=[[0, 0, 0.47, 1], RIGHT])

@@ -6,19 +6,17 @@ from typing import Any
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 from yaml.reader import Reader
 
 from streamrec.config import folders
 from streamrec.config.schema import Config
-from streamrec.config.values import without_password
+from streamrec.config.values import NEEDS_SPACE, without_password
 from streamrec.errors import StreamrecError
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000
-
-_MAPPING = 'expected "key: value", with a space after the colon'
-_PLAINLY = {"missing": "this key is required", "dict_type": _MAPPING, "model_type": _MAPPING}
 
 
 class _Loader(yaml.SafeLoader):
@@ -73,11 +71,28 @@ def load(path: Path | None = None, **overrides: object) -> Config:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"] if "constrained-" not in str(part))
         key = without_password(key)
-        problem = first["msg"].removeprefix("Value error, ")
-        problem = _PLAINLY.get(first["type"], problem)
-        raise StreamrecError(f"{where}{key and f'{key}: '}{problem}") from None
+        raise StreamrecError(f"{where}{key and f'{key}: '}{_problem(first)}") from None
     except StreamrecError as error:
         raise StreamrecError(f"{where}{error}") from None
+
+
+def _problem(error: ErrorDetails) -> str:
+    match error["type"], error["input"]:
+        case "missing", _:
+            return "this key is required"
+        case kind, None if kind != "value_error":
+            return "this has no value"
+        case "dict_type" | "model_type", list():
+            return 'expected lines of "key: value", with no "-" before them and no [ ] around them'
+        case "dict_type" | "model_type", str(text) if re.match(r"[^:]*:(?!//)", text):
+            return NEEDS_SPACE
+        case "dict_type", _:
+            return 'expected an indented line of "name: source" for each camera'
+        case "model_type", _:
+            return 'expected indented lines of "key: value" under it'
+        case "tuple_type", _:
+            return "expected a list in [ ]"
+    return error["msg"].removeprefix("Value error, ")
 
 
 def _plain_spaces(text: str) -> str:

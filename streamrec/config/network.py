@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from streamrec.config.values import Duration, Location, Name, Section, beside_config
+from streamrec.config.values import Duration, Location, Name, Seconds, Section, beside_config
 
 _TCP = re.compile(r"tcp://(\*|[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>[0-9]{1,5})")
 
@@ -152,8 +152,8 @@ class Mqtt(Section):
     password_file: Location | None = None
     ca_file: Location | None = None
     prefix: Prefix = "streamrec"
-    hold: Annotated[float, Field(ge=0)] = 30.0
-    stranger_hold: Annotated[float, Field(ge=0)] | None = None  # in place of `hold`
+    hold: Seconds = 30.0
+    stranger_hold: Seconds | None = None  # in place of `hold`
     snapshots: bool = False
     resume: bool = True
     discovery: bool = True
@@ -188,7 +188,6 @@ def _no_url(given: Any) -> Any:
 
 
 _OneOrMore = BeforeValidator(_listed)
-_OrZero = BeforeValidator(lambda given: 0.0 if str(given) in ("0", "0s") else given)
 _Notable = Literal["identified", "unknown", "spoof", "camera"]
 
 
@@ -198,7 +197,7 @@ class Notify(Section):
     events: Annotated[tuple[_Notable, ...], _OneOrMore] = ("identified", "unknown")
     names: Annotated[tuple[Name, ...], _OneOrMore] = ()
     cameras: Annotated[tuple[Name, ...], _OneOrMore] = ()
-    cooldown: Annotated[Duration, _OrZero] = 300.0  # seconds
+    cooldown: Duration = 300.0  # seconds
     pictures: bool = True
 
     shorthand = "urls"

@@ -16,8 +16,17 @@ from pydantic import (
 )
 
 from streamrec.config import folders
+from streamrec.config.areas import Area, require_something_watched
 from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Notify, Ray, Web
-from streamrec.config.values import Duration, Location, Name, Section, Switch, beside_config
+from streamrec.config.values import (
+    Location,
+    Name,
+    Retention,
+    Section,
+    Switch,
+    beside_config,
+    is_blank,
+)
 
 _ADDRESS = re.compile(
     r"""(rtsp|http)s?(:|//)                     # a mistyped scheme
@@ -47,6 +56,12 @@ def _source(source: str, info: ValidationInfo) -> str:
     return source if lacks_scheme(source) and not os.path.lexists(path) else str(path)
 
 
+def _quarter_turn(degrees: int) -> int:
+    if degrees not in (0, 90, 180, 270):
+        raise ValueError("expected 0, 90, 180 or 270")
+    return degrees
+
+
 def _size(size: Any) -> str:
     if len(sides := re.findall(r"\d+", str(size))) != 2:
         raise ValueError("give the width and the height, as in 1280x720")
@@ -64,33 +79,11 @@ def _roomy(size: ByteSize) -> ByteSize:
     return size
 
 
-def _enclosing(corners: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
-    if any(min(values) == max(values) for values in zip(*corners, strict=True)):
-        raise ValueError("this area has no width or no height, so no face can be in it")
-    return corners
-
-
-def _corners(area: Any) -> Any:
-    match area:
-        case [str() | float() | int() as left, top, right, bottom]:
-            return [[left, top], [right, top], [right, bottom], [left, bottom]]
-    return area
-
-
-Share = Annotated[float, Field(ge=0, le=1)]  # of the upright frame's width or height
-Area = Annotated[
-    tuple[tuple[Share, Share], ...],
-    Field(min_length=3),
-    BeforeValidator(_corners),
-    AfterValidator(_enclosing),
-]
-
-
 class Camera(Section):
     source: Annotated[str, AfterValidator(_source), Field(repr=False)]
     substream: Annotated[str, AfterValidator(_source)] | None = Field(default=None, repr=False)
     loop: bool = False
-    rotate: Literal[0, 90, 180, 270] = 0  # degrees clockwise
+    rotate: Annotated[int, AfterValidator(_quarter_turn)] = 0  # degrees clockwise
     password_file: Location | None = None
     zones: tuple[Area, ...] = ()
     masks: tuple[Area, ...] = ()
@@ -113,7 +106,17 @@ class Camera(Section):
             raise ValueError('"substream" is the same as "source". Give the camera\'s small stream')
         if self.ca_file and not self.verify_tls:
             raise ValueError('"ca_file" has no use with "verify_tls: false". Remove one of them')
+        require_something_watched(self.zones, self.masks)
         return self
+
+
+def _has_a_source(given: Any) -> Any:
+    if is_blank(given):
+        raise ValueError(
+            "this camera has no source. Put its address after the colon, "
+            'or "source: ADDRESS" on the next line, indented further'
+        )
+    return given
 
 
 class Embedder(Section):
@@ -142,7 +145,7 @@ class Matching(Section):
 
 
 class History(Section):
-    keep: Duration = 7 * 86400.0  # seconds
+    keep: Retention = 7 * 86400.0  # seconds
     max_size: Annotated[ByteSize, AfterValidator(_roomy)] = ByteSize(10**9)
     pictures: bool = True
     strangers: bool = True
@@ -154,7 +157,9 @@ class History(Section):
 class Config(Section):
     gallery: Location = Field(default_factory=folders.gallery)
     models: Location = Field(default_factory=folders.models)
-    cameras: dict[Name, Camera] = Field(default_factory=dict)
+    cameras: dict[Name, Annotated[Camera, BeforeValidator(_has_a_source)]] = Field(
+        default_factory=dict
+    )
     recogniser: RecogniserName = "neural"
     embedder: Embedder | None = None
     precision: Literal["auto", "f32"] = "auto"

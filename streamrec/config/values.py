@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationInfo,
     model_validator,
 )
@@ -19,6 +20,9 @@ from pydantic import (
 from streamrec.errors import StreamrecError
 
 MAX_NAME_CHARS = 200
+MIN_SURE_MINUTES = 90  # nobody keeps anything for so many months
+
+NEEDS_SPACE = 'expected "key: value", with a space after the colon'
 
 _UNITS_S = {
     spelling: seconds
@@ -28,7 +32,7 @@ _UNITS_S = {
         "h hr hrs hour hours": 3600,
         "d day days": 86400,
         "w week weeks": 7 * 86400,
-        "month months": 30 * 86400,
+        "mo month months": 30 * 86400,
         "y year years": 365 * 86400,
     }.items()
     for spelling in spellings.split()
@@ -45,8 +49,11 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        key, colon, _ = given.partition(":") if isinstance(given, str) else ("", "", "")
+        if colon and key in cls.model_fields and key != "broker":  # which may be a host's name
+            raise ValueError(NEEDS_SPACE)
         if cls.shorthand and isinstance(given, str | int):
-            return {cls.shorthand: given}
+            given = {cls.shorthand: given}
         if not isinstance(given, dict):
             return given
         for key, value in given.items():
@@ -54,13 +61,17 @@ class Section(BaseModel):
                 if value is None and cls._may_be_split_url(given):
                     raise ValueError("a URL with a comma in it needs quotes")  # show no part of it
                 raise ValueError(_unknown(str(key), list(cls.model_fields)))
-        return {key: value for key, value in given.items() if value not in (None, "")}
+        return {key: value for key, value in given.items() if not is_blank(value)}
 
     @classmethod
     def _may_be_split_url(cls, given: dict[Any, Any]) -> bool:
         """Between braces, YAML takes what follows a comma for a key."""
         has_url = any(isinstance(text, str) and "://" in text for text in given.values())
         return has_url and (bool(cls.shorthand) or any("@" in str(key) for key in given))
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _unknown(key: str, known: list[str]) -> str:
@@ -105,12 +116,35 @@ def duration_s(text: str) -> float | None:
 def _duration(given: Any) -> float:
     if isinstance(given, float):  # from a config that was dumped; in a file, every value is text
         return given
-    if not (seconds := duration_s(str(given))):
+    if thousands := re.search(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?!\d)", str(given)):
+        raise ValueError(f"the point in {thousands[0]} may mark thousands. Write it another way")
+    if (seconds := 0 if str(given) == "0" else duration_s(str(given))) is None:
         raise ValueError("expected a length of time with its unit, as in 90s, 12h or 7d")
     return seconds
 
 
-Duration = Annotated[float, BeforeValidator(_duration)]  # in seconds
+def _seconds_or_duration(given: Any) -> float:
+    return float(given) if re.fullmatch(r"\d*\.?\d+", str(given)) else _duration(given)
+
+
+def _retention(given: Any) -> float:
+    """Minutes in place of months would erase nearly everything."""
+    text = str(given).strip()
+    if (m := re.search(r"(?i)([\d.]+) *m(?![a-z])", text)) and duration_s(text):
+        has_hours_or_seconds = re.search(r"(?i)\d *[hs]", text)
+        if not has_hours_or_seconds and (m[0][-1] == "M" or float(m[1]) < MIN_SURE_MINUTES):
+            raise ValueError(f'"{m[0]}" is ambiguous. Write "{m[1]} months" or "{m[1]} minutes"')
+    if not (seconds := _duration(given)):
+        raise ValueError('expected more than 0. To keep nothing, set "history: off"')
+    return seconds
+
+
+# In seconds.
+Duration = Annotated[float, BeforeValidator(_duration)]
+Seconds = Annotated[
+    float, BeforeValidator(_seconds_or_duration), Field(ge=0)
+]  # the unit may be left out
+Retention = Annotated[float, BeforeValidator(_retention)]
 Location = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(clean_name)]
 

@@ -6,12 +6,11 @@ from cv2.typing import MatLike
 from numpy.typing import ArrayLike, NDArray
 
 from streamrec.config import Camera
-from streamrec.config.schema import Area
+from streamrec.config.areas import GRID_CELLS, watched_grid
 from streamrec.protocol.events import Box
 from streamrec.stages.geometry import Rect, shrink
 from streamrec.stages.recogniser import Frame
 
-GRID_CELLS = 256  # along each side of the map of zones and masks
 MIN_FACE_PX = 14  # a narrower face cannot be told from noise
 
 MOTION_CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
@@ -34,20 +33,13 @@ class WatchedArea:
     def __init__(self, camera: Camera, size: tuple[int, int]) -> None:
         self.size = size
         self.smallest = camera.min_face or MIN_FACE_PX
-        self.grid = np.full((GRID_CELLS, GRID_CELLS), 0 if camera.zones else 255, np.uint8)
-        self._paint(camera.zones, 255)
-        self._paint(camera.masks, 0)
+        self.grid = watched_grid(camera.zones, camera.masks)
 
     def holds(self, face: Rect) -> bool:
         """Whether the face is large enough, and its centre is watched."""
         column = min(max(int(face.centre.real * GRID_CELLS / self.size[0]), 0), GRID_CELLS - 1)
         row = min(max(int(face.centre.imag * GRID_CELLS / self.size[1]), 0), GRID_CELLS - 1)
         return face.width >= self.smallest and bool(self.grid[row, column])
-
-    def _paint(self, areas: tuple[Area, ...], value: int) -> None:
-        for area in areas:
-            corners = np.round(np.array(area) * (GRID_CELLS - 1)).astype(np.int32)
-            cv2.fillPoly(self.grid, [corners], (value,))
 
 
 class MotionDetector:
