@@ -17,7 +17,7 @@ from harness.commands import in_process
 from harness.models import SHARED, find_models
 from harness.video import as_a_camera_would
 from streamrec.adapters import networks, samples
-from streamrec.adapters.model_files import MINIFASNET
+from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
 from streamrec.config import Config
 
 
@@ -59,8 +59,9 @@ def private_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _networks_compiled_once(models):
+def _networks_compiled_once():
     """That takes a second, and hundreds of tests would do it. Each still gets its own request."""
+    models = Path(os.environ["STREAMREC_MODELS"])
     anew, once = networks.compile_network, cache(networks.compile_network)
 
     def compile_network(path, *settings):
@@ -70,15 +71,29 @@ def _networks_compiled_once(models):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _needs_models(request):
+    """All but these folders load the networks somewhere, if only in a command that they start."""
+    if request.path.parent.name not in ("dynamics", "protocol"):
+        request.getfixturevalue("models")
+
+
 @pytest.fixture(scope="session")
 def models():
-    return Path(os.environ["STREAMREC_MODELS"])
+    folder = Path(os.environ["STREAMREC_MODELS"])
+    _skip_without(NAMING_MODELS, folder)
+    return folder
 
 
 @pytest.fixture(scope="session")
 def minifasnet(models):
-    if not MINIFASNET.is_in(models):
-        pytest.skip(f"needs {MINIFASNET.file}, which could not be downloaded, in {models}")
+    _skip_without([MINIFASNET], models)
+
+
+def _skip_without(files, folder):
+    for model in files:
+        if not model.is_in(folder):
+            pytest.skip(f"needs {model.file}, which could not be downloaded, in {folder}")
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +117,7 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def enrolled(tmp_path_factory, footage):
+def enrolled(tmp_path_factory, footage, models):
     """A gallery, not to be changed, in which the man is called Carl."""
     path = tmp_path_factory.mktemp("enrolled") / "people.db"
     in_process("enroll", "--gallery", path, "Carl", footage.man)
