@@ -128,6 +128,8 @@ def replay(
     archive = gather(given, settings, camera)
     recorded = player.as_recorded(archive.sources) if as_recorded else []
     jobs = [] if as_recorded else player.prepare(archive.sources, settings)
+    if jobs and not jobs[0].people:
+        archive.notes.append(f"nobody is enrolled in {settings.gallery}, so nobody is named")
     paths = [path_of(source) for source in archive.sources]
     piped = {Path(copy) for source, copy in zip(sources, given, strict=True) if source == "-"}
     # A live camera's events could not wait for its end.

@@ -14,6 +14,7 @@ from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.errors import StreamrecError, require_opencv
+from streamrec.gallery.database import exists
 from streamrec.gallery.watcher import load_people
 from streamrec.pipeline import shared_pipeline
 from streamrec.pipeline.footage import watch
@@ -49,7 +50,9 @@ def prepare(sources: Sequence[Input], config: Config) -> list[ReplayJob]:
         settings = settings_for(source, config)
         if settings.recogniser not in people:
             recognisers.require(settings)
-            people[settings.recogniser] = tuple(load_people(settings))
+            people[settings.recogniser] = tuple(
+                load_people(settings) if exists(config.gallery) else ()
+            )
         jobs.append(ReplayJob(source, settings, people[settings.recogniser]))
     return jobs
 
