@@ -49,7 +49,9 @@ def test_a_video_is_one_visit_between_its_camera_events(events):
     assert names(events) == ["Carl"]
 
 
-def test_each_file_of_an_archive_gives_what_it_would_alone(tmp_path, enrolled, footage, events):
+def test_each_file_of_an_archive_gives_what_it_would_alone(
+    tmp_path, enrolled, footage, events, minifasnet
+):
     shutil.copy(footage.woman, tmp_path / "a.jpg")
     shutil.copy(footage.man, tmp_path)
     (tmp_path / "broken.mp4").write_text("no video")
@@ -59,8 +61,16 @@ def test_each_file_of_an_archive_gives_what_it_would_alone(tmp_path, enrolled, f
     copied = [event | {"file": str(tmp_path / footage.man.name)} for event in events]
     assert together == [*events, *replay(enrolled, tmp_path / "a.jpg"), *copied]
     assert {event["file"] for event in events} == {str(footage.man)}
-    (note,) = result.stderr.splitlines()
-    assert "skipped" in note and "broken.mp4" in note
+    stray, note = result.stderr.splitlines()
+    assert "skipped notes.txt" in stray and "skipped" in note and "broken.mp4" in note
+
+
+def test_with_no_gallery_nobody_is_named_and_none_is_made(tmp_path, footage):
+    result = in_process("replay", "-g", tmp_path / "none.db", footage.man)
+    kinds = [json.loads(line)["type"] for line in result.stdout.splitlines()]
+    assert kinds == ["camera", "appeared", "unknown", "left", "camera"]
+    assert "nobody is enrolled in" in result.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_work_can_be_spread_by_a_map_that_pickles(config, footage):
@@ -104,7 +114,8 @@ def test_a_failed_replay_prints_one_line_and_no_event(
     (tmp_path / "empty").mkdir()
     for name in ("junk.mp4", "junk.mcap"):
         (tmp_path / name).write_text("junk")
-    assert problem in refusal("replay", "-g", enrolled, footage.man, *arguments, cwd=tmp_path)
+    config = write_config(tmp_path / "c.yaml", gallery=enrolled, liveness=False)  # which may warn
+    assert problem in refusal("replay", "-c", config, footage.man, *arguments, cwd=tmp_path)
 
 
 def test_annotate_writes_every_frame_and_still_prints(tmp_path, enrolled, footage, events):
@@ -121,14 +132,14 @@ def test_any_name_is_printed_in_a_c_locale(gallery, footage):
     assert names(map(json.loads, output.splitlines())) == ["Карл 李"]
 
 
-def test_a_closed_pipe_ends_it_quietly(enrolled, footage):
+def test_a_closed_pipe_ends_it_quietly(enrolled, footage, minifasnet):
     command = [*COMMAND, "replay", "-g", enrolled, footage.man]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
 
 
-def test_a_late_subscriber_gets_every_event_of_every_file(tmp_path, enrolled, footage):
+def test_a_late_subscriber_gets_every_event_of_every_file(tmp_path, enrolled, footage, minifasnet):
     file = write_config(tmp_path / "streamrec.yaml", events="events", gallery=enrolled)
     command = [*COMMAND, "replay", "--config", file, "--publish", footage.man, footage.woman]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -29,7 +29,7 @@ from streamrec.pipeline.enrolment import Enrolment
 from streamrec.protocol.events import Appeared, Scene, Unknown
 from streamrec.stages.geometry import Rect
 from streamrec.video import Stream
-from streamrec.video.photos import is_photo
+from streamrec.video.files import is_photo
 from tools import baselines
 from tools.accuracy_data import LISTS, PIECE, Data, add_arguments, faces_the_camera, households
 from tools.tables import Table, show

@@ -17,7 +17,7 @@ from harness import degrade
 from streamrec import recognisers
 from streamrec.config import Config, load
 from streamrec.dynamics import Arma
-from streamrec.evaluation.plan import Labelled, Plan, first_clips, people_in, read_list
+from streamrec.evaluation.plan import Labelled, Plan, first_clips, read_list
 from streamrec.evaluation.study import ProbeVisit, Study, enrol_person, watch_probe
 
 PIECE = 2.0  # seconds
@@ -81,8 +81,10 @@ class Data:
             study = self.study(Plan(sitting, self.poses(condition).probes), PIECE)
             # The probes are the enrolled footage itself, so they serve only as strangers.
             yield f"poses, one sitting, {condition}", replace(study, nameable=frozenset())
-        grey = [*people_in(self.folder / "strangers").values()][: self.limit]
-        plan = Plan(tuple(own[0] for own in grey), tuple(c for own in grey for c in own[1:]))
+        grey = first_clips(self.folder / "strangers")
+        gallery = grey.gallery[: self.limit]
+        people = {clip.person for clip in gallery}
+        plan = Plan(gallery, tuple(clip for clip in grey.probes if clip.person in people))
         yield "grey photos, one studio", self.study(plan)
         plan = self.listed("news", "one-photo.txt", "small.txt")
         yield "news, 24 px, from one photo", self.study(plan)

@@ -121,6 +121,8 @@ def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list
                 studies.append(gather(config, plan, pieces, progress, spread))
     if not any(study.people and study.visits for study in studies):
         raise StreamrecError(f"there is nothing to measure; {studies[0].skipped[0]}")
+    for text in plan.skipped:
+        note(f"skipped {text}")
     for study in studies:
         for problem in study.skipped:
             print(f"{study.recogniser}: {problem}", file=sys.stderr)

@@ -43,12 +43,15 @@ def find(
     """Search videos and photos for a person."""
     from streamrec.pipeline.choosing import UnclearFace
     from streamrec.replay.search import files_in, query_for
+    from streamrec.video.files import skip_notes
 
-    files = files_in(paths)
+    files, others = files_in(paths)
     try:
         query = query_for(sought, configured(config, gallery, recogniser), face)
     except UnclearFace as error:
         raise StreamrecError(f"{error} Choose with --face N.") from None
+    for text in skip_notes(others):
+        note(f"skipped {text}")
     hits = problems = 0
     with bar("Searching") as progress:
         for findings in _searched(query, files, progress):
@@ -61,7 +64,7 @@ def find(
     if problems == len(files) and not hits:
         raise StreamrecError("no file could be read")
     if not as_json:
-        note(f"hits: {hits}; files searched: {len(files) - problems} of {len(files)}")
+        note(f"hits: {hits}; files searched: {len(files) - problems} of {len(files) + len(others)}")
 
 
 def _searched(query: "Query", files: list[Path], progress: Progress) -> Iterator["Findings"]:

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
@@ -12,7 +12,7 @@ from charset_normalizer import from_path
 
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.video.address import footage_in
+from streamrec.video import files
 
 MAX_LINE_CHARS = 1000
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the last is that of Excel's plain CSV
@@ -35,39 +35,39 @@ class Labelled:
 class Plan:
     gallery: tuple[Labelled, ...]
     probes: tuple[Labelled, ...]
+    skipped: tuple[str, ...] = field(default=(), compare=False)  # notes on a folder's other files
 
     @property
     def nameable(self) -> frozenset[Labelled]:
         """The probes whose person is enrolled, from other clips. The rest are only strangers."""
         people = {clip.person for clip in self.gallery}
-        files = {clip.path.resolve() for clip in self.gallery}
+        enrolled = {clip.path.resolve() for clip in self.gallery}
         return frozenset(
             clip
             for clip in self.probes
-            if clip.person in people and clip.path.resolve() not in files
+            if clip.person in people and clip.path.resolve() not in enrolled
         )
 
 
-def people_in(folder: Path) -> dict[str, list[Labelled]]:
-    """The clips of a folder laid out as <person>/<clip>, in order of name."""
-    if not folder.is_dir():
-        raise StreamrecError(f"{folder}: there is no such folder")
+def first_clips(folder: Path) -> Plan:
+    """Of a folder laid out as <person>/<clip>: each person's first clip is enrolled.
+
+    The probes are their other clips, or else that one.
+    """
+    folders, loose = files.people_in(folder)
     people: dict[str, list[Labelled]] = {}
-    for path in footage_in(folder):
-        top, *below = path.relative_to(folder).parts
-        if below:
-            person = clean_name(top)
-            people.setdefault(person, []).append(Labelled(person, path.absolute()))
+    strays: list[Path] = []
+    for own in folders:
+        footage, others = files.footage_in(own.absolute())
+        strays += others
+        for path in footage:
+            person = clean_name(own.name)
+            people.setdefault(person, []).append(Labelled(person, path))
     if not people:
         raise StreamrecError(f"{folder}: expected a folder per person, with their videos or photos")
-    return people
-
-
-def first_clips(folder: Path) -> Plan:
-    """Enrols each person's first clip, and probes with the rest, or else with that one."""
-    people = people_in(folder).values()
-    probes = (clip for clips in people for clip in clips[1:] or clips)
-    return Plan(tuple(clips[0] for clips in people), tuple(probes))
+    probes = (clip for clips in people.values() for clip in clips[1:] or clips)
+    notes = files.skip_notes(loose, "no person's sub-folder") + files.skip_notes(strays)
+    return Plan(tuple(clips[0] for clips in people.values()), tuple(probes), tuple(notes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 from streamrec.stages.recogniser import Frame, Method
 from streamrec.video import Stream, frames_of
-from streamrec.video.photos import is_photo
+from streamrec.video.files import is_photo
 
 CAMERA = "probe"
 

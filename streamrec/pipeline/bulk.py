@@ -20,9 +20,7 @@ from streamrec.pipeline import Pipeline, shared_pipeline
 from streamrec.pipeline.choosing import UnclearFace
 from streamrec.pipeline.enrolment import Enrolment
 from streamrec.stages.enrolment import Appraisal
-
-# Frigate keeps the faces that nobody has sorted yet in the first. The rest are made by systems.
-NOT_PEOPLE = "train", "__MACOSX", "@eaDir", "lost+found"
+from streamrec.video import files
 
 
 class Attempt(NamedTuple):
@@ -49,19 +47,15 @@ class Outcome:
 
 def people_in(folder: Path) -> tuple[list[Path], list[str]]:
     """The people's sub-folders, and a note on what is left out."""
-    if not folder.is_dir():
-        raise StreamrecError(f"{folder}: is no folder")
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    people = [path for path in entries if path.is_dir() and path.name not in NOT_PEOPLE]
+    people, others = files.people_in(folder)
     if not people:
         raise StreamrecError(
             f"{folder}: has no sub-folder, and each person needs one that bears their name. "
             "For one person, use `streamrec enroll NAME FOLDER`."
         )
-    theirs = set(people)
-    first, *more = [path.name for path in entries if path not in theirs] or [""]
-    others = f" and {len(more)} more" if more else ""
-    return people, [f"skipped {first}{others}: no person's sub-folder"] if first else []
+    return people, [
+        f"skipped {text}" for text in files.skip_notes(others, "no person's sub-folder")
+    ]
 
 
 def enrol_people(

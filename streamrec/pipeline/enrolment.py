@@ -2,8 +2,10 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamrec.adapters.terminal import Progress, unreported
@@ -28,7 +30,8 @@ from streamrec.pipeline.choosing import SourceFaces, UnclearFace
 from streamrec.pipeline.footage import looks_at
 from streamrec.pipeline.sources import faces_in, folder_of, refuse_folder_of_people
 from streamrec.stages.enrolment import FoundFace, Sighting, faces_of_photo
-from streamrec.video.address import cameras_in, shown
+from streamrec.video.address import camera_for, shown
+from streamrec.video.files import footage_in, skip_notes
 from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:
@@ -69,7 +72,11 @@ class Enrolment:
         bar: ProgressBar = lambda _: nullcontext(unreported),
     ) -> None:
         """A file, a URL or a camera must be usable. In a folder, it is enough that something is."""
-        cameras, failures = cameras_in(source, self._pipeline.config), []
+        config, failures = self._pipeline.config, []
+        cameras, others = [camera_for(source, config)[1]], list[Path]()
+        if source not in config.cameras and os.path.isdir(source):  # noqa: PTH112
+            files, others = footage_in(Path(source).absolute())
+            cameras = [Camera(source=str(file)) for file in files]
         folders = {camera.source: folder_of(camera, source) for camera in cameras}
         samples = [*{folder: file for file, folder in folders.items()}.values()][:SAMPLED_FOLDERS]
         if sampling := len(samples) == SAMPLED_FOLDERS and not (self._force or self._negative):
@@ -85,7 +92,7 @@ class Enrolment:
                 refuse_folder_of_people(self.fitter, self.sources)
         if len(failures) == len(cameras):
             raise failures[0] if failures else StreamrecError(f"{source}: holds no video or photo")
-        self.skipped += failures
+        self.skipped += [*failures, *map(StreamrecError, skip_notes(others))]
 
     def add_camera(
         self,

@@ -20,7 +20,8 @@ from streamrec.stages.recogniser import Detection, Finder, Observation, Observer
 from streamrec.stages.tracker import MAX_FACES
 from streamrec.stages.views import USEFUL, take_view
 from streamrec.video import Stream, frames_of
-from streamrec.video.photos import is_photo, read_photo
+from streamrec.video.files import is_photo
+from streamrec.video.photos import read_photo
 from streamrec.video.pictures import StillPicture
 
 if TYPE_CHECKING:

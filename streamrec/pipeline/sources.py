@@ -16,7 +16,8 @@ from streamrec.protocol.messages import Crops, Models
 from streamrec.stages import likeness
 from streamrec.stages.enrolment import FaceCollector, FoundFace, faces_of_photo
 from streamrec.video.address import shown
-from streamrec.video.photos import is_photo, read_photo
+from streamrec.video.files import is_photo
+from streamrec.video.photos import read_photo
 
 if TYPE_CHECKING:
     from streamrec.pipeline import Pipeline

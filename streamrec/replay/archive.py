@@ -14,10 +14,11 @@ from streamrec.config import Camera, Config
 from streamrec.config.schema import RecogniserName
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.replay.recording import SUFFIX, Recording, is_recording
+from streamrec.replay.recording import Recording, is_recording
 from streamrec.video import Stream
-from streamrec.video.address import camera_for, footage_in
-from streamrec.video.photos import holds_photo, is_photo, read_photo
+from streamrec.video.address import camera_for
+from streamrec.video.files import footage_in, is_footage, is_photo, skip_notes
+from streamrec.video.photos import read_photo
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,8 @@ def with_standard_input(given: Sequence[str]) -> Iterator[list[str]]:
         if not copy.tell():
             raise StreamrecError("standard input is empty")
         copy.flush()
-        file = Path(f"/proc/self/fd/{copy.fileno()}")
-        link = Path(folder, "stdin.jpg" if holds_photo(file) else "stdin")
-        link.symlink_to(file)  # a photo is told by its suffix, and a camera named after its file
+        link = Path(folder, "stdin")  # a camera is named after its file
+        link.symlink_to(f"/proc/self/fd/{copy.fileno()}")
         try:
             yield [str(link) if source == "-" else source for source in given]
         except StreamrecError as error:
@@ -87,8 +87,9 @@ def settings_for(source: Input, config: Config) -> Config:
     return config.with_recogniser(own)
 
 
-def playable_in(folder: Path) -> list[Path]:
-    return sorted([*footage_in(folder), *folder.rglob(f"[!.]*{SUFFIX}")])
+def playable_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Its videos, photos and recordings, and its other files."""
+    return footage_in(folder, lambda file: is_footage(file) or is_recording(file))
 
 
 def path_of(source: Input) -> Path | None:
@@ -99,7 +100,9 @@ def path_of(source: Input) -> Path | None:
 
 def _add_folder(archive: Archive, folder: Path, config: Config, camera: str | None) -> None:
     before = len(archive.sources)
-    for path in playable_in(folder):
+    files, others = playable_in(folder)
+    archive.notes += [f"skipped {text}" for text in skip_notes(others)]
+    for path in files:
         try:
             archive.sources.append(source_of(str(path), config, camera))
         except StreamrecError as error:

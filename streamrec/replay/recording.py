@@ -106,7 +106,7 @@ class Recorder:
 
 
 def is_recording(path: Path) -> bool:
-    if not path.is_file():
+    if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
         return file.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC or path.suffix.lower() == SUFFIX

@@ -25,7 +25,8 @@ from streamrec.replay.archive import playable_in, source_of
 from streamrec.replay.player import ReplayJob, play
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.matcher import Matcher
-from streamrec.video.photos import is_photo, read_photo
+from streamrec.video.files import is_photo
+from streamrec.video.photos import read_photo
 
 JOIN_S = 2.0  # two sightings with a shorter gap between them are one hit
 PHOTOS_PER_BATCH = 8  # sending a large gallery to a worker takes longer than searching one photo
@@ -74,17 +75,20 @@ def query_for(sought: str, config: Config, face: int | None = None) -> Query:
     return Query(clean_name(sought), tuple(load_people(config)), config)
 
 
-def files_in(paths: Sequence[Path]) -> list[Path]:
-    """Each file once, in the order given."""
+def files_in(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Each file to search, once and in the order given; and the other files of the folders."""
     files: dict[Path, Path] = {}
+    others: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
             raise StreamrecError(f"{path}: there is no such file or folder")
-        for file in playable_in(path) if path.is_dir() else [path]:
+        playable, rest = playable_in(path) if path.is_dir() else ([path], [])
+        for file in playable:
             files.setdefault(file.resolve(), file)
+        others |= {file.parent.resolve() / file.name: file for file in rest}
     if not files:
         raise StreamrecError(f"{paths[0]}: holds no video, photo or recording")
-    return list(files.values())
+    return [*files.values()], [file for key, file in others.items() if key not in files]
 
 
 def in_batches(files: Iterable[Path]) -> list[list[Path]]:

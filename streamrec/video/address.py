@@ -9,7 +9,6 @@ from streamrec.config import Camera, Config
 from streamrec.config.schema import lacks_scheme
 from streamrec.config.values import without_password
 from streamrec.errors import StreamrecError
-from streamrec.video import photos
 
 _LOGIN = re.compile(r"(?P<scheme>\w*://)(?P<user>[^:/]*)(?::(?P<password>.*))?", re.S)
 _IN_QUERY = re.compile(r"://.*/.*[?&]\w+=", re.S)
@@ -17,11 +16,6 @@ _IN_PATH = re.compile(r"(://|@)(\d+(\.\d+){3}|\[[^/]+\])(:\d+)?/")  # after an I
 _NO_HOST = re.compile(r"\d+(/|$)|[^/?]*[=&]")
 _MAYBE_HOST = re.compile(r"@[\w.-]+(:\d+)?/")
 _SURE_HOST = re.compile(r"(\d+(\.\d+){3}|\[[^/]+\]|[\w.-]+:\d+)(:\d+)?(/|$)")
-
-_VIDEOS = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
-    *(".3gp", ".wmv", ".flv", ".ogv", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".gif"),
-}
 
 
 def shown(source: str) -> str:
@@ -90,23 +84,6 @@ def camera_for(source: str, config: Config) -> tuple[str, Camera]:
             return name, known
     name = Path(camera.source).stem if Path(camera.source).exists() else "camera"
     return name.encode(errors="replace").decode(), camera
-
-
-def cameras_in(source: str, config: Config) -> list[Camera]:
-    if source not in config.cameras and _is_path(source) and Path(source).is_dir():
-        return [Camera(source=str(path.absolute())) for path in footage_in(Path(source))]
-    return [camera_for(source, config)[1]]
-
-
-def footage_in(folder: Path) -> list[Path]:
-    """The videos and photos in a folder and below it, without hidden and stray files."""
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in _VIDEOS | photos.SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
 
 
 def _is_path(source: str) -> bool:

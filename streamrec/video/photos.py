@@ -2,9 +2,11 @@
 
 import io
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,10 +20,6 @@ from streamrec.video.pictures import StillPicture
 if TYPE_CHECKING:
     from PIL.Image import Image as Photo
 
-SUFFIXES = {
-    *(".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".avif", ".webp"),
-    *(".bmp", ".tif", ".tiff", ".pgm", ".ppm"),
-}
 # Only a plain JPEG can be shrunk while it is decoded. The rest take 4 to 16 bytes a pixel.
 MAX_MEGAPIXELS = {
     "JPEG": 210,
@@ -38,26 +36,30 @@ KEPT_PIXELS = 25_000_000  # a larger photo is shrunk
 STRIP_ROWS = 64  # of the shrunk photo, that are converted at a time
 MIN_MJPEG_FRAMES = 3  # a phone may put the unedited picture after a photo
 
-# Left to choose, Pillow would hand PostScript to an interpreter.
-SELF_CONTAINED = "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM"
+# PostScript, which Pillow would hand to an interpreter; icons; and what it cannot decode.
+NOT_PHOTOS = {"EPS", "CUR", "ICNS", "ICO", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
 
 _PILLOW_LIMIT = threading.Lock()
+_DECODER_ERRORS = OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError
 _JPEG_END = b"\xff\xd9"
+_JPEG_MARKER = re.compile(rb"\xff([^\x00\xd0-\xd7\xff])")  # the others occur within a scan
+_PROGRESSIVE, _HUFFMAN_TABLE, _SCAN, _RESTART_INTERVAL = b"\xc2", b"\xc4", b"\xda", b"\xdd"
 _ORIENTATION, _ROWS_PER_STRIP = 0x0112, 0x0116
 
 
-def is_photo(source: str) -> bool:
-    return "://" not in source and Path(source).suffix.lower() in SUFFIXES
+def has_photo_suffix(file: Path) -> bool:
+    return _formats_by_suffix().get(file.suffix.lower(), "EPS") not in NOT_PHOTOS
 
 
 def holds_photo(file: Path) -> bool:
-    """By its header, for a file whose name says nothing."""
     try:
-        with _opened(file, SELF_CONTAINED) as photo:
+        with _opened(file) as photo:
+            if photo.format == "GIF":
+                return not getattr(photo, "is_animated", False)
             is_plain_jpeg = photo.format == "JPEG" and "mp" not in photo.info
-    except (OSError, ValueError):
+    except _DECODER_ERRORS:
         return False
-    return not (is_plain_jpeg and _is_mjpeg(file))
+    return not (is_plain_jpeg and not has_photo_suffix(file) and _is_mjpeg(file))
 
 
 def _is_mjpeg(file: Path) -> bool:
@@ -65,18 +67,29 @@ def _is_mjpeg(file: Path) -> bool:
     sizes = []
     with suppress(av.FFmpegError, OSError, ValueError), av.open(file, "r", "mjpeg") as stream:
         for packet in islice(stream.demux(), MIN_MJPEG_FRAMES):
-            with _opened(io.BytesIO(bytes(packet)), ("JPEG",)) as frame:
+            with _opened(io.BytesIO(bytes(packet))) as frame:
                 sizes.append(frame.size)
     return len(sizes) == MIN_MJPEG_FRAMES and len(set(sizes)) == 1
 
 
-@contextmanager
-def _opened(file: Path | io.BytesIO, formats: tuple[str, ...] | None = None) -> Iterator["Photo"]:
+@cache
+def _formats_by_suffix() -> dict[str, str]:
     # Imported here, so that a process that only watches a camera does not carry them.
     import pillow_heif
     from PIL import Image
 
     pillow_heif.register_heif_opener()
+    return {end: name for end, name in Image.registered_extensions().items() if name in Image.OPEN}
+
+
+@contextmanager
+def _opened(file: Path | io.BytesIO) -> Iterator["Photo"]:
+    from PIL import Image
+
+    # A format with no signature, such as TGA, would take any bytes for a picture.
+    named = _formats_by_suffix().get(file.suffix.lower() if isinstance(file, Path) else "")
+    signed = [name for name, (_, signature) in Image.OPEN.items() if signature or name == named]
+    formats = [name for name in signed if name not in NOT_PHOTOS]
     # Our own limit has a clearer message. Pillow's is put back for the program that we are part of.
     with _PILLOW_LIMIT:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
@@ -95,7 +108,7 @@ def read_photo(path: Path) -> StillPicture:
             if whole := _unfinished_jpeg(path):
                 return whole
             raise
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
+    except _DECODER_ERRORS as error:
         problem = getattr(error, "strerror", None) or "not a photo, or a damaged one"
         # Some decoders say so only in words.
         if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
@@ -108,11 +121,25 @@ def _unfinished_jpeg(path: Path) -> StillPicture | None:
     with path.open("rb") as file:
         if file.read(2) != b"\xff\xd8":
             return None
+    data = _without_trailer(path.read_bytes())
     ended, continued = (
-        _decode(path, io.BytesIO(path.read_bytes() + more + _JPEG_END))
-        for more in (b"", bytes(range(1, 255)))
+        _decode(path, io.BytesIO(data + more + _JPEG_END)) for more in (b"", bytes(range(1, 255)))
     )
     return ended if np.array_equal(ended.image, continued.image) else None
+
+
+def _without_trailer(jpeg: bytes) -> bytes:
+    """Up to the first marker after the last scan. A phone may have put a video there."""
+    place, seen = 2, set[bytes]()
+    while marker := _JPEG_MARKER.search(jpeg, place):
+        is_next_scan = (
+            _PROGRESSIVE in seen and marker[1] in _HUFFMAN_TABLE + _SCAN + _RESTART_INTERVAL
+        )
+        if _SCAN in seen and not is_next_scan:
+            return jpeg[: marker.start()]
+        seen.add(marker[1])
+        place = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2])
+    return jpeg
 
 
 def _decode(path: Path, file: Path | io.BytesIO) -> StillPicture:

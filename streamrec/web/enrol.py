@@ -7,18 +7,15 @@ import asyncio
 import json
 import pickle
 import sys
-import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
-from pathlib import Path
 from subprocess import PIPE
 from typing import Any, cast
 
 from aiohttp import web
 
-from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.stages.enrolment import Sighting, varied
 from streamrec.web.forms import (
@@ -85,9 +82,7 @@ class Enrolling:
                     fields, uploads = await read_form(request, files)
                 else:
                     fields, uploads = await read_json(request), []
-                private = Endpoints(self._config).folder
-                links = Path(files.enter_context(tempfile.TemporaryDirectory(dir=private)))
-                yield EnrolJob(self._config, checked(kind, fields), links, uploads)
+                yield EnrolJob(self._config, checked(kind, fields), uploads)
 
     async def _collect_views(self, track: str) -> list[Sighting]:
         """None if memory has none, but the history may."""

@@ -10,8 +10,6 @@ from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
-import av
-
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, positives
@@ -28,8 +26,8 @@ from streamrec.history import Filter, History, NotRemembered
 from streamrec.pipeline import Pipeline, bulk, past
 from streamrec.pipeline.choosing import SourceFaces, UnclearFace
 from streamrec.pipeline.enrolment import Enrolment
+from streamrec.video.files import is_person_name, is_system_name, is_video
 from streamrec.video.photos import holds_photo
-from streamrec.video.source import ANY_METADATA
 from streamrec.web.faces import jpeg_text
 from streamrec.web.forms import (
     NO_PICTURE,
@@ -44,10 +42,6 @@ from streamrec.web.forms import (
 Answer = dict[str, Any]
 
 _CODES = {NeedsForce: "needs_force", UnclearFace: "unclear_face", NotRemembered: "not_found"}
-
-# Left to choose, FFmpeg would follow a playlist to other files and URLs. Each of these formats
-# holds its own pictures.
-VIDEOS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,ogg,gif,h264,hevc,mjpeg,jpeg_pipe"
 
 
 def main() -> None:
@@ -77,7 +71,7 @@ def _enrol(job: EnrolJob, form: EnrolRequest) -> Answer:
     enrolment = Enrolment(Pipeline(config=job.config), form.face, form.negative, form.force)
     files: dict[SourceFaces, int] = {}
     for place, (upload, face) in enumerate(zip_longest(job.uploads, form.faces)):
-        if face != 0 and (source := _add_upload(job, enrolment, upload)):
+        if face != 0 and (source := _add_upload(enrolment, upload)):
             files[source] = place
             if face:
                 source.choose(face)
@@ -105,9 +99,13 @@ def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
     pipeline = Pipeline(config=job.config)
 
     def read(name: str) -> bulk.Attempt:
+        if not is_person_name(name):
+            return bulk.Attempt(name, None, "this folder is no person's", ())
         enrolment = Enrolment(pipeline, force=form.force)
         for upload in compress(job.uploads, (each == name for each in form.names)):
-            if source := _add_upload(job, enrolment, upload):
+            if any(map(is_system_name, Path(upload.name).parts)):
+                continue
+            if source := _add_upload(enrolment, upload):
                 source.folder = name
         return bulk.attempt(enrolment, name)
 
@@ -197,30 +195,15 @@ def _failure(error: StreamrecError) -> Answer:
     return {"error": str(error), "code": code, **known}
 
 
-def _add_upload(job: EnrolJob, enrolment: Enrolment, upload: Upload) -> SourceFaces | None:
+def _add_upload(enrolment: Enrolment, upload: Upload) -> SourceFaces | None:
+    file = Path(f"/proc/self/fd/{upload.descriptor}")
     try:
-        return enrolment.add_camera(_as_camera(job, upload), upload.name)
+        if not (holds_photo(file) or is_video(file)):
+            raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
+        return enrolment.add_camera(Camera(source=str(file)), upload.name)
     except StreamrecError as error:
         enrolment.skipped.append(error)
         return None
-
-
-def _as_camera(job: EnrolJob, upload: Upload) -> Camera:
-    file = Path(f"/proc/self/fd/{upload.descriptor}")
-    link = job.links / f"{upload.descriptor}{'.jpg' if holds_photo(file) else ''}"
-    link.symlink_to(file)  # the pipeline tells a photo by its suffix
-    if not link.suffix and not is_video(link):
-        raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
-    return Camera(source=str(link))
-
-
-def is_video(file: Path) -> bool:
-    """FFmpeg checks the list before it reads a header, and guesses the same format next time."""
-    try:
-        av.open(file, options={"format_whitelist": VIDEOS}, **ANY_METADATA).close()
-    except av.FFmpegError:
-        return False
-    return True
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 from aiohttp import BodyPartReader, web
@@ -86,7 +85,6 @@ class EnrolJob:
 
     config: Config
     form: EnrolRequest | ManyRequest | MergeRequest
-    links: Path  # an empty folder, in which to give the uploads a path
     uploads: Sequence[Upload] = ()
     sightings: Sequence[Sighting] = ()  # of the track
     person: int = 0  # who is merged

@@ -47,7 +47,8 @@ def test_a_folder_s_stray_files_and_other_people_are_left_out(tmp_path, footage)
     for stray in (".DS_Store", "._0.jpg", "notes.txt", "Thumbs.db"):
         (folder / stray).write_text("stray")
     result = in_process("enroll", "--gallery", tmp_path / "g.db", "Carl", folder)
-    wall, aunt = result.stderr.splitlines()
+    wall, stray, aunt = result.stderr.splitlines()
+    assert stray.endswith("skipped notes.txt: no video or photo")
     assert "wall.png: no face" in wall and "aunt.jpg: its face is unlike" in aunt
     assert people(tmp_path / "g.db") == {"Carl": 3}
 

@@ -31,6 +31,18 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(tmp_path, progressive):
             read_photo(path)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_video_may_follow_a_jpeg_in_place_of_its_end_marker(tmp_path, footage, progressive):
+    path = saved(tmp_path / "a.jpg", man()[0], progressive=progressive)
+    data, whole = path.read_bytes(), read_photo(path).image
+    for trailer in (footage.man.read_bytes(), data, b"\xff\xc0 and anything else"):
+        path.write_bytes(data[:-2] + trailer)
+        assert np.array_equal(read_photo(path).image, whole)
+    path.write_bytes(data[: len(data) // 2] + data)
+    with pytest.raises(StreamrecError, match="damaged"):
+        read_photo(path)
+
+
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_a_photo_with_no_tag_is_turned_upright(tmp_path, degrees):
     path = saved(tmp_path / "a.png", np.rot90(man()[30], degrees // 90))

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from harness.video import film
+from streamrec.video.files import is_video
 from streamrec.video.photos import holds_photo
-from streamrec.web.enroller import is_video
 
 PICTURE = Image.new("RGB", (64, 48), "teal")
 FRAMES = [np.asarray(PICTURE)] * 20
