@@ -6,11 +6,12 @@ requests, and send it to every other port of the same host.
 
 import ipaddress
 import time
+from contextlib import suppress
 from http import HTTPStatus
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
+from yarl import URL
 
 from streamrec.errors import StreamrecError
 from streamrec.web import access
@@ -96,17 +97,27 @@ def _changes_something(request: web.Request) -> bool:
 def _check_host(request: web.Request, origin: str) -> None:
     """Another site can point its own name at this machine, but it cannot own an address."""
     try:
-        name = urlsplit(f"//{request.host}").hostname or ""
-        if name not in ("localhost", urlsplit(origin).hostname):
+        name = URL(f"//{request.host}").raw_host or ""
+        if name not in ("localhost", URL(origin).raw_host):
             ipaddress.ip_address(name)
     except ValueError:
         raise Refusal(403, 'to reach the page by this name, set "web.url" in the config') from None
 
 
 def _check_site(request: web.Request, origin: str) -> None:
-    ours = request.headers.get("Origin", origin) in (origin, f"http://{request.host}")
-    if not ours or request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+    if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
         raise Refusal(403, "another site may not use this API")
+    with suppress(ValueError):
+        ours = _site(origin), _site(f"http://{request.host}")
+        if _site(request.headers.get("Origin", origin)) in ours:
+            return
+    raise Refusal(403, 'another site may not use this API. Behind a proxy, set "web.url".')
+
+
+def _site(origin: str) -> tuple[str, str | None, int | None]:
+    """One form for every spelling: a default port, upper case, Unicode, or a long IPv6 address."""
+    url = URL(origin)
+    return url.scheme, url.raw_host, url.port
 
 
 def _check_link(request: web.Request, token: str) -> None:

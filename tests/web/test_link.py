@@ -1,11 +1,14 @@
 """The config's `web` key, the token and the link."""
 
+import asyncio
+
 import pytest
+from aiohttp import test_utils, web
 
 from harness.commands import streamrec
 from streamrec.config import load
 from streamrec.errors import StreamrecError
-from streamrec.web import link
+from streamrec.web import guard, link
 
 
 @pytest.fixture
@@ -29,6 +32,37 @@ def configured(tmp_path):
 )
 def test_the_link_follows_the_config(configured, web, origin):
     assert link(configured(web)).startswith(f"{origin}/#token=")
+
+
+@pytest.mark.parametrize(
+    ("url", "origin", "status"),
+    [
+        ("https://cam.example:443", "https://cam.example", 204),
+        ("http://Cam.Example:80/", "http://cam.example", 204),
+        ("https://cam.example:08443", "https://cam.example:8443", 204),
+        ("https://[2001:DB8:0:0:0:0:0:1]:443", "https://[2001:db8::1]", 204),
+        ("https://tür.example", "https://xn--tr-xka.example", 204),
+        ("https://cam.example:80", "https://cam.example", 403),
+        ("https://cam.example:443", "https://cam.example:444", 403),
+        ("https://cam.example", "https://cam.example:port", 403),
+        ("https://cam.example", "null", 403),
+    ],
+)
+@pytest.mark.parametrize("proxy_passes_host", [False, True])
+def test_a_change_is_taken_from_web_url_as_a_browser_spells_it(
+    configured, url, origin, status, proxy_passes_host
+):
+    async def change(_):
+        return web.Response(status=204)
+
+    async def ask():
+        check = guard.guard("token", configured(f"{{url: '{url}'}}").web.origin)
+        host = origin.partition("//")[2] if proxy_passes_host else "127.0.0.1:8750"
+        headers = {"Host": host, "Origin": origin, "Authorization": "Bearer token"}
+        request = test_utils.make_mocked_request("POST", "/api/people", headers)
+        return await guard.explain(request, lambda request: check(request, change))
+
+    assert asyncio.run(ask()).status == status
 
 
 def test_by_default_the_page_listens_on_loopback(configured):
