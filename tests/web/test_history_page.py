@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -14,22 +14,49 @@ from harness.video import film
 from tests.web.site import serving
 
 
+@pytest.fixture(scope="module", autouse=True)
+def at_midday():
+    """A time zone in which midnight is far off, for the tests, the daemon and the browser."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", f"Etc/GMT{time.gmtime().tm_hour - 12:+d}")
+        time.tzset()
+        yield
+    time.tzset()
+
+
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, enrolled, footage):
-    """Nobody looks while they come, and the cameras have ended before any test starts."""
-    folder = tmp_path_factory.mktemp("web")
+def visited(tmp_path_factory, enrolled, footage):
+    """Starts a site. Nobody looks while they come, and the cameras end before it is given."""
+    films = tmp_path_factory.mktemp("films")
     scenes = {"door": studio.man()[:60:2], "hall": [studio.woman()] * 30}
-    cameras = {name: film(folder / f"{name}.mp4", images) for name, images in scenes.items()}
-    with serving(folder, enrolled, footage, cameras, history="7d") as site:
-        until(lambda: sum(bool(v["end"]) for v in site.get("/api/visits")) == 2, "the visits")
-        with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
-            noon = time.mktime((*time.localtime(time.time() - 86400)[:3], 12, 0, 0, 0, 0, -1))
-            copy = "SELECT ?, camera, ?, ?, verdict, who FROM visits WHERE camera = 'door' LIMIT 1"
-            sql.executemany(
-                f"INSERT INTO visits (track, camera, start, end, verdict, who) {copy}",
-                ((f"old-{n}", noon + 130 * n, noon + 130 * n + 2) for n in range(30)),
-            )
+    cameras = {name: film(films / f"{name}.mp4", images) for name, images in scenes.items()}
+
+    @contextmanager
+    def start():
+        folder = tmp_path_factory.mktemp("web")
+        with serving(folder, enrolled, footage, cameras, history="7d") as site:
+            until(lambda: sum(bool(v["end"]) for v in site.get("/api/visits")) == 2, "the visits")
+            add_visits_by_carl(site, 30)
+            yield site
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def site(visited):
+    """The tests that share it change nothing."""
+    with visited() as site:
         yield site
+
+
+def add_visits_by_carl(site, count):
+    noon = time.mktime((*time.localtime(time.time() - 86400)[:3], 12, 0, 0, 0, 0, -1))
+    copy = "SELECT ?, camera, ?, ?, verdict, who FROM visits WHERE camera = 'door' LIMIT 1"
+    with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
+        sql.executemany(
+            f"INSERT INTO visits (track, camera, start, end, verdict, who) {copy}",
+            ((f"old-{n}", noon + 130 * n, noon + 130 * n + 2) for n in range(count)),
+        )
 
 
 @pytest.fixture
@@ -119,35 +146,30 @@ def test_back_closes_a_visit(history):
     expect(history.locator("dialog[open]")).to_have_count(0)
 
 
-def test_a_visit_is_erased(history, site):
-    button(history, "The day before").click()
-    expect(history.locator("#past li")).to_have_count(24)
-    history.locator("#past button").first.click()
-    button(history.locator("#details"), "Erase").click()
-    button(history.locator("#notice"), "Erase").click()
-    expect(history.locator("#timeline strong")).to_have_text("29 visits")
+class TestChanges:
+    @pytest.fixture
+    def site(self, visited):
+        with visited() as site:
+            yield site
 
+    def test_a_visit_and_a_stranger_are_erased(self, history, site):
+        button(history, "The day before").click()
+        expect(history.locator("#past li")).to_have_count(24)
+        history.locator("#past button").first.click()
+        button(history.locator("#details"), "Erase").click()
+        button(history.locator("#notice"), "Erase").click()
+        expect(history.locator("#timeline strong")).to_have_text("29 visits")
+        button(history.locator(".stranger", has_text="Stranger 1"), "Erase").click()
+        button(history.locator("#notice"), "Erase").click()
+        expect(history.locator("#history-view").get_by_text("Stranger 1")).to_have_count(0)
+        assert site.get("/api/visits?camera=hall") == []
 
-def test_naming_a_stranger_names_their_finished_visit(history):
-    button(history.locator("#strangers"), "Name").click()
-    history.locator("#enrol").get_by_label("Name").fill("Grace")
-    button(history, "Save").click()
-    button(history, "Done").click()
-    expect(history.locator("#past .who", has_text="Grace")).to_be_visible()
-    expect(history.locator("#strangers-part")).to_be_hidden()
-    history.get_by_role("link", name="Live").click()
-    expect(history.locator("#recent .visit", has_text="Grace")).to_contain_text("Named by hand")
-
-
-def test_a_stranger_is_erased(history, site):
-    with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
-        sql.execute("INSERT INTO strangers (id) VALUES (7)")
-        sql.execute(
-            """INSERT INTO visits (track, camera, start, end, verdict, stranger)
-            VALUES ('seven', 'gate', ?, ?, 'unknown', 7)""",
-            [time.time()] * 2,
-        )
-    button(history.locator(".stranger", has_text="Stranger 7"), "Erase").click()
-    button(history.locator("#notice"), "Erase").click()
-    expect(history.locator("#history-view").get_by_text("Stranger 7")).to_have_count(0)
-    assert site.get("/api/visits?camera=gate") == []
+    def test_naming_a_stranger_names_their_finished_visit(self, history):
+        button(history.locator("#strangers"), "Name").click()
+        history.locator("#enrol").get_by_label("Name").fill("Grace")
+        button(history, "Save").click()
+        button(history, "Done").click()
+        expect(history.locator("#past .who", has_text="Grace")).to_be_visible()
+        expect(history.locator("#strangers-part")).to_be_hidden()
+        history.get_by_role("link", name="Live").click()
+        expect(history.locator("#recent .visit", has_text="Grace")).to_contain_text("Named by hand")
