@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -16,7 +17,7 @@ from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.history.filters import parse_number
 from streamrec.protocol import topics
-from streamrec.protocol.codec import Message, as_dict
+from streamrec.protocol.codec import as_dict
 from streamrec.web.forms import read_query
 from streamrec.web.guard import Refusal, is_read_only
 from streamrec.web.recent import LiveFeed, RecentActivity
@@ -24,8 +25,9 @@ from streamrec.web.recent import LiveFeed, RecentActivity
 MAX_STREAMS = 32
 KEEP_ALIVE_S = 1.0  # between comments on a quiet stream, by which a client knows that it is alive
 STALL_S = 10.0  # for which a client may leave its stream unread
+MAX_UNSENT_BYTES = 2**14  # in the kernel, which would otherwise queue many seconds of pictures
 
-Send = Callable[[Iterable[Message]], Awaitable[None]]
+Send = Callable[[Iterable[dict[str, Any]]], Awaitable[None]]
 
 
 class LiveRoutes:
@@ -48,7 +50,7 @@ class LiveRoutes:
         history = self._config.history
         kept = history and history.model_dump(include={"keep", "pictures", "strangers"})
         read_only = is_read_only(request, self._token)
-        return web.json_response({"read_only": read_only, "history": kept})
+        return web.json_response({"read_only": read_only, "history": kept, "time": time.time()})
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         response, types = web.StreamResponse(), request.query.getall("type", EVENT_TYPES)
@@ -60,16 +62,14 @@ class LiveRoutes:
             async with self._stream(request, response) as send:
                 while True:
                     item = await events.receive(KEEP_ALIVE_S)
-                    await send([item] if item else [])
+                    await send([as_dict(item)] if item else [])
         return response
 
     async def _live(self, request: web.Request) -> web.StreamResponse:
         """Every camera shares the one stream, since a browser allows six to a host."""
-        read_query(request, "camera")
-        response, cameras = (
-            web.StreamResponse(),
-            {*map(clean_name, request.query.getall("camera", []))},
-        )
+        pause_ms = parse_number(read_query(request, "camera", "pause").get("pause", "0"))
+        cameras = {*map(clean_name, request.query.getall("camera", []))}
+        response, due = web.StreamResponse(), dict.fromkeys(cameras, 0.0)
         with (
             LiveFeed(self._config, [*map(topics.preview, cameras)], "spoof") as feed,
             self._recent.looking(),
@@ -77,7 +77,13 @@ class LiveRoutes:
             async with self._stream(request, response) as send:
                 while True:
                     newest = {(m.type, m.camera): m for m in await feed.take()}
-                    await send(m for m in newest.values() if m.camera in cameras)
+                    for camera in cameras:
+                        if time.monotonic() < due[camera]:
+                            newest.pop(("preview", camera), None)
+                        elif ("preview", camera) in newest:
+                            due[camera] = time.monotonic() + pause_ms / 1000
+                    sent = {"sent": time.time()}
+                    await send(as_dict(m) | sent for m in newest.values() if m.camera in cameras)
         return response
 
     @asynccontextmanager
@@ -88,8 +94,11 @@ class LiveRoutes:
         if self._streams.locked():
             raise Refusal(429, f"at most {MAX_STREAMS} streams can be open at once")
         written = time.monotonic()
+        if line := request.transport:
+            option = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES
+            line.get_extra_info("socket").setsockopt(*option)
 
-        async def send(messages: Iterable[Message]) -> None:
+        async def send(messages: Iterable[dict[str, Any]]) -> None:
             nonlocal written
             text = "".join(map(_event, messages))
             if text or time.monotonic() - written >= KEEP_ALIVE_S:
@@ -102,14 +111,13 @@ class LiveRoutes:
             with suppress(ConnectionError, TimeoutError):
                 await response.prepare(request)
                 yield send
-        if request.transport:
-            request.transport.abort()
+        if line:
+            line.abort()
 
 
-def _event(message: Message) -> str:
-    fields = as_dict(message)
+def _event(fields: dict[str, Any]) -> str:
     cursor = f"id: {fields['cursor']}\n" if "cursor" in fields else ""
-    return f"event: {message.type}\n{cursor}data: {json.dumps(fields, default=_base64)}\n\n"
+    return f"event: {fields['type']}\n{cursor}data: {json.dumps(fields, default=_base64)}\n\n"
 
 
 def _base64(data: Any) -> str:

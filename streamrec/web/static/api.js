@@ -5,6 +5,15 @@
 const ANSWER_MS = 8000; // for a request that only reads
 const SILENCE_MS = 3000; // a stream says something every second
 const NO_ANSWER = "The daemon does not answer.";
+const UPLOAD_LIMIT = "Raise its limit, which in nginx is client_max_body_size.";
+
+// What a proxy in front of the daemon means by its own error pages.
+const PROXY_ERRORS = {
+  413: `The proxy in front of the daemon refuses an upload of this size. ${UPLOAD_LIMIT}`,
+  502: "The proxy cannot reach the daemon.",
+  503: "The proxy cannot reach the daemon.",
+  504: "The proxy gave up waiting for the daemon. Raise its limit, which in nginx is proxy_read_timeout.",
+};
 
 export const session = new EventTarget(); // says "refused" when a token has been dropped
 
@@ -35,15 +44,38 @@ export async function request(path, { method, json, body, signal, timeout = meth
   }
   if (timeout) signal = withTimeout(signal, timeout);
   const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch(() => {
-    throw Object.assign(new Error(NO_ANSWER), { code: "no_answer" });
+    // A proxy may hang up on a large upload before the browser reads why.
+    const cut = body instanceof FormData ? ` If a proxy is in front of it, that may refuse large uploads. ${UPLOAD_LIMIT}` : "";
+    throw Object.assign(new Error(NO_ANSWER + cut), { code: "no_answer" });
   });
-  if (response.status === 401 || (response.ok && offered)) settle(used, response.ok);
+  if (response.ok && offered) settle(used, true);
   if (response.ok) return response;
-  const details = await response.json().catch(() => ({ error: NO_ANSWER, code: "no_answer" })); // a proxy's page
+  const said = await response.json().catch(() => null);
+  const details = typeof said?.code === "string" ? said : proxyError(response.status);
+  if (details.code === "unauthorized") settle(used, false);
   throw Object.assign(new Error(details.error), { code: details.code, details });
 }
 
+function proxyError(status) {
+  const error = PROXY_ERRORS[status] ?? `The daemon, or a proxy in front of it, answered with HTTP status ${status}.`;
+  return { error, code: "bad_answer" };
+}
+
 export const get = async (path, signal, timeout) => (await request(path, { signal, timeout })).json();
+
+// The browser's clock may be wrong, so ages are taken by the daemon's. It read its clock between our question and
+// its answer, which bounds the difference. The bound that makes things seem older is taken first.
+let clockAheadS = Infinity; // of performance.now()
+
+export async function getAbout(signal, timeout) {
+  const asked = performance.now();
+  const about = await get("about", signal, timeout);
+  clockAheadS = Math.min(Math.max(clockAheadS, about.time - performance.now() / 1000), about.time - asked / 1000);
+  return about;
+}
+
+// Seconds since a time by the daemon's clock. Infinite until the daemon has answered.
+export const age = (time) => performance.now() / 1000 + clockAheadS - time;
 
 // Calls `action` now and after each pause, until `signal` aborts. The page's header reports failures.
 export async function repeat(action, pause, signal) {

@@ -2,14 +2,20 @@
 //
 // A picture shows only while it is fresh and its camera is up, so an old frame never passes for a live one.
 // A frame's boxes come later than the frame, so frames wait as long, or a name would land on someone else.
+//
+// On a slow link frames queue up on the way, where the daemon cannot skip them. The page then opens a new stream,
+// which drops the queue, and asks for a longer pause between frames. After a while it tries a shorter one again.
 
-import { listen, repeat } from "./api.js";
+import { age, listen, repeat } from "./api.js";
 import { showBoxes } from "./boxes.js";
 import { $, fill, fromBase64, mark, offerButton, paint, write } from "./dom.js";
-import { moment, sentence } from "./words.js";
+import { duration, moment, sentence } from "./words.js";
 import { editAreas } from "./zones.js";
 
 const FRESH_MS = 3000;
+const MAX_TRANSIT_S = 1; // that a message may take to come
+const PAUSES_MS = [0, 400, 1000, 2000];
+const RETRY_FASTER_MS = 30_000;
 const MAX_LAG_S = 1.5; // for which a frame waits
 const SPOOF_MS = 5000; // for which a face that was a picture keeps its box
 const SPOOF_NOTE_S = 3600; // and for which its camera tells of it
@@ -31,12 +37,25 @@ const observer = new IntersectionObserver((entries) => {
 
 export function watchCameras(signal) {
   let stream;
+  let pace = 0; // in PAUSES_MS
+  let paced = performance.now();
+  const adapt = ({ sent }) => {
+    const late = Number.isFinite(age(sent)) && age(sent) > MAX_TRANSIT_S;
+    if (!late && !(pace && performance.now() - paced > RETRY_FASTER_MS)) return;
+    pace = late ? Math.min(pace + 1, PAUSES_MS.length - 1) : pace - 1;
+    paced = performance.now();
+    tune();
+  };
   tune = () => {
     stream?.abort();
     stream = new AbortController();
     const either = AbortSignal.any([signal, stream.signal]);
-    const query = new URLSearchParams([...onScreen].map((name) => ["camera", name]));
-    repeat(() => listen(`live?${query}`, hear, either), 1000, either);
+    const query = new URLSearchParams([...[...onScreen].map((name) => ["camera", name]), ["pause", PAUSES_MS[pace]]]);
+    const take = async (message) => {
+      await hear(message);
+      if (!either.aborted && message.type === "preview") adapt(message);
+    };
+    repeat(() => listen(`live?${query}`, take, either), 1000, either);
   };
   tune();
   repeat(async () => tiles.forEach(showTile), 500, signal);
@@ -52,7 +71,7 @@ export function showCameras(status, excuse) {
     const up = status.cameras[name];
     const here = status.workers.some((worker) => worker.role === "capture" && worker.name === name);
     const waiting = here ? "Waiting for a picture…" : "This camera's pictures stay on its own host.";
-    const spoofed = last_spoof && Date.now() / 1000 - last_spoof < SPOOF_NOTE_S;
+    const spoofed = last_spoof && age(last_spoof) < SPOOF_NOTE_S;
     write($(".spoofed", element), spoofed ? `A picture of a face was refused at ${moment(last_spoof)}` : "");
     const excuse = up ? waiting : `${sentence(finding)} ${remedy}`;
     showTile(Object.assign(tiles.get(name), { up, excuse, areas: status.areas[name] }));
@@ -67,12 +86,14 @@ function addTile(element, name) {
 }
 
 const recent = (message, ms) => message && performance.now() - message.at < ms;
+const fresh = (message, ms) => recent(message, ms) && 1000 * age(message.time) < ms;
 
 function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
-  const live = up && recent(preview, FRESH_MS);
-  const state = live ? ["Live", "good"] : up ? ["No picture", "warn"] : up === false ? ["Down", "bad"] : ["Not known", ""];
-  mark($(".state", element), ...state);
-  write($(".blank", element), live ? "" : excuse);
+  const live = up && fresh(preview, FRESH_MS);
+  const late = up && !live && recent(preview, FRESH_MS);
+  const missing = up ? [late ? "Delayed" : "No picture", "warn"] : up === false ? ["Down", "bad"] : ["Not known", ""];
+  mark($(".state", element), ...(live ? ["Live", "good"] : missing));
+  write($(".blank", element), live ? "" : late ? `The newest picture is ${duration(age(preview.time))} old.` : excuse);
   offerButton($(".draw", element), live, () => editAreas(preview, areas));
   const faces = live && recent(scene, FRESH_MS) ? scene.faces : [];
   const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, verdict: "spoof" }] : [];

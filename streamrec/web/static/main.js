@@ -1,6 +1,6 @@
 // Shows one view at a time, says when the daemon cannot be heard, and stops all traffic while the tab is hidden.
 
-import { get, offer, repeat, session, token } from "./api.js";
+import { get, getAbout, offer, repeat, session, token } from "./api.js";
 import { showCameras, watchCameras } from "./cameras.js";
 import { $, mark, write } from "./dom.js";
 import { showHealth, summary } from "./health.js";
@@ -15,6 +15,7 @@ const SILENCE_MS = 4000; // without a status, after which nothing is shown as cu
 
 let running = new AbortController();
 let heard = -Infinity; // when the last status came
+let cause = ""; // of the silence, if a proxy has told it
 let watchdog;
 
 function route() {
@@ -44,8 +45,12 @@ function expectStatus() {
 }
 
 async function fetchStatus(signal) {
-  const [status, about] = await Promise.all(["status", "about"].map((path) => get(path, signal, SILENCE_MS)));
+  const [status, about] = await Promise.all([get("status", signal, SILENCE_MS), getAbout(signal, SILENCE_MS)]).catch((error) => {
+    cause = error.code === "bad_answer" ? `${error.message} ` : "";
+    throw error;
+  });
   heard = performance.now();
+  cause = "";
   expectStatus();
   document.body.classList.toggle("read-only", about.read_only);
   show(status);
@@ -54,6 +59,7 @@ async function fetchStatus(signal) {
 
 function lose() {
   show(null, "No connection");
+  write($("#offline"), `${cause || "The daemon does not answer. "}Nothing here is up to date. Trying again…`);
   $("#offline").hidden = false;
 }
 
