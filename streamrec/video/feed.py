@@ -41,10 +41,11 @@ HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 # A connection is blind while its packets give no picture.
 BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
 KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
+REFRESH_NOTICE_S = 15.0  # the same with intra refresh, which may take two whole sweeps
 REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
 AWAITS_KEY_FRAME = "waiting for a key frame. Set the camera to send one every few seconds"
-SAMPLE_WAIT_S = 10.0
+SAMPLE_WAIT_S = 15.0
 
 
 class Feed:
@@ -202,7 +203,7 @@ class Feed:
             connection.fault = f"{stream.name}: its video can no longer be decoded"
         elif blind > REOPEN_WITHOUT_KEY_S:
             connection.fault = awaiting
-        elif blind > KEY_NOTICE_S:
+        elif blind > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
             yield from self._set_state(False, awaiting, time.time())
 
     def _fresh(self, frames: Iterable[Frame], due: float) -> Iterator[Frame | CameraChanged]:

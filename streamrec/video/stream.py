@@ -16,6 +16,7 @@ from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.protocol.messages import Image
 from streamrec.video.pictures import VideoPicture, display_matrix
+from streamrec.video.refresh import Refresh, is_predicted
 from streamrec.video.source import Source
 
 MAX_PIXELS = 8192 * 4352
@@ -61,6 +62,7 @@ class Stream:
         # Threads would add delay and CPU, and each camera has a process of its own.
         codec.thread_count = 1
         self.codec, self.is_rough = codec, False
+        self.refreshes = False  # whether it is known to renew its picture a strip at a time
         self.can_be_rough = codec.name in _WITH_LOOP_FILTER and not camera.hardware_decoder
         if self.can_be_rough and not self.is_recording:
             self.restart_decoder(rough=False)
@@ -97,17 +99,21 @@ class Stream:
 
     def packets(self) -> Iterator[Packet]:
         """Until the source ends, on one clock. A file that was cut short ends at the cut."""
+        is_h264, extradata = self.codec.name == "h264", self.codec.extradata or b""
         try:
             for packet in self._file.packets() if self._file else self._source.demux(self.video):
                 if packet.size and packet.stream_index == self.video.index:
                     self._restamp(packet)
+                    if packet.is_keyframe and is_h264:
+                        packet.is_keyframe = not is_predicted(bytes(packet), extradata)
+                        self.refreshes |= not packet.is_keyframe
                     yield packet
         except av.FFmpegError as error:
             raise self._source.explain(error) from None
 
     def images(self) -> Iterator[tuple[float, Image]]:
         """Every frame that can be decoded, whole and upright, with its time."""
-        for packet in chain(self.packets(), [None]):
+        for packet in chain(filter(Refresh(self).admits, self.packets()), [None]):
             for frame in self.decode(packet):
                 picture = self.picture_of(frame)
                 yield self.time_of(frame), picture.cut((0, 0, *picture.size), picture.size)

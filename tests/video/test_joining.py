@@ -15,7 +15,7 @@ from harness.rtsp import Server, free_port
 from harness.video import film
 from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
-from streamrec.video import Decoder, Stream, feed
+from streamrec.video import Decoder, Stream, feed, frames_of
 from streamrec.video.feed import Feed
 
 FAST = {"preset": "ultrafast", "tune": "zerolatency"}
@@ -36,7 +36,6 @@ def frames_when_joined_late(path):
     with Stream(Camera(source=str(path))) as stream:
         decoder, frames = Decoder(stream), []
         for packet in list(stream.packets())[5:]:
-            packet.is_keyframe = False  # as when nothing marks the start of a refresh
             frames += decoder.decode(packet, idle=False)
     return [frame.picture.cut((0, 0, 256, 144), (256, 144)) for frame in frames]
 
@@ -45,6 +44,35 @@ def frames_when_joined_late(path):
 def test_a_stream_that_refreshes_bit_by_bit_starts_once_its_picture_is_whole(tmp_path, codec):
     path = encoded(tmp_path / "refresh.mp4", codec, 200, keyint=50, intra_refresh=1)
     images = frames_when_joined_late(path)
+    assert len(images) > 10
+    assert min(cv2.PSNR(image[50:], WALL[50:]) for image in images) > 22
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+@pytest.mark.parametrize("slices", [1, 3])
+def test_an_empty_scene_that_refreshes_bit_by_bit_keeps_giving_frames(tmp_path, suffix, slices):
+    settings = {"keyint": 50, "intra_refresh": 1, "slices": slices}
+    path = encoded(tmp_path / f"refresh.{suffix}", "libx264", 200, **settings)
+    with Stream(Camera(source=str(path))) as stream:
+        times = [frame.time for frame in frames_of(stream, idle=lambda: True)]
+    assert times[-1] > 7.8 and max(np.diff(times)) < 0.2
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+@pytest.mark.parametrize("interlaced", [0, 1])
+def test_a_whole_picture_that_is_no_idr_stays_a_key_frame(tmp_path, suffix, interlaced):
+    settings = {"keyint": 10, "open_gop": 1, "bframes": 2, "slices": 2, "interlaced": interlaced}
+    path = encoded(tmp_path / f"open.{suffix}", "libx264", 40, **settings)
+    with Stream(Camera(source=str(path))) as stream:
+        assert sum(packet.is_keyframe for packet in stream.packets()) == 4
+
+
+def test_a_short_file_that_begins_in_the_middle_of_its_refresh_is_read(tmp_path):
+    settings = {"keyint": 10, "intra_refresh": 1, "repeat_headers": 1}
+    whole = encoded(tmp_path / "whole.ts", "libx265", 80, **settings).read_bytes()
+    (late := tmp_path / "late.ts").write_bytes(whole[len(whole) // 188 // 5 * 188 :])
+    with Stream(Camera(source=str(late))) as stream:
+        images = [image for _, image in stream.images()]
     assert len(images) > 10
     assert min(cv2.PSNR(image[50:], WALL[50:]) for image in images) > 22
 
