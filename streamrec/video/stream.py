@@ -113,7 +113,8 @@ class Stream:
 
     def images(self) -> Iterator[tuple[float, Image]]:
         """Every frame that can be decoded, whole and upright, with its time."""
-        for packet in chain(filter(Refresh(self).admits, self.packets()), [None]):
+        whole = filter(Refresh(self).admits, self.packets())
+        for packet in chain(whole, [None]):
             for frame in self.decode(packet):
                 picture = self.picture_of(frame)
                 yield self.time_of(frame), picture.cut((0, 0, *picture.size), picture.size)
