@@ -7,9 +7,10 @@ import numpy as np
 
 from streamrec.adapters import samples
 from streamrec.config import Camera, Config
+from streamrec.enrolment.request import EnrolRequest
+from streamrec.enrolment.sources import Sources
 from streamrec.gallery.fit import Fitter
-from streamrec.pipeline import Pipeline
-from streamrec.pipeline.enrolment import Enrolment
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import watch
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
@@ -22,7 +23,7 @@ from streamrec.video.pictures import StillPicture
 
 @cache
 def _pipeline(recogniser):
-    return Pipeline(config=Config(recogniser=recogniser, liveness=False))  # stills play people
+    return StageFactory(Config(recogniser=recogniser, liveness=False))  # stills play people
 
 
 def pipeline(recogniser="neural"):
@@ -62,10 +63,9 @@ def room(*placed, size=(640, 360)):
 
 
 def clip_of(source, face=None, recogniser="neural"):
-    enrolment = Enrolment(pipeline(recogniser), face)
-    enrolment.add_camera(Camera(source=str(source)))
-    enrolment.choose_faces()
-    return enrolment.clips()[0].clip
+    sources = Sources(pipeline(recogniser), EnrolRequest(face=face))
+    sources.add(str(source))
+    return sources.choose()[0]
 
 
 def person(number, name, source, recogniser="neural"):

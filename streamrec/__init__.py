@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from streamrec.api import Pipeline as Pipeline
     from streamrec.errors import StreamrecError as StreamrecError
-    from streamrec.pipeline import Pipeline as Pipeline
     from streamrec.pipeline.identification import Face as Face
 
 __version__ = "0.1.0"
 
 # Imported on first use, since a program that only subscribes has neither NumPy nor OpenCV.
-_MODULES = {"Face": "pipeline.identification", "Pipeline": "pipeline", "StreamrecError": "errors"}
+_MODULES = {"Face": "pipeline.identification", "Pipeline": "api", "StreamrecError": "errors"}
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 

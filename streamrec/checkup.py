@@ -20,7 +20,7 @@ from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
 from streamrec.history import History
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Grade
 from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
@@ -113,7 +113,7 @@ def _settings(config: Config) -> Outcome:
 
 
 def _models(config: Config) -> Outcome:
-    Pipeline(config=config).recogniser.load()
+    StageFactory(config).recogniser.load()
     if any(map(config.checks_liveness, config.cameras.values())):
         recognisers.chosen(config).live_score(config)
     return "ok", f"the {config.recogniser} recogniser loads"
@@ -188,7 +188,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
     keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE_PX, "liveness": False})
-    pipeline = Pipeline(config=config)  # a network serves one thread
+    pipeline = StageFactory(config)  # a network serves one thread
     capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}
     flaws: dict[int, str] = {}

@@ -9,7 +9,7 @@ from harness.studio import carl, estimated, man, matched, pipeline, room, story,
 from harness.video import film
 from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
 from streamrec.config import Camera, Config
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.messages import TrackletCrop, View
 from streamrec.stages.geometry import TEMPLATE
 from streamrec.stages.ledger import Ledger
@@ -153,7 +153,7 @@ def test_a_phone_that_takes_a_live_face_s_place_is_judged_afresh():
 
 @pytest.fixture(scope="module")
 def checked():
-    checking = Pipeline(config=Config())
+    checking = StageFactory(Config())
     checking.recogniser.finder = pipeline().recogniser.finder
 
     def reports(images, **settings):

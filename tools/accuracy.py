@@ -9,6 +9,7 @@ from statistics import median
 
 from harness.degrade import CONDITIONS
 from streamrec.config import Camera
+from streamrec.enrolment.sources import Sources
 from streamrec.evaluation.calibration import faultless, loosest
 from streamrec.evaluation.plan import Labelled, Plan
 from streamrec.evaluation.study import pieces
@@ -24,8 +25,7 @@ from streamrec.evaluation.trials import (
     tally,
 )
 from streamrec.gallery.fit import Fitter
-from streamrec.pipeline import shared_pipeline
-from streamrec.pipeline.enrolment import Enrolment
+from streamrec.pipeline import shared_factory
 from streamrec.protocol.events import Appeared, Scene, Unknown
 from streamrec.stages.geometry import Rect
 from streamrec.video import Stream
@@ -55,7 +55,7 @@ def loops(data: Data) -> Table:
     yield "set", "loop", *OUTCOMES, "named at best", "at cosine"
     for name, plan, seconds in data.main_plans():
         study = data.study(plan, seconds)
-        votes = baselines.FrameVotes(shared_pipeline(data.config), plan.gallery, study, seconds)
+        votes = baselines.FrameVotes(shared_factory(data.config), plan.gallery, study, seconds)
         for loop, count, cosine in LOOPS[: 1 if is_photo(str(plan.probes[0].path)) else None]:
             tried = ((c / 100, votes.tally(count, c / 100)) for c in range(30, 102))
             safe, best = next(each for each in tried if faultless(each[1]))
@@ -132,7 +132,7 @@ def signers(data: Data) -> Table:
     """First clips enrolled. The wait starts at the first frame in which a scan finds a face."""
     yield *OUTCOMES, "median wait (s)", "longest wait (s)", "closest stranger", "margin"
     trials, waits = run(data.study(data.split("signers"))), []
-    finder = shared_pipeline(data.config).recogniser.finder
+    finder = shared_factory(data.config).recogniser.finder
     for trial in (trial for trial in trials if trial.right):
         whole = pieces(Camera(source=str(trial.visit.clip.path)), baselines.WHOLE_S)
         first = next(f for _, frames in whole for f in frames if baselines.clearest(finder, f))
@@ -155,13 +155,12 @@ def closed_set(data: Data) -> Table:
 def models(data: Data) -> Table:
     """Other models, on `poses`. "At best" is at the loosest threshold with no wrong name there."""
     yield "probes", "model", "named at best", "d′"
-    pipeline = shared_pipeline(data.config)
+    pipeline = shared_factory(data.config)
     fitter, gallery = Fitter(pipeline.recogniser), {}
     for clip in data.split("poses").gallery:
-        enrolment = Enrolment(pipeline)
-        enrolment.add_camera(Camera(source=str(clip.path)))
-        enrolment.choose_faces()
-        gallery[clip.person] = fitter.samples(enrolment.clips()[0].clip)
+        sources = Sources(pipeline)
+        sources.add(str(clip.path))
+        gallery[clip.person] = fitter.samples(sources.choose()[0])
     for condition in ("clear", "24px"):
         plan = data.poses(condition)
         watched = [each for clip in plan.probes for each in baselines.watch(pipeline, clip, PIECE)]

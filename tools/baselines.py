@@ -18,7 +18,7 @@ from streamrec.dynamics import Arma, fit
 from streamrec.evaluation.plan import Labelled
 from streamrec.evaluation.study import ProbeVisit, Study, captured, pieces
 from streamrec.evaluation.trials import OpenSet, compare_all, same_person, share
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.messages import Crops, Models, View
 from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips
 from streamrec.stages.recogniser import Detection, Finder, Frame, Observation, Observer
@@ -53,7 +53,7 @@ class Watched:
     windows: list[list[list[Sample]]]
 
 
-def watch(pipeline: Pipeline, clip: Labelled, seconds: float) -> Iterator[Watched]:
+def watch(pipeline: StageFactory, clip: Labelled, seconds: float) -> Iterator[Watched]:
     camera = Camera(source=str(clip.path))
     for start, frames in pieces(camera, seconds):
         models, windows = _estimate(pipeline, captured(pipeline, frames, camera))
@@ -81,7 +81,7 @@ class _Witness:
 
 
 def _estimate(
-    pipeline: Pipeline, messages: Iterable[Crops]
+    pipeline: StageFactory, messages: Iterable[Crops]
 ) -> tuple[list[Models], list[list[list[Sample]]]]:
     """The estimator's messages, and the samples behind every model in them."""
     witness = _Witness(pipeline.recogniser.observer)
@@ -135,7 +135,11 @@ class FrameVotes:
     """Each frame votes for the owner of the closest enrolled frame, if it is close enough."""
 
     def __init__(
-        self, pipeline: Pipeline, gallery: Iterable[Labelled], study: Study, seconds: float | None
+        self,
+        pipeline: StageFactory,
+        gallery: Iterable[Labelled],
+        study: Study,
+        seconds: float | None,
     ) -> None:
         enrolled = defaultdict(list)
         for clip in gallery:
@@ -173,7 +177,7 @@ class FrameVotes:
 
 @cache
 def _looped(
-    pipeline: Pipeline, clip: Labelled, seconds: float
+    pipeline: StageFactory, clip: Labelled, seconds: float
 ) -> dict[float, list[NDArray[np.float64]]]:
     """The embeddings that the simple loop makes of each piece of a clip, by the piece's start."""
     if is_photo(str(clip.path)):
@@ -182,7 +186,7 @@ def _looped(
     return {start: list(_embedded(pipeline, frames)) for start, frames in cut}
 
 
-def _embedded(pipeline: Pipeline, frames: Iterable[Frame]) -> Iterator[NDArray[np.float64]]:
+def _embedded(pipeline: StageFactory, frames: Iterable[Frame]) -> Iterator[NDArray[np.float64]]:
     for _, due in groupby(frames, lambda frame: frame.time // LOOP_INTERVAL_S):
         frame = next(due)
         if face := clearest(pipeline.recogniser.finder, frame):

@@ -21,7 +21,7 @@ from harness.history import Rig, made_up_face, media_of
 from harness.rtsp import Server
 from streamrec.config import Camera, Config
 from streamrec.history import Filter, History, people
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import Report
 from streamrec.protocol.history import Media
@@ -40,7 +40,7 @@ Played = tuple[str, list[Media | Report]]  # a person, and what the matcher said
 
 def play(clips: Sequence[Path], config: Config) -> Iterator[Played]:
     """With nobody enrolled. A clip's folder says who is in it."""
-    pipeline = Pipeline(config=config)
+    pipeline = StageFactory(config)
     for number, clip in enumerate(clips):
         estimator, matcher = pipeline.estimator(), pipeline.matcher(f"clip{number}")
         collector, said = MediaCollector(pipeline.recogniser.method.embedder), []

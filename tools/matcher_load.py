@@ -31,7 +31,7 @@ from streamrec.config import Camera, Config
 from streamrec.gallery import Clip, Gallery, StoredView
 from streamrec.gallery.fit import Fitted
 from streamrec.gallery.watcher import load_people
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import CameraChanged
@@ -56,7 +56,7 @@ class Traffic:
 
     @classmethod
     def of(cls, scene: Scene, video: Path) -> "Traffic":
-        pipeline, frames, crop_bytes = Pipeline(config=Config()), [], 0
+        pipeline, frames, crop_bytes = StageFactory(Config()), [], 0
         estimator = pipeline.estimator()
         for crops in watch(pipeline, "camera", Camera(source=str(video))):
             if isinstance(crops, Crops):
@@ -89,7 +89,7 @@ def packed(camera: str, tracks: bytes) -> bytes:
 def grow(path: Path, people: int) -> None:
     """Add made-up people, each a real one's model with its features in another order."""
     config, shuffle = Config(gallery=path), np.random.default_rng(people).permutation
-    enrolled, signature = load_people(config), Pipeline(config=config).recogniser.signature
+    enrolled, signature = load_people(config), StageFactory(config).recogniser.signature
     unused = Clip((StoredView(0, 1, [], b""),), False, config.recogniser, 0)
     with Gallery(path) as gallery, gallery.transaction():
         added = [gallery.add(f"person {n}", [unused]) for n in range(len(enrolled), people)]

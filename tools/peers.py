@@ -44,10 +44,11 @@ def openvino(yunet: Path, sface: Path) -> Look:
     """The detector is compiled for the one size, and the planes are shrunk before conversion."""
     from streamrec.adapters.networks import Convention, Network
     from streamrec.protocol.messages import View
-    from streamrec.recognisers.networks import SFACE_CONVENTION, Embedder, detect
+    from streamrec.recognisers.networks import Embedder, detect
+    from streamrec.recognisers.neural import SFACE_INPUT
     from streamrec.stages.recogniser import strongest
 
-    embedder, detector, canvas = Embedder(sface, SFACE_CONVENTION, "auto"), None, None
+    embedder, detector, canvas = Embedder(sface, Convention(*SFACE_INPUT), "auto"), None, None
 
     def look(frame: av.VideoFrame) -> object:
         nonlocal detector, canvas

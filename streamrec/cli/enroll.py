@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streamrec.adapters.processes import local_workers
 from streamrec.adapters.terminal import bar, note
 from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
-    from streamrec.config import Config
-    from streamrec.gallery.enrol import EnrolPlan
-    from streamrec.pipeline.enrolment import Enrolment
+    from streamrec.enrolment.plan import EnrolPlan
+    from streamrec.enrolment.sources import Sources
+    from streamrec.pipeline import StageFactory
 
 USE_PEOPLE = (
     "For a folder with a sub-folder for each person, use `streamrec enroll --people FOLDER`"
@@ -65,41 +66,47 @@ def enroll(
     config: ConfigFile = None,
 ) -> None:
     """Enrol a person, add to what is known of them, or correct a wrong name."""
-    from streamrec import recognisers
     from streamrec.config.values import clean_name
-    from streamrec.pipeline import Pipeline, past
-    from streamrec.pipeline.enrolment import Enrolment
+    from streamrec.enrolment.enrol import enrol
+    from streamrec.enrolment.request import EnrolRequest
+    from streamrec.enrolment.sources import Sources
+    from streamrec.pipeline import StageFactory, past
 
+    factory = StageFactory(configured(config, gallery, recogniser))
     if people and (name or visit or stranger or instead_of or negative or remove_views or face):
         raise StreamrecError("--people takes the names from its sub-folders, and only --force")
-    if not people and (name is None or sum(map(bool, (sources, visit, stranger))) != 1):
+    if people:
+        _enroll_people(factory, people, force)
+        return
+    if name is None or not (sources or visit or stranger):
         hint = f" {USE_PEOPLE}." if name and Path(name).is_dir() else ""
         raise StreamrecError(f"give a NAME, and either sources, --visit or --stranger.{hint}")
-    if (negative and instead_of) or (remove_views and not negative):
-        raise StreamrecError("--not goes with --remove-views, and --instead-of with neither")
-    settings = configured(config, gallery, recogniser)
-    if people:
-        _enroll_people(settings, people, force)
-        return
-    name = clean_name(name or "")
-    recognisers.require(settings)
-    enrolment = Enrolment(Pipeline(config=settings), face, negative and not remove_views, force)
+    if remove_views and (instead_of or not negative):
+        raise StreamrecError("--remove-views goes with --not, and --instead-of with neither")
+    name = clean_name(name)
+    request = EnrolRequest(
+        name=None if remove_views else name,
+        wrong=name if remove_views else instead_of,
+        negative=negative and not remove_views,
+        visit=visit,
+        stranger=stranger,
+        face=face,
+        force=force,
+    )
+    request.check(len(sources or ()))
+    read = Sources(factory, request)
     try:
         if visit or stranger:
-            enrolment.add_past(past.look_up(settings, visit, stranger))
+            read.add_past(past.look_up(factory.config, visit, stranger))
         for source in sources or ():
-            enrolment.add_source(source, seconds, bar)
-        if instead_of or remove_views:
-            correction = enrolment.correct(instead_of or name, name if instead_of else None)
-            done, lines = correction.enrolled, [str(correction)]
-        else:
-            done, lines = enrolment.store(name), []
+            read.add(source, seconds, bar)
+        plan, remark = enrol(read)
     except StreamrecError as error:
         raise StreamrecError(_with_advice(error, negative)) from None
     finally:
-        for reason in enrolment.skipped:
+        for reason in read.skipped:
             note(f"skipped {_with_advice(reason)}")
-    print(*(_report(enrolment, done, negative) if done else ()), *lines, sep="\n")
+    print(*filter(None, [*(_report(read, plan) if plan else ()), remark]), sep="\n")
 
 
 def merge(
@@ -113,8 +120,8 @@ def merge(
     config: ConfigFile = None,
 ) -> None:
     """Join two entries that are one person."""
-    from streamrec.gallery.enrol import NeedsForce
-    from streamrec.pipeline import Pipeline
+    from streamrec.api import Pipeline
+    from streamrec.enrolment.request import NeedsForce
 
     try:
         Pipeline(config=configured(config, gallery, recogniser)).merge(name, into, force=force)
@@ -123,41 +130,31 @@ def merge(
     print(f"Merged {name} into {into}.")
 
 
-def _report(enrolment: "Enrolment", done: "EnrolPlan", negative: bool) -> list[str]:
-    from streamrec.gallery.correcting import describe_look_alike
-
-    lines = [
-        describe_look_alike(done.name, done.alike)
-        if negative
-        else f"Enrolled {done.name}: {done.appraisal}"
-    ]
-    stored = {each.label for each in done.new}
-    lines += [s.choice() for s in enrolment.sources if s.faces[1:] and s.label in stored]
+def _report(sources: "Sources", done: "EnrolPlan") -> list[str]:
+    negative = sources.request.negative
+    lines = [] if negative else [f"Enrolled {done.name}: {done.appraisal}"]
+    lines += [source.choice() for source in done.new if source.faces[1:]]
     lines += [f"{each.label} was stored already." for each in done.repeated]
     if done.also:
         lines.append(
             f"This face is also enrolled as {done.also}, so it may get either name or none. "
             "If they are one person, use `streamrec merge`."
         )
-    if enrolment.past and not negative:
-        count = len(enrolment.past)
+    if sources.past and not negative:
+        count = len(sources.past)
         lines.append(f"Named {count} past visit{'s' * (count != 1)}.")
     return lines
 
 
-def _enroll_people(config: "Config", folder: Path, force: bool) -> None:
-    from streamrec import recognisers
-    from streamrec.adapters.processes import local_workers
-    from streamrec.pipeline import Pipeline
-    from streamrec.pipeline.bulk import enrol_people, people_in
+def _enroll_people(factory: "StageFactory", folder: Path, force: bool) -> None:
+    from streamrec.enrolment.bulk import enrol_people, people_in
 
     folders, notes = people_in(folder)
-    recognisers.require(config)
     for text in notes:
         note(text)
     counts = Counter[str]()
     with local_workers() as spread:
-        for outcome in enrol_people(Pipeline(config=config), folders, force, spread):
+        for outcome in enrol_people(factory, folders, force, spread):
             counts["failed" if outcome.problem else "added" if outcome.added else "same"] += 1
             print(outcome, *(f"  skipped {why}" for why in outcome.skipped), sep="\n", flush=True)
     print(
@@ -169,8 +166,8 @@ def _enroll_people(config: "Config", folder: Path, force: bool) -> None:
 
 
 def _with_advice(error: StreamrecError, negative: bool = False) -> str:
-    from streamrec.gallery.enrol import KnownFace, MixedFolders, NeedsForce
-    from streamrec.pipeline.choosing import UnclearFace
+    from streamrec.enrolment.choosing import UnclearFace
+    from streamrec.enrolment.request import KnownFace, MixedFolders, NeedsForce
 
     match error:
         case UnclearFace():

@@ -41,7 +41,7 @@ def find(
     config: ConfigFile = None,
 ) -> None:
     """Search videos and photos for a person."""
-    from streamrec.pipeline.choosing import UnclearFace
+    from streamrec.enrolment.choosing import UnclearFace
     from streamrec.replay.search import files_in, query_for
     from streamrec.video.files import skip_notes
 

@@ -122,11 +122,11 @@ def import_(
     config: ConfigFile = None,
 ) -> None:
     """Add the people of another gallery: all of them, or none."""
-    from streamrec.gallery import transfer
+    from streamrec.enrolment import importing
 
     settings = configured(config, gallery, recogniser)
     with bar("Importing") as progress:
-        done = transfer.import_(settings, file, names or (), rename, force, progress)
+        done = importing.import_(settings, file, names or (), rename, force, progress)
     for person in done.people:
         views = f"{person.views} view{'s' * (person.views != 1)}"
         if not person.known:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from streamrec.daemon.preloading import preloaded
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol import topics
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.monitoring import Preview
@@ -50,7 +50,7 @@ class _Watch:
     def __init__(self, worker: Worker) -> None:
         config, self._name = worker.job.config, worker.job.name
         self._worker, self._tap = worker, worker.tap
-        camera, pipeline = config.cameras[self._name], Pipeline(config=config)
+        camera, pipeline = config.cameras[self._name], StageFactory(config)
         pipeline.recogniser = preloaded(config)
         # The estimator must not take our tracks for those of the process before us.
         self._stage = pipeline.capture(self._name, camera, first_id=secrets.randbits(48))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Outlet, Worker
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
 from streamrec.protocol.topics import PICTURES, TOPICS
@@ -14,7 +14,7 @@ from streamrec.stages.media import ObservedViews
 
 def estimate(worker: Worker) -> None:
     # The matcher must not take our tracks for those of the estimator before us.
-    stage = Pipeline(config=worker.job.config).estimator(first_id=secrets.randbits(48))
+    stage = StageFactory(worker.job.config).estimator(first_id=secrets.randbits(48))
     tap, outlet = worker.tap, Outlet(worker, queue=200)
     observed = ObservedViews()
 

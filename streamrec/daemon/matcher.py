@@ -17,7 +17,7 @@ from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
 from streamrec.errors import StreamrecError
 from streamrec.gallery.watcher import GalleryUpdate, GalleryWatcher
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
 from streamrec.protocol.monitoring import BEAT_S
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 def match(worker: Worker) -> None:
     config = worker.job.config
     _require_place(config.gallery)
-    matcher = LiveMatcher(Pipeline(config=config).matcher(worker.launch.prefix), config.gallery)
+    matcher = LiveMatcher(StageFactory(config).matcher(worker.launch.prefix), config.gallery)
     collector = MediaCollector(recognisers.fingerprint(config))
     updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
     # One refit can take so long that the matcher would look frozen.
@@ -106,7 +106,7 @@ def preflight(config: Config, beat: Callable[[str], object]) -> None:
     """Do what could fail or take long in a new estimator and matcher. The fits are kept."""
     os.nice(10)  # the cameras come first
     _require_place(config.gallery)
-    Pipeline(config=config).estimator()
+    StageFactory(config).estimator()
     for update in follow(GalleryWatcher(config).poll):
         beat("starting" if update.loading else "running")
 

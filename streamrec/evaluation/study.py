@@ -1,6 +1,7 @@
 """The slow part of an evaluation: enrolling the gallery, and watching each probe once."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -10,10 +11,13 @@ from streamrec.adapters.processes import Map
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera, Config
 from streamrec.dynamics import Arma
+from streamrec.enrolment.choosing import clips_of
+from streamrec.enrolment.plan import find_outliers
+from streamrec.enrolment.request import NeedsForce
+from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
-from streamrec.pipeline import Pipeline, shared_pipeline
-from streamrec.pipeline.enrolment import Enrolment
+from streamrec.pipeline import StageFactory, shared_factory
 from streamrec.pipeline.footage import ObserveOnce, watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
@@ -22,6 +26,7 @@ from streamrec.video import Stream, frames_of
 from streamrec.video.files import is_photo
 
 CAMERA = "probe"
+LABELLED_DOMINANCE = 2.0  # where `enroll` would ask, the answer is a face of twice the area
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +44,15 @@ class ProbeVisit:
         return max(reversed(tracks), key=lambda track: track.evidence).model if tracks else None
 
 
-def visits_in(pipeline: Pipeline, clip: Labelled, seconds: float | None = None) -> list[ProbeVisit]:
+def visits_in(
+    factory: StageFactory, clip: Labelled, seconds: float | None = None
+) -> list[ProbeVisit]:
     """The whole clip as one visit, or each piece of so many seconds as one."""
     camera = Camera(source=str(clip.path))
     if seconds is None or is_photo(camera.source):
-        return [_estimated(pipeline, clip, 0.0, watch(pipeline, CAMERA, camera))]
+        return [_estimated(factory, clip, 0.0, watch(factory, CAMERA, camera))]
     return [
-        _estimated(pipeline, clip, start, captured(pipeline, frames, camera))
+        _estimated(factory, clip, start, captured(factory, frames, camera))
         for start, frames in pieces(camera, seconds)
     ]
 
@@ -63,17 +70,17 @@ def pieces(camera: Camera, seconds: float) -> Iterator[tuple[float, Iterator[Fra
         raise StreamrecError(f"{camera.source}: no frame of it can be decoded")
 
 
-def captured(pipeline: Pipeline, frames: Iterable[Frame], camera: Camera) -> Iterator[Crops]:
+def captured(factory: StageFactory, frames: Iterable[Frame], camera: Camera) -> Iterator[Crops]:
     """What a capture that has seen nothing before sends of these frames."""
-    capture = pipeline.capture(CAMERA, camera)
+    capture = factory.capture(CAMERA, camera)
     return (crops for frame in frames for crops in capture.handle(frame))
 
 
 def _estimated(
-    pipeline: Pipeline, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
+    factory: StageFactory, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
 ) -> ProbeVisit:
-    once = ObserveOnce(pipeline.recogniser.observer) if is_photo(str(clip.path)) else None
-    estimator = pipeline.estimator(observer=once)
+    once = ObserveOnce(factory.recogniser.observer) if is_photo(str(clip.path)) else None
+    estimator = factory.estimator(observer=once)
     sent = (models for message in messages for models in estimator.handle(message))
     return ProbeVisit(clip, start, tuple(models for models in sent if isinstance(models, Models)))
 
@@ -123,21 +130,27 @@ def gather(
 
 def enrol_person(config: Config, clips: Sequence[Labelled]) -> tuple[Arma | None, list[str]]:
     """The model that `enroll` would store for these clips, and what was wrong with any."""
-    enrolment = Enrolment(shared_pipeline(config))
+    sources, model = Sources(shared_factory(config)), None
     for clip in clips:
         try:
-            enrolment.add_camera(Camera(source=str(clip.path)))
+            sources.add_camera(Camera(source=str(clip.path))).folder = clip.person
         except StreamrecError as error:
-            enrolment.skipped.append(error)
-    model = enrolment.model()
-    return model, [f"not enrolled: {reason}" for reason in enrolment.skipped]
+            sources.skipped.append(error)
+    try:
+        sources.choose(dominance=LABELLED_DOMINANCE)
+        with suppress(NeedsForce):  # whoever measures has labelled the clips
+            sources.skip_outliers(find_outliers(sources.fitter, "", sources.found, [], []))
+        model = sources.fitter.fit(clips_of(sources.found)).models[0]
+    except StreamrecError as error:
+        sources.skipped.append(error)
+    return model, [f"not enrolled: {reason}" for reason in dict.fromkeys(sources.skipped)]
 
 
 def watch_probe(
     config: Config, seconds: float | None, clip: Labelled
 ) -> tuple[list[ProbeVisit], list[str]]:
-    pipeline = shared_pipeline(config)
+    factory = shared_factory(config)
     try:
-        return visits_in(pipeline, clip, seconds), []
+        return visits_in(factory, clip, seconds), []
     except StreamrecError as error:
         return [], [f"not probed: {clip.path}: {str(error).removeprefix(f'{clip.path}: ')}"]

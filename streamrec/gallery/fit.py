@@ -13,11 +13,10 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, StoredView, positives
 from streamrec.protocol.messages import Model, View
 from streamrec.recognisers import Recogniser
-from streamrec.stages.enrolment import Appraisal, Sighting, appraise
 from streamrec.stages.estimator import Sample, fit_clips
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Method, Observation
-from streamrec.stages.views import PADDING
+from streamrec.stages.views import PADDING, Sighting
 from streamrec.video.pictures import StillPicture
 
 
@@ -91,7 +90,3 @@ def load_view(stored: StoredView) -> View:
 
 def best_view(clips: Sequence[Clip]) -> StoredView:
     return max((view for clip in clips for view in clip.views), key=lambda view: view.quality)
-
-
-def appraisal_of(clips: Sequence[Clip]) -> Appraisal:
-    return appraise([[load_view(view) for view in clip.views] for clip in clips])

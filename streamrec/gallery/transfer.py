@@ -1,23 +1,22 @@
 """Copies people out of a gallery, and into one: export, import and restore."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamrec import recognisers
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
-from streamrec.gallery.enrol import resolve_name
-from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import scrub
-from streamrec.gallery.import_check import ImportCheck
 from streamrec.gallery.names import new_name
 
 MAX_NAMES_SHOWN = 10
+
+# Raises if these clips should not get this name. The number is that of a namesake to compare with.
+FaceCheck = Callable[[Gallery, str, list[Clip], int | None], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,9 +67,9 @@ def export(
 def import_(
     config: Config,
     file: Path,
-    names: Sequence[str] = (),
-    rename: str | None = None,
-    force: bool = False,
+    names: Sequence[str],
+    rename: str | None,
+    check: FaceCheck | None,
     progress: Progress = unreported,
 ) -> Transfer:
     """Merge the people, or everyone, into the config's gallery: all of them, or none."""
@@ -80,17 +79,16 @@ def import_(
             if len(chosen) != 1:
                 raise StreamrecError("--as takes one person. Name the one to import.")
             chosen = dict.fromkeys(chosen, new_name(rename))
-        fitter = Fitter(recognisers.Recogniser(config))
         # The slow part comes first, before the gallery is locked or made.
         with Gallery(config.gallery, missing_ok=True) as target:
             checked = target.revisions()
             chosen = {person: _spelled(target, name) for person, name in chosen.items()}
-            plan = _plan_import(source, chosen, target, fitter, force, progress)
+            plan = _plan_import(source, chosen, target, check, progress)
         if not any(person.views for person in plan.people):
             return plan
         with Gallery(config.gallery, create=True) as target, target.transaction():
             if target.revisions() != checked:  # an enrolment came in between
-                plan = _plan_import(source, chosen, target, fitter, force, progress)
+                plan = _plan_import(source, chosen, target, check, progress)
             new = {person.name for person in plan.people if person.views}
             chosen = {person: name for person, name in chosen.items() if name in new}
             _copy(source, chosen, target, progress, same_numbers=not target.roster().last_person)
@@ -153,7 +151,7 @@ def _is_of_another_gallery(file: Path, gallery: Gallery) -> bool:
 
 def _spelled(gallery: Gallery, name: str) -> str:
     """As the gallery has the name. One that an old gallery holds is not refused, however odd."""
-    return resolve_name(gallery, name) if gallery.namesakes(name) else name
+    return name if gallery.find(name) else min(gallery.namesakes(name), default=name)
 
 
 def _require_another_file(file: Path, gallery: Path) -> None:
@@ -258,13 +256,12 @@ def _plan_import(
     source: Gallery,
     people: dict[int, str],
     target: Gallery,
-    fitter: Fitter,
-    force: bool,
+    check: FaceCheck | None,
     progress: Progress,
 ) -> Transfer:
-    """What copying would do. Without `force`, a face and a name that do not match are refused."""
+    """What copying would do. The check may refuse it."""
     plan = Transfer()
-    check = ImportCheck(target, fitter) if not force and target.revisions() else None
+    check = check if target.revisions() else None
     for count, (person, name) in enumerate(people.items()):
         progress(count, len(people))
         if clips := _usable_clips(source, person, name, plan.notes):
@@ -273,7 +270,7 @@ def _plan_import(
             if check and (faces := positives(fresh)):
                 # With a view in common, the two are one enrolment at different times.
                 related = _count_views(faces) < _count_views(positives(clips))
-                check.compare(name, faces, None if related else target.find(name))
+                check(target, name, faces, None if related else target.find(name))
     return plan
 
 

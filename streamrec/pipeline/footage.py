@@ -1,20 +1,24 @@
-"""Runs capture over a video, a photo or a stretch of a camera, as fast as it can."""
+"""Runs the stages over a video, a photo or a stretch of a camera, as fast as it can."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
 import numpy as np
 
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import find_faces
-from streamrec.protocol.events import CameraChanged
+from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.stages.estimator import Estimator
 from streamrec.stages.geometry import similarity
+from streamrec.stages.ledger import Ledger
+from streamrec.stages.matcher import Matcher
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture
 from streamrec.stages.tracker import MAX_FACES
@@ -24,15 +28,12 @@ from streamrec.video.files import is_photo
 from streamrec.video.photos import read_photo
 from streamrec.video.pictures import StillPicture
 
-if TYPE_CHECKING:
-    from streamrec.pipeline import Pipeline
-
 PHOTO_TIMES_S = 0.0, 0.1, 0.2, 0.3, 0.4  # a photo is shown as half a second of video
 MAX_LOOKS, SAME_TILT_DEGREES = 5, 3.0
 
 
 def watch(
-    pipeline: "Pipeline",
+    factory: StageFactory,
     name: str,
     camera: Camera,
     progress: Progress = unreported,
@@ -40,9 +41,13 @@ def watch(
 ) -> Iterator[Crops | CameraChanged]:
     """What a capture process would send. A source that is no file is left after `live_seconds`."""
     if is_photo(camera.source):
-        yield from watch_picture(pipeline, name, camera, read_photo(Path(camera.source)))
+        finder = factory.recogniser.finder
+        picture, faces = _watched_faces(finder, camera, read_photo(Path(camera.source)))
+        yield _opened(name, 0.0)
+        yield from still_frames(name, picture, faces, finder)
+        yield _ended(name, PHOTO_TIMES_S[-1])
         return
-    capture = pipeline.capture(name, camera)
+    capture = factory.capture(name, camera)
     with Stream(camera) as stream:
         limit = math.inf if stream.is_file else live_seconds
         total = limit if math.isfinite(limit) else stream.duration
@@ -60,13 +65,19 @@ def watch(
         stream.report_damage()
 
 
-def watch_picture(
-    pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
-) -> Iterator[Crops | CameraChanged]:
-    yield _opened(name, 0.0)
-    finder = pipeline.recogniser.finder
-    yield from still_frames(name, *_watched_faces(finder, camera, still), finder)
-    yield _ended(name, PHOTO_TIMES_S[-1])
+def recognise(
+    messages: Iterable[Crops | CameraChanged],
+    estimator: Estimator,
+    matcher: Matcher,
+    ledger: Ledger,
+    dropped: Container[tuple[str, int]] = (),
+) -> Iterator[Report]:
+    """What a daemon would publish. The matcher does not get the frames that are `dropped`."""
+    for message in messages:
+        for models in estimator.handle(message):
+            if isinstance(models, CameraChanged) or (models.camera, models.frame) not in dropped:
+                for report in matcher.handle(models):
+                    yield from cast(list[Report], ledger.publish(report))
 
 
 def still_frames(
@@ -90,17 +101,11 @@ class ObserveOnce:
         return self._observed[id(view)]
 
 
-def looks_at(
-    pipeline: "Pipeline", name: str, camera: Camera, still: StillPicture
-) -> tuple[list[Crops], tuple[int, int]]:
-    """Several looks at each face of a photo, and its size when it is upright."""
-    finder = pipeline.recogniser.finder
-    looks: list[Crops] = []
+def looks_at(finder: Finder, camera: Camera, still: StillPicture) -> Iterator[list[TrackletCrop]]:
+    """For each face of a photo, several looks at it."""
     picture, faces = _watched_faces(finder, camera, still)
-    for time in PHOTO_TIMES_S if faces else ():
-        faces = [_look_again(face, picture, finder) for face in faces] if looks else faces
-        looks.append(Crops(name, time, tuple(_crop_of(n, picture, f) for n, f in enumerate(faces))))
-    return looks, picture.size
+    for face in faces:
+        yield [_crop_of(0, picture, look) for look in _looks(face, picture, finder)]
 
 
 def _watched_faces(
@@ -116,9 +121,11 @@ def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
 
     A look can miss that a head is tilted, so they go on until two in a row agree on that.
     """
-    looks = [face, _look_again(face, picture, finder)]
-    while len(looks) < MAX_LOOKS and _tilt_between(*looks[-2:]) > SAME_TILT_DEGREES:
-        looks.append(_look_again(looks[-1], picture, finder))
+    looks: list[Detection] = []
+    for look in _looks(face, picture, finder):
+        looks.append(look)
+        if len(looks) > 1 and _tilt_between(*looks[-2:]) <= SAME_TILT_DEGREES:
+            break
     best = sorted(looks, key=lambda look: -look.score)[:2]
     return replace(face, landmarks=np.mean([look.landmarks for look in best], axis=0))
 
@@ -128,10 +135,12 @@ def _tilt_between(one: Detection, other: Detection) -> float:
     return abs(float(np.angle(turn, deg=True)))
 
 
-def _look_again(face: Detection, picture: Picture, finder: Finder) -> Detection:
+def _looks(face: Detection, picture: Picture, finder: Finder) -> Iterator[Detection]:
     """Each look places the landmarks a little differently, and their errors average out."""
-    looks = finder.follow(picture, face, face.box)
-    return next((look for look in looks if look.box.coincides(face.box)), face)
+    yield face
+    for _ in range(MAX_LOOKS - 1):
+        found = finder.follow(picture, face, face.box)
+        yield (face := next((look for look in found if look.box.coincides(face.box)), face))
 
 
 def _crop_of(number: int, picture: Picture, face: Detection) -> TrackletCrop:

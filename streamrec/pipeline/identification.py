@@ -1,17 +1,13 @@
 """Names the faces of one still picture, by the same stages and rule as `replay`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import ObserveOnce, still_frames
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import Box, CameraChanged, Scene, Score
-from streamrec.protocol.messages import Models
 from streamrec.stages.matcher import Matcher
 from streamrec.video.pictures import StillPicture
-
-if TYPE_CHECKING:
-    from streamrec.pipeline import Pipeline
 
 CAMERA = "still"
 
@@ -25,11 +21,14 @@ class Face:
     distance: float | None  # to the closest enrolled person, if there was a comparison
 
 
-def identify(pipeline: "Pipeline", matcher: Matcher, picture: StillPicture) -> list[Face]:
+def identify(factory: StageFactory, matcher: Matcher, picture: StillPicture) -> list[Face]:
     """From left to right. The matcher holds the people, and is left as it was."""
-    models, rotation = still_models(pipeline, picture)
-    if models is None:
+    upright, found, rotation = find_faces(picture, factory.recogniser.finder, quick=True)
+    if not found:
         return []
+    estimator = factory.estimator(observer=ObserveOnce(factory.recogniser.observer))
+    for crops in still_frames(CAMERA, upright, found, factory.recogniser.finder):
+        (models,) = estimator.handle(crops)
     reports = matcher.handle(models)
     matcher.handle(CameraChanged(time=models.time, camera=CAMERA, up=False, reason="identified"))
     distances = {r.track: r.candidates[0].distance for r in reports if isinstance(r, Score)}
@@ -40,19 +39,6 @@ def identify(pipeline: "Pipeline", matcher: Matcher, picture: StillPicture) -> l
         for face in scene.faces
     ]
     return sorted(faces, key=lambda face: face.box)
-
-
-def still_models(pipeline: "Pipeline", picture: StillPicture) -> tuple[Models | None, int]:
-    """A track for each face, if there is any; and the degrees that set the picture upright."""
-    finder = pipeline.recogniser.finder
-    upright, faces, rotation = find_faces(picture, finder, quick=True)
-    if not faces:
-        return None, rotation
-    estimator = pipeline.estimator(observer=ObserveOnce(pipeline.recogniser.observer))
-    for crops in still_frames(CAMERA, upright, faces, finder):
-        (models,) = estimator.handle(crops)
-    assert isinstance(models, Models)
-    return models, rotation
 
 
 def _turned_back(box: Box, rotation: int, size: tuple[int, int]) -> Box:

@@ -6,8 +6,8 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.history import Filter, History, Visit, people
-from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import unpack
+from streamrec.stages.views import Sighting
 
 STRANGER_VISITS = 5  # the best so many are enrolled
 

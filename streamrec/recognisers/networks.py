@@ -11,7 +11,6 @@ import numpy as np
 from streamrec.adapters.networks import ANY_SIZE, Convention, Network
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Image, View
-from streamrec.recognisers.neural import SFACE_INPUT
 from streamrec.stages.geometry import Rect, align, similarity
 from streamrec.stages.recogniser import Detection, Observation, Picture, strongest
 
@@ -28,8 +27,6 @@ WHOLE_SPAN, MIN_SPAN = 1.25, 1.1  # to find a face that fills the frame, and to 
 # The network's landmarks lean by only a third as much as the head does, which spoils alignment.
 LEAN_GAIN = 3
 LEVEL_DEGREES = 3.0  # landmarks that lean by more are placed again, on a patch that is turned
-
-SFACE_CONVENTION = Convention(*SFACE_INPUT)
 
 
 class YuNet:

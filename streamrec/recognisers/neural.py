@@ -67,11 +67,11 @@ def finder(config: Config) -> Finder:
 
 def observer(config: Config) -> Observer:
     from streamrec.adapters.networks import Convention
-    from streamrec.recognisers.networks import SFACE_CONVENTION, Embedder
+    from streamrec.recognisers.networks import Embedder
 
     if (own := config.embedder) is None or _is_sface(own):
         path = own.path if own else SFACE.find(config.models)
-        return Embedder(path, SFACE_CONVENTION, config.precision, SFACE_LENGTHS)
+        return Embedder(path, Convention(*SFACE_INPUT), config.precision, SFACE_LENGTHS)
     return Embedder(own.path, Convention(own.channels, own.mean, own.scale), config.precision)
 
 

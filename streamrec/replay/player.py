@@ -2,11 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from streamrec import recognisers
 from streamrec.adapters.processes import Map
@@ -16,17 +15,14 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError, require_opencv
 from streamrec.gallery.database import exists
 from streamrec.gallery.watcher import load_people
-from streamrec.pipeline import shared_pipeline
-from streamrec.pipeline.footage import watch
-from streamrec.protocol.events import CameraChanged, Report, Scene
-from streamrec.protocol.messages import Crops
+from streamrec.pipeline import shared_factory
+from streamrec.pipeline.footage import recognise, watch
+from streamrec.protocol.events import Report, Scene
 from streamrec.replay import recorded
 from streamrec.replay.archive import Input, settings_for
 from streamrec.replay.recording import Recording
 from streamrec.stages.decision import Enrolled
-from streamrec.stages.estimator import Estimator
 from streamrec.stages.ledger import Ledger
-from streamrec.stages.matcher import Matcher
 from streamrec.video.writer import write_annotated
 
 POLL_S = 0.25  # between looks at the endpoint
@@ -73,16 +69,15 @@ def played(job: ReplayJob) -> list[Report]:
 
 def play(job: ReplayJob, progress: Progress) -> Iterator[Report]:
     """What a daemon would publish, stamped with a run of its own."""
-    source, pipeline = job.source, shared_pipeline(job.config)
+    source, factory = job.source, shared_factory(job.config)
     if isinstance(source, Recording):
         ledger, crops = Ledger(run_of(str(source.path))), recorded.inputs(source, progress)
         dropped = recorded.dropped(source.outline)
     else:
         ledger, dropped = Ledger(run_of(source.camera.source)), set()
-        crops = watch(pipeline, source.name, source.camera, progress)
-    matcher = pipeline.matcher(ledger.run, job.people)
-    for report in recognise(crops, pipeline.estimator(), matcher, dropped):
-        yield from cast(list[Report], ledger.publish(report))
+        crops = watch(factory, source.name, source.camera, progress)
+    matcher = factory.matcher(ledger.run, job.people)
+    return recognise(crops, factory.estimator(), matcher, ledger, dropped)
 
 
 def as_recorded(sources: Sequence[Input]) -> list[Iterable[Report]]:
@@ -113,19 +108,6 @@ def run_of(source: str) -> str:
         return "live"
     with Path(source).open("rb") as file:
         return hashlib.sha256(file.read(2**20)).hexdigest()[:8]
-
-
-def recognise(
-    messages: Iterable[Crops | CameraChanged],
-    estimator: Estimator,
-    matcher: Matcher,
-    dropped: Container[tuple[str, int]] = (),
-) -> Iterator[Report]:
-    """The matcher does not get the frames whose camera and number are in `dropped`."""
-    for message in messages:
-        for models in estimator.handle(message):
-            if isinstance(models, CameraChanged) or (models.camera, models.frame) not in dropped:
-                yield from matcher.handle(models)
 
 
 class Playout:

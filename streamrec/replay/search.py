@@ -14,11 +14,12 @@ from streamrec import recognisers
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
+from streamrec.enrolment.request import EnrolRequest
+from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.gallery.watcher import load_people
-from streamrec.pipeline import shared_pipeline
-from streamrec.pipeline.enrolment import Enrolment
+from streamrec.pipeline import shared_factory
 from streamrec.pipeline.identification import identify
 from streamrec.protocol.events import Identified, Left, Report, Score, Unknown
 from streamrec.replay.archive import playable_in, source_of
@@ -61,10 +62,9 @@ def query_for(sought: str, config: Config, face: int | None = None) -> Query:
     config = config.model_copy(update={"cameras": {}, "liveness": False})
     recognisers.require(config)
     if os.path.isfile(sought):  # noqa: PTH113 (a name may be too long for a path)
-        enrolment = Enrolment(shared_pipeline(config), face)
-        enrolment.add_source(sought)
-        enrolment.choose_faces()
-        models = enrolment.fitter.fit([each.clip for each in enrolment.clips()]).models
+        sources = Sources(shared_factory(config), EnrolRequest(face=face))
+        sources.add(sought)
+        models = sources.fitter.fit(sources.choose()).models
         return Query("sought", (Enrolled(1, "sought", models),), config)
     with Gallery(config.gallery, missing_ok=is_photo(sought)) as gallery:
         if is_photo(sought) and gallery.find(sought) is None:
@@ -107,7 +107,7 @@ def in_batches(files: Iterable[Path]) -> list[list[Path]]:
 
 def search(query: Query, files: Sequence[Path], progress: Progress = unreported) -> Findings:
     """What was found before the damage in a file is kept."""
-    matcher = shared_pipeline(query.config).matcher("", query.people)
+    matcher = shared_factory(query.config).matcher("", query.people)
     findings = Findings()
     for file in files:
         hits: list[Hit] = []
@@ -124,7 +124,7 @@ def search(query: Query, files: Sequence[Path], progress: Progress = unreported)
 
 def _hits_in(file: Path, query: Query, matcher: Matcher, progress: Progress) -> Iterator[Hit]:
     if is_photo(str(file)):
-        for face in identify(shared_pipeline(query.config), matcher, read_photo(file)):
+        for face in identify(shared_factory(query.config), matcher, read_photo(file)):
             if face.name == query.name and face.distance is not None:
                 yield Hit(str(file), 0.0, 0.0, face.distance)
     else:

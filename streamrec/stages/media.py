@@ -16,8 +16,8 @@ from streamrec.protocol.codec import encode
 from streamrec.protocol.events import Left, Report, Scene, Verdict
 from streamrec.protocol.history import Media, PackedView
 from streamrec.protocol.messages import Crops, Image, Models, Track, View, VisitModel
-from streamrec.stages.enrolment import Sighting, varied
 from streamrec.stages.recogniser import Picture
+from streamrec.stages.views import Sighting, varied
 
 SNAPSHOT_PX = 960  # along its longer side, at most
 SNAPSHOT_GAP_S = 1.0  # between two of one camera, at least

@@ -1,5 +1,6 @@
-"""Cuts a view of a face out of its frame, and grades how much the view is worth."""
+"""Cuts a view of a face out of its frame, grades how much it is worth, and chooses among views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,6 +18,9 @@ USEFUL = 0.1  # a view of lower quality is not even sent
 FLAWED = 0.5  # a part of its quality that is lower spoils a view
 NAMEABLE_PX = 24  # a narrower face is seldom named
 ALIGNED_WIDTH_PX = 86  # of a face on the template
+
+MAX_VIEWS = 24  # kept of one clip
+MIN_QUALITY_SHARE = 0.4  # of the best view's quality; a worse view is not kept
 
 # Second derivatives: across, down, and along the two diagonals.
 _ACROSS, _DIAGONAL = np.outer([0, 1, 0], [1.0, -2, 1]), np.diag([0.5, -1, 0.5])
@@ -80,6 +84,31 @@ def wholeness(face: Detection, frame: tuple[int, int]) -> float:
 def turn(landmarks: Points) -> complex:
     """Which way the head is turned: the nose moves by about 3 for each 15°."""
     return complex(_residuals(landmarks)[2])
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    time: float
+    view: View
+
+
+def varied(sightings: Sequence[Sighting], count: int = MAX_VIEWS) -> list[Sighting]:
+    """Choose good views that differ as much as possible in pose, light and time."""
+    quality = np.array([sighting.view.quality for sighting in sightings])
+    quality[quality < MIN_QUALITY_SHARE * quality.max()] = 0
+    traits = np.array([_traits(sighting) for sighting in sightings])
+    novelty = np.full(len(sightings), 9.0)
+    chosen: list[int] = []
+    while len(chosen) < count and (worth := quality * novelty).max() > 0.25 * quality.max():
+        chosen.append(int(worth.argmax()))
+        novelty = np.minimum(novelty, np.linalg.norm(traits - traits[chosen[-1]], axis=1))
+    return [sightings[index] for index in sorted(chosen)]
+
+
+def _traits(sighting: Sighting) -> tuple[float, ...]:
+    """Scaled so that a step of 1 makes a noticeably different view."""
+    pose = turn(sighting.view.landmarks) / 4
+    return pose.real, pose.imag, sighting.view.crop[::4, ::4].mean() / 20, sighting.time / 2
 
 
 def _flaw(quality: Quality, whole: float) -> str:

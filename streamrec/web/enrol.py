@@ -17,11 +17,11 @@ from typing import Any, cast
 from aiohttp import web
 
 from streamrec.config import Config
-from streamrec.stages.enrolment import Sighting, varied
+from streamrec.enrolment.request import EnrolRequest
+from streamrec.stages.views import Sighting, varied
 from streamrec.web.forms import (
     NO_PICTURE,
     EnrolJob,
-    EnrolRequest,
     ManyRequest,
     MergeRequest,
     checked,
@@ -51,10 +51,7 @@ class Enrolling:
     async def _enrol(self, request: web.Request) -> web.Response:
         async with self._job(request, EnrolRequest) as job:
             form = cast(EnrolRequest, job.form)
-            if sum(map(bool, (form.track, form.visit, form.stranger, job.uploads))) != 1:
-                raise Refusal(400, 'give one of a "track", a "visit", a "stranger", or files')
-            if len(form.faces) > len(job.uploads):
-                raise Refusal(400, "faces: there are more than files")
+            form.check(len(job.uploads))
             sightings = await self._collect_views(form.track) if form.track else []
             answer = await _run_enroller(replace(job, sightings=sightings))
         if "error" not in answer:

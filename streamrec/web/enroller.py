@@ -11,21 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from streamrec.config import Camera
+from streamrec.enrolment import bulk, likeness
+from streamrec.enrolment.choosing import Source, UnclearFace
+from streamrec.enrolment.correcting import key_of, merge, two_names
+from streamrec.enrolment.enrol import enrol
+from streamrec.enrolment.plan import own_clips, resolve_name
+from streamrec.enrolment.request import EnrolRequest, KnownFace, NeedsForce
+from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Gallery, positives
-from streamrec.gallery.correcting import clips_of_face, describe_look_alike, key_of, two_names
-from streamrec.gallery.enrol import (
-    EnrolPlan,
-    KnownFace,
-    NeedsForce,
-    SourceClip,
-    resolve_name,
-)
-from streamrec.gallery.fit import best_view, load_view
+from streamrec.gallery import Clip, Gallery
+from streamrec.gallery.fit import Fitter, best_view, load_view
 from streamrec.history import Filter, History, NotRemembered
-from streamrec.pipeline import Pipeline, bulk, past
-from streamrec.pipeline.choosing import SourceFaces, UnclearFace
-from streamrec.pipeline.enrolment import Enrolment
+from streamrec.pipeline import StageFactory, past
+from streamrec.recognisers import Recogniser
 from streamrec.video.files import is_person_name, is_system_name, is_video
 from streamrec.video.photos import holds_photo
 from streamrec.web.faces import jpeg_text
@@ -33,7 +31,6 @@ from streamrec.web.forms import (
     NO_PICTURE,
     NOT_ENROLLED,
     EnrolJob,
-    EnrolRequest,
     ManyRequest,
     MergeRequest,
     Upload,
@@ -67,62 +64,68 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _enrol(job: EnrolJob, form: EnrolRequest) -> Answer:
-    enrolment = Enrolment(Pipeline(config=job.config), form.face, form.negative, form.force)
-    files: dict[SourceFaces, int] = {}
-    for place, (upload, face) in enumerate(zip_longest(job.uploads, form.faces)):
-        if face != 0 and (source := _add_upload(enrolment, upload)):
-            files[source] = place
-            if face:
-                source.choose(face)
-    if not job.uploads:
-        enrolment.add_past(_past_face(job, form))
-    name = _name_of(job, form.person) if form.person else form.name
+def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
+    if request.person:
+        request = request.model_copy(update={"name": _name_of(job, request.person)})
+    sources, places = Sources(StageFactory(job.config), request), {}
     try:
-        if not form.wrong:
-            done = enrolment.store(name or "")
-            note = describe_look_alike(done.name, done.alike) if form.negative else ""
-            return _report(job, enrolment, done, note)
-        if form.move is None:
-            return _whose_views(job, enrolment, form.wrong, name)
-        correction = enrolment.correct(form.wrong, name, form.move)
+        for place, (upload, face) in enumerate(zip_longest(job.uploads, request.faces)):
+            if face != 0 and (source := _add_upload(sources, upload)):
+                places[source] = place
+                if face:
+                    source.choose(face)
+        if not job.uploads:
+            sources.add_past(_past_face(job, request))
+        if request.wrong and request.move is None:
+            return _whose_views(job, sources)
+        plan, note = enrol(sources)
     except UnclearFace as error:
-        unclear = [_faces_to_choose(source, files.get(source)) for source in error.sources]
+        unclear = [
+            {"file": places.get(s), "source": s.label, "faces": [_jpeg(f.clip) for f in s.faces]}
+            for s in error.sources
+        ]
         return _failure(error) | {"files": unclear}
-    answer = _report(job, enrolment, correction.enrolled, str(correction))
-    if correction.remains and not name:
-        answer["stored"] = [*map(_picture, enrolment.clips())]
-    return answer
+    answer: Answer = {
+        "note": note,
+        "skipped": [*map(str, sources.skipped)],
+        "tracks": [visit.track for visit in sources.past],
+        "visits": len(sources.past),
+    }
+    with Gallery(job.config.gallery) as gallery:
+        if not plan:  # the face is stored as a look-alike, unless nobody is left to have one
+            stored = _pictures(sources.found if own_clips(gallery, request.wrong) else [])
+            return answer | {"id": None, "name": None, "stored": stored, "repeated": []}
+        answer |= {"id": gallery.find(plan.name), "name": plan.name, "also": plan.also}
+    answer |= {"stored": _pictures(plan.new), "repeated": _pictures(plan.repeated)}
+    return answer | asdict(plan.appraisal)
 
 
 def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
-    pipeline = Pipeline(config=job.config)
+    factory, people = StageFactory(job.config), []
 
-    def read(name: str) -> bulk.Attempt:
+    def planned(name: str) -> bulk.Outcome:
         if not is_person_name(name):
-            return bulk.Attempt(name, None, "this folder is no person's", ())
-        enrolment = Enrolment(pipeline, force=form.force)
+            return bulk.Outcome(name, problem="this folder is no person's")
+        sources = Sources(factory, EnrolRequest(force=form.force))
         for upload in compress(job.uploads, (each == name for each in form.names)):
-            if any(map(is_system_name, Path(upload.name).parts)):
-                continue
-            if source := _add_upload(enrolment, upload):
+            is_thumbnail = any(map(is_system_name, Path(upload.name).parts))
+            if not is_thumbnail and (source := _add_upload(sources, upload)):
                 source.folder = name
-        return bulk.attempt(enrolment, name)
+        return bulk.plan_person(sources, name)
 
-    outcomes = bulk.store_each(pipeline, map(read, dict.fromkeys(form.names)), form.force)
-    people = [
-        {key: getattr(outcome, key) for key in ("name", "added", "problem", "skipped")}
-        | (asdict(outcome.appraisal) if outcome.appraisal else {})
-        | ({"jpeg": jpeg_text(load_view(outcome.face))} if outcome.face else {})
-        for outcome in outcomes
-    ]
+    for outcome in bulk.apply_each(factory, map(planned, dict.fromkeys(form.names)), form.force):
+        person = {key: getattr(outcome, key) for key in ("name", "added", "problem", "skipped")}
+        if plan := outcome.plan:
+            clips = (source.clip for source in plan.new + plan.repeated)
+            person |= asdict(plan.appraisal) | {"jpeg": _jpeg(*clips)}
+        people.append(person)
     return {"people": people}
 
 
 def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     with Gallery(job.config.gallery) as gallery:
         heir = gallery.person(into := resolve_name(gallery, form.into))
-    Pipeline(config=job.config).merge(_name_of(job, job.person), into, force=form.force)
+    merge(Fitter(Recogniser(job.config)), _name_of(job, job.person), into, form.force)
     return {"id": heir, "name": into}
 
 
@@ -147,42 +150,23 @@ def _past_face(job: EnrolJob, form: EnrolRequest) -> past.PastFace:
     return past.PastFace(views, face.visits)
 
 
-def _report(job: EnrolJob, enrolment: Enrolment, done: EnrolPlan | None, note: str) -> Answer:
-    answer: Answer = {
-        "id": None,
-        "name": None,
-        "note": note,
-        "skipped": [*map(str, enrolment.skipped)],
-        "tracks": [visit.track for visit in enrolment.past],
-        "visits": len(enrolment.past),
-    }
-    if not done:
-        return answer | {"stored": [], "repeated": []}
-    with Gallery(job.config.gallery) as gallery:
-        answer |= {"id": gallery.find(done.name), "name": done.name, "also": done.also}
-    stored, repeated = ([*map(_picture, found)] for found in (done.new, done.repeated))
-    return answer | asdict(done.appraisal) | {"stored": stored, "repeated": repeated}
+def _pictures(sources: list[Source]) -> list[Answer]:
+    return [{"source": source.label, "jpeg": _jpeg(source.clip)} for source in sources]
 
 
-def _picture(found: SourceClip) -> Answer:
-    return {"source": found.label, "jpeg": jpeg_text(load_view(best_view([found.clip])))}
+def _jpeg(*clips: Clip) -> str:
+    return jpeg_text(load_view(best_view(clips)))
 
 
-def _faces_to_choose(source: SourceFaces, place: int | None) -> Answer:
-    best = (max((s.view for s in face.sightings), key=lambda v: v.quality) for face in source.faces)
-    return {"file": place, "source": source.label, "faces": [*map(jpeg_text, best)]}
-
-
-def _whose_views(job: EnrolJob, enrolment: Enrolment, wrong: str, name: str | None) -> Answer:
+def _whose_views(job: EnrolJob, sources: Sources) -> Answer:
     """A correction may take views from someone, so the user is shown them first."""
     with Gallery(job.config.gallery) as gallery:
-        wrong, name = two_names(gallery, wrong, name)
-        stored = positives(gallery.clips(gallery.person(wrong)))
-    enrolment.choose_faces(name)
-    same = clips_of_face(enrolment.fitter, stored, [each.clip for each in enrolment.clips()])
+        wrong, name = two_names(gallery, sources.request)
+        stored, face = own_clips(gallery, wrong), sources.choose(own_clips(gallery, name))
+    same = likeness.plainly_of(sources.fitter, stored, face)
     clips = [
         {"key": key_of(clip), "added": clip.added, "views": len(clip.views), "same": clip in same}
-        | {"jpeg": jpeg_text(load_view(best_view([clip])))}
+        | {"jpeg": _jpeg(clip)}
         for clip in stored
     ]
     question = f'which stored clips of "{wrong}" show this face? List their keys in "move".'
@@ -195,14 +179,14 @@ def _failure(error: StreamrecError) -> Answer:
     return {"error": str(error), "code": code, **known}
 
 
-def _add_upload(enrolment: Enrolment, upload: Upload) -> SourceFaces | None:
+def _add_upload(sources: Sources, upload: Upload) -> Source | None:
     file = Path(f"/proc/self/fd/{upload.descriptor}")
     try:
         if not (holds_photo(file) or is_video(file)):
             raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
-        return enrolment.add_camera(Camera(source=str(file)), upload.name)
+        return sources.add_camera(Camera(source=str(file)), upload.name)
     except StreamrecError as error:
-        enrolment.skipped.append(error)
+        sources.skipped.append(error)
         return None
 
 

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from streamrec.protocol.events import Scene
 from streamrec.protocol.messages import Crops, View
-from streamrec.stages.enrolment import MAX_VIEWS, Sighting, varied
+from streamrec.stages.views import MAX_VIEWS, Sighting, varied
 
 KEEP_S = 180.0
 PAIRING_S = 3.0  # for which a crop waits for its scene, or a scene for its crop

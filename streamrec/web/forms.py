@@ -1,28 +1,21 @@
 """What a request carries: checked fields, and uploads, which never reach a disk."""
 
 import asyncio
-import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import ValidationError
 
 from streamrec.adapters.processes import memory_file
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
-from streamrec.stages.enrolment import Sighting
+from streamrec.enrolment.request import EnrolRequest, FromJson
+from streamrec.stages.views import Sighting
 from streamrec.web.guard import Refusal
 
 MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
@@ -34,37 +27,9 @@ NOT_ENROLLED = "this person is not enrolled any more"
 
 S = TypeVar("S", bound=Section)
 
-_Number = Annotated[int, Field(gt=0, lt=2**63)]
-# The fields of a multipart form are text.
-_FromJson = BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
-
-
-class EnrolRequest(Section):
-    """The fields of the request."""
-
-    name: Name | None = None
-    person: _Number | None = None  # in place of `name`: someone who must be enrolled already
-    track: str | None = None
-    visit: _Number | None = None
-    stranger: _Number | None = None
-    negative: bool = False
-    force: bool = False
-    face: PositiveInt | None = None
-    faces: Annotated[tuple[NonNegativeInt | None, ...], _FromJson] = ()  # by file; 0 skips it
-    wrong: Name | None = None  # the name that the face is given, and should not be
-    move: Annotated[list[int], _FromJson] | None = None  # the clips of `wrong` that show the face
-
-    @model_validator(mode="after")
-    def _names_someone(self) -> Self:
-        if (self.name and self.person) or not (self.name or self.person or self.wrong):
-            raise ValueError('give a "name", or the id of a "person"')
-        if self.wrong and self.negative:
-            raise ValueError('"wrong" does not go with "negative"')
-        return self
-
 
 class ManyRequest(Section):
-    names: Annotated[list[str], _FromJson]  # by file
+    names: Annotated[list[str], FromJson]  # by file
     force: bool = False
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from streamrec.adapters.processes import memory_file
+from streamrec.api import Pipeline
 from streamrec.errors import StreamrecError
-from streamrec.pipeline import Pipeline
 from streamrec.video.photos import holds_photo
 
 

@@ -10,8 +10,9 @@ from aiohttp import web
 
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
+from streamrec.enrolment.appraisal import appraise
 from streamrec.gallery import Clip, Gallery, positives
-from streamrec.gallery.fit import appraisal_of, best_view, load_view
+from streamrec.gallery.fit import best_view, load_view
 from streamrec.gallery.forgetting import forget
 from streamrec.gallery.store import NameTaken
 from streamrec.web.faces import jpeg_text, portrait
@@ -55,7 +56,7 @@ class PeopleRoutes:
             person = gallery.person(name)
             clips = gallery.clips(person)
             own = positives(clips)
-            appraisal = asdict(appraisal_of(own)) if own else {"grade": None, "tips": []}
+            appraisal = asdict(appraise(own)) if own else {"grade": None, "tips": []}
             views = [view for clip in clips for view in _views(clip)]
             return appraisal | {"id": person, "name": name, "views": views}
 

@@ -13,8 +13,8 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, RevisionCache
 from streamrec.protocol.events import Left, Published, Verdict
 from streamrec.protocol.topics import TOPICS
-from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import unpack
+from streamrec.stages.views import Sighting
 from streamrec.web.faces import Faces
 from streamrec.web.visits import Visits
 

@@ -9,9 +9,10 @@ import pytest
 
 from harness.commands import in_process, names, refusal, replay, streamrec
 from streamrec.config import Config
+from streamrec.enrolment.importing import import_
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
-from streamrec.gallery.transfer import export, import_
+from streamrec.gallery.transfer import export
 
 NO_MODELS = {"STREAMREC_MODELS": "no-such-folder"}
 

@@ -15,8 +15,8 @@ from streamrec.config import Config
 from streamrec.gallery import Gallery
 from streamrec.gallery.fit import load_view
 from streamrec.gallery.watcher import load_people
-from streamrec.stages.enrolment import Sighting
 from streamrec.stages.media import pack
+from streamrec.stages.views import Sighting
 
 
 @pytest.fixture

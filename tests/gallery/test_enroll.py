@@ -12,11 +12,10 @@ from harness.video import film
 from streamrec import recognisers
 from streamrec.adapters.model_files import SFACE
 from streamrec.config import Config
-from streamrec.gallery.fit import load_view
+from streamrec.enrolment.appraisal import appraise
+from streamrec.enrolment.choosing import UnclearFace
 from streamrec.gallery.watcher import load_people
-from streamrec.pipeline.choosing import UnclearFace
 from streamrec.stages.decision import Enrolled
-from streamrec.stages.enrolment import appraise
 
 
 def people(gallery):
@@ -63,13 +62,48 @@ def test_two_photos_of_someone_else_do_not_vouch_for_each_other(tmp_path):
     assert people(tmp_path / "g.db") == {"Carl": 3}
 
 
-def test_a_bystander_is_not_learnt(tmp_path, footage):
-    behind = cv2.resize(woman(), None, fx=0.7, fy=0.7)
-    images = [
-        room((cv2.resize(i, None, fx=2, fy=2), 0, 0), (behind, 450, 50)) for i in man()[:30:3]
-    ]
-    clip = clip_of(film(tmp_path / "two.mp4", images))
+def scaled(image, factor):
+    return cv2.resize(image, None, fx=factor, fy=factor)
+
+
+@pytest.mark.parametrize("name", ["two.mp4", "two.png"])
+def test_a_bystander_is_not_learnt(tmp_path, footage, name):
+    behind = scaled(woman(), 0.7), 750, 50
+    images = [room((scaled(i, 4), 0, 0), behind, size=(900, 576)) for i in man()[:30:3]]
+    path = tmp_path / name
+    film(path, images) if path.suffix == ".mp4" else cv2.imwrite(path, images[0])
+    clip = clip_of(path)
     assert named_by(clip, footage.man) and not named_by(clip, footage.woman)
+    assert named_by(clip_of(path, face=2), footage.woman)  # so she was seen
+
+
+def test_the_middle_face_of_a_selfie_is_not_taken_unasked(tmp_path):
+    sides = (woman(), 0, 100), (woman()[:, ::-1], 440, 100)
+    selfie = room((scaled(man()[0], 4)[60:460, 200:520], 148, 0), *sides, size=(616, 400))
+    cv2.imwrite(tmp_path / "selfie.png", selfie)
+    with pytest.raises(UnclearFace, match="which of its 3 faces"):
+        clip_of(tmp_path / "selfie.png")
+
+
+@pytest.mark.parametrize("case", ["smaller", "briefer", "afterwards"])
+def test_of_two_people_in_a_video_neither_is_taken_unasked(tmp_path, case):
+    him, her = [(scaled(image, 2), 0, 0) for image in man()[:90:3]], (woman(), 450, 50)
+    scenes = {
+        "smaller": [(each, her) for each in him[:10]],
+        "briefer": [(each, her) for each in him[:5]] + [(each,) for each in him[5:]],
+        "afterwards": [(each,) for each in him[:10]] + [(her,)] * 15,
+    }
+    with pytest.raises(UnclearFace, match="which of its 2 faces"):
+        clip_of(film(tmp_path / "two.mp4", [room(*scene) for scene in scenes[case]]))
+
+
+@pytest.mark.parametrize("name", ["two.mp4", "two.png"])
+def test_a_bystander_is_not_stored_for_want_of_a_clear_main_face(tmp_path, name):
+    overexposed = cv2.add(scaled(man()[0], 3), (170, 170, 170, 0))
+    image, path = room((overexposed, 0, 0), (woman(), 560, 50), size=(760, 432)), tmp_path / name
+    film(path, [image] * 10) if path.suffix == ".mp4" else cv2.imwrite(path, image)
+    with pytest.raises(UnclearFace, match="largest face is too unclear"):
+        clip_of(path)
 
 
 def test_whoever_is_in_front_in_a_video_of_a_group_is_not_taken_unasked(tmp_path):
@@ -97,7 +131,7 @@ def test_a_chosen_face_is_taken_though_another_is_larger(tmp_path, footage):
 def test_a_small_dark_photo_is_called_poor_and_the_causes_are_named(tmp_path):
     small = cv2.resize(woman(), None, fx=0.45, fy=0.45, interpolation=cv2.INTER_AREA)
     cv2.imwrite(tmp_path / "dim.png", small // 4)
-    appraisal = appraise([[load_view(view) for view in clip_of(tmp_path / "dim.png").views]])
+    appraisal = appraise([clip_of(tmp_path / "dim.png")])
     assert appraisal.grade == "poor"
     assert "closer" in str(appraisal) and "more even light" in str(appraisal)
 

@@ -15,8 +15,13 @@ from harness import studio
 from harness.commands import in_process, refusal
 from streamrec.adapters import samples
 from streamrec.config import Config
+from streamrec.enrolment.apply import KnownFaces, apply
+from streamrec.enrolment.choosing import Source
+from streamrec.enrolment.faces import FoundFace
+from streamrec.enrolment.importing import import_
+from streamrec.enrolment.plan import plan_for
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Gallery, enrol, transfer, watcher
+from streamrec.gallery import Gallery, transfer, watcher
 from streamrec.gallery.database import Database
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.forgetting import forget
@@ -176,9 +181,9 @@ def test_a_signal_during_an_export_leaves_nothing_behind(gallery, monkeypatch):
 def test_a_damaged_view_costs_only_itself_and_an_import_repairs_it(gallery, backup, damage):
     execute(gallery, f"UPDATE views SET {damage} WHERE id = 1")
     assert [person.name for person in load_people(Config(gallery=gallery))] == ["Carl", "Grace"]
-    done = transfer.import_(Config(gallery=(new := gallery.with_name("new.db"))), gallery)
+    done = import_(Config(gallery=(new := gallery.with_name("new.db"))), gallery)
     assert (views(new), done.notes) == ({"Carl": 3, "Grace": 1}, ['1 view of "Carl" is damaged'])
-    transfer.import_(Config(gallery=gallery), backup)
+    import_(Config(gallery=gallery), backup)
     assert execute(gallery, "SELECT count(*) FROM views") == [(5,)]
     assert views(gallery) == {"Carl": 4, "Grace": 1}
 
@@ -294,16 +299,22 @@ def test_two_writers_at_once_cannot_give_a_face_two_names(tmp_path, monkeypatch,
     config, close = Config(gallery=tmp_path / "people.db"), Gallery.close
     other = write(tmp_path / "other.db", Karl=[man()])
 
+    def enrol(name):
+        fitter, source = Fitter(Recogniser(config)), Source("a clip", [FoundFace(man())])
+        with Gallery(config.gallery, missing_ok=True) as gallery:
+            plan = plan_for(fitter, gallery, name, [source], force=False)
+        apply(KnownFaces(fitter), plan, force=False)
+
     def enrol_in_between(gallery):
         """After the other writer has checked the faces, and before it stores them."""
         close(gallery)
         monkeypatch.setattr(Gallery, "close", close)
-        enrol.enrol(Fitter(Recogniser(config)), "Carl", [enrol.SourceClip("a clip", man())])
+        enrol("Carl")
 
     monkeypatch.setattr(Gallery, "close", enrol_in_between)
     with pytest.raises(StreamrecError, match='already enrolled as "Carl"'):
         if second == "enrolment":
-            enrol.enrol(Fitter(Recogniser(config)), "Karl", [enrol.SourceClip("a clip", man())])
+            enrol("Karl")
         else:
-            transfer.import_(config, other)
+            import_(config, other)
     assert views(config.gallery) == {"Carl": 4}

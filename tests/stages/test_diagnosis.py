@@ -6,7 +6,7 @@ import pytest
 from harness import degrade
 from harness.studio import man
 from streamrec.config import Camera, Config
-from streamrec.pipeline import Pipeline
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import Appeared, Left, Presence, Scene
 from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
 from streamrec.stages.ledger import RECENT_S, RECENT_VISITS, Ledger
@@ -18,7 +18,7 @@ BOX = 0, 0, 20, 20
 
 @pytest.fixture(scope="module")
 def flaw_of():
-    finder = Pipeline(config=Config()).recogniser.finder
+    finder = StageFactory(Config()).recogniser.finder
 
     def flaw_of(image):
         picture = StillPicture(np.ascontiguousarray(image))

@@ -1,30 +1,26 @@
-"""What a program hands to a `Pipeline` while it runs: frames, and a gallery that may change."""
+"""Runs all three stages on the frames and stills that a program hands over, one at a time."""
 
 import logging
 import math
 import secrets
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import product
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.gallery.watcher import GalleryWatcher
-from streamrec.protocol.events import (
-    Appeared,
-    CameraChanged,
-    Identified,
-    Left,
-    Report,
-    Spoof,
-    Unknown,
-)
+from streamrec.pipeline import StageFactory
+from streamrec.pipeline.footage import recognise
+from streamrec.pipeline.identification import Face, identify
+from streamrec.protocol.events import Appeared, CameraChanged, Identified, Left, Spoof, Unknown
 from streamrec.protocol.messages import Crops
 from streamrec.stages.capture import MAX_GAP_S, Capture
+from streamrec.stages.estimator import Estimator
 from streamrec.stages.ledger import Ledger
+from streamrec.stages.matcher import Matcher
 from streamrec.stages.recogniser import Frame, Picture
-
-if TYPE_CHECKING:
-    from streamrec.pipeline import Pipeline
+from streamrec.video.pictures import StillPicture
 
 FaceEvent = Appeared | Identified | Unknown | Spoof | Left
 
@@ -36,29 +32,6 @@ SLOW_STEP_S = 2.0  # what capture is told of a slow camera's long gaps, so that 
 log = logging.getLogger(__name__)
 
 
-class FollowedGallery:
-    """Two matchers that hold the gallery's people as they are now: for frames, and for stills."""
-
-    def __init__(self, pipeline: "Pipeline") -> None:
-        self.run = secrets.token_hex(4)
-        self.for_frames, self.for_stills = pipeline.matcher(self.run), pipeline.matcher("")
-        self._watcher = GalleryWatcher(pipeline.config)
-        self._problem = ""
-
-    def refresh(self) -> None:
-        """Costs one `stat` while nothing changes. Otherwise it waits for every refit."""
-        while True:
-            update = self._watcher.poll()
-            for person in update.changes:
-                self.for_frames.handle(person)
-                self.for_stills.handle(person)
-            if not update.changes:
-                break
-        if update.problem and update.problem != self._problem:
-            log.warning("%s", update.problem)
-        self._problem = update.problem
-
-
 @dataclass(slots=True)
 class _FedCamera:
     capture: Capture
@@ -67,13 +40,28 @@ class _FedCamera:
     skipped_s: float = 0.0  # by which capture's clock lags the caller's
 
 
-class Feeder:
-    """Runs all three stages on the frames of any number of cameras, each with its own clock."""
+class StageRunner:
+    """Each camera has its own clock. The matchers hold the gallery's people as they are now."""
 
-    def __init__(self, pipeline: "Pipeline", gallery: FollowedGallery) -> None:
-        self._pipeline, self._gallery = pipeline, gallery
-        self._estimator, self._ledger = pipeline.estimator(), Ledger(gallery.run)
+    def __init__(self, factory: StageFactory) -> None:
+        self.factory, self._watcher = factory, GalleryWatcher(factory.config)
+        self._ledger, self._problem = Ledger(secrets.token_hex(4)), ""
         self._cameras: dict[str, _FedCamera] = {}
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return self.factory.estimator()
+
+    @cached_property
+    def _matchers(self) -> dict[str, Matcher]:
+        return {
+            "frames": self.factory.matcher(self._ledger.run),
+            "stills": self.factory.matcher(""),
+        }
+
+    def identify(self, picture: StillPicture) -> list[Face]:
+        self._follow_gallery()
+        return identify(self.factory, self._matchers["stills"], picture)
 
     def feed(self, name: str, picture: Picture, seconds: float) -> list[FaceEvent]:
         if not math.isfinite(seconds):
@@ -81,13 +69,13 @@ class Feeder:
         camera = self._cameras.get(name)
         if camera and -JITTER_S < seconds - camera.seconds < MIN_STEP_S:
             return []
-        self._gallery.refresh()
+        self._follow_gallery()
         events = []
         if camera and not _advance(camera, seconds):
             events, camera = self.flush(name), None
         if camera is None:
-            settings = self._pipeline.config.cameras.get(name) or Camera(source="frames")
-            camera = _FedCamera(self._pipeline.capture(name, settings), seconds)
+            settings = self.factory.config.cameras.get(name) or Camera(source="frames")
+            camera = _FedCamera(self.factory.capture(name, settings), seconds)
             self._cameras[name] = camera
         for crops in camera.capture.handle(Frame(seconds - camera.skipped_s, picture)):
             events += self._events(replace(crops, time=seconds))
@@ -102,11 +90,17 @@ class Feeder:
         return events
 
     def _events(self, message: Crops | CameraChanged) -> list[FaceEvent]:
-        reports: list[Report] = []
-        for models in self._estimator.handle(message):
-            reports += self._gallery.for_frames.handle(models)
-        stamped = (each for report in reports for each in self._ledger.publish(report))
-        return [event for event in stamped if isinstance(event, FaceEvent)]
+        reports = recognise([message], self._estimator, self._matchers["frames"], self._ledger)
+        return [event for event in reports if isinstance(event, FaceEvent)]
+
+    def _follow_gallery(self) -> None:
+        """Costs one `stat` while nothing changes. Otherwise it waits for every refit."""
+        while (update := self._watcher.poll()).changes:
+            for person, matcher in product(update.changes, self._matchers.values()):
+                matcher.handle(person)
+        if update.problem and update.problem != self._problem:
+            log.warning("%s", update.problem)
+        self._problem = update.problem
 
 
 def _advance(camera: _FedCamera, seconds: float) -> bool:

@@ -1,0 +1,87 @@
+"""Stores a plan, unless that would give a face two names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from streamrec.dynamics import Arma
+from streamrec.enrolment.choosing import clips_of
+from streamrec.enrolment.plan import EnrolPlan, plan_for, resolve_name
+from streamrec.enrolment.request import KnownFace, NeedsForce
+from streamrec.gallery import Clip, Gallery
+from streamrec.gallery.fit import Fitter
+from streamrec.gallery.store import Revisions
+from streamrec.gallery.watcher import fitted
+from streamrec.protocol.codec import encode
+from streamrec.stages.decision import Enrolled, People
+
+
+class KnownFaces:
+    """Everyone's name and model, loaded once for any number of enrolments."""
+
+    def __init__(self, fitter: Fitter) -> None:
+        self.fitter = fitter
+        self._people = People(fitter.method.metric)
+        self._revisions: Revisions = {}
+
+    def catch_up(self, gallery: Gallery) -> None:
+        """This may refit people, so call it once before the gallery is locked."""
+        current = gallery.revisions()
+        for person, _ in self._revisions.items() - current.items():
+            self._people.update(Enrolled(person))
+        for person, (name, revision) in current.items() - self._revisions.items():
+            models = fitted(gallery, self.fitter, person, revision)
+            self._people.update(Enrolled(person, name, models))
+        self._revisions = current
+
+    def name_of(self, model: Arma) -> str | None:
+        """The name that the matcher would plainly give to this face already."""
+        method = self.fitter.method
+        for match in self._people.closest(model, count=1):
+            if match.distance <= method.rule.duplicate * method.threshold and not match.vetoed:
+                return match.name
+        return None
+
+    def conflict(self, plan: EnrolPlan, but: str = "") -> KnownFace | None:
+        """A face may not have two names, nor be a negative example of itself."""
+        for clip, model in zip(clips_of(plan.new), plan.models, strict=True):
+            known = self.name_of(model)
+            if clip.negative and known == plan.name:
+                problem = f'this face looks like "{known}" in person, not like a look-alike'
+                return KnownFace(problem, known)
+            if not clip.negative and known and known not in (plan.name, but):
+                return KnownFace(f'this face is already enrolled as "{known}"', known)
+        return None
+
+
+def apply(known: KnownFaces, plan: EnrolPlan, force: bool) -> EnrolPlan:
+    """Store all of the plan, or nothing. Returns what was done."""
+    recogniser = known.fitter.recogniser
+    with Gallery(recogniser.config.gallery, create=True) as gallery:
+        plan = _up_to_date(known, gallery, plan, force)  # the slow work, before it is locked
+        with gallery.transaction():
+            plan = _up_to_date(known, gallery, plan, force)
+            if (conflict := known.conflict(plan)) and not force:
+                raise conflict
+            if plan.vetoes and not force:
+                raise NeedsForce(
+                    f'this face is stored as a look-alike of "{plan.name}", '
+                    "and enrolling it would erase that look-alike"
+                )
+            person = gallery.add(plan.name, clips_of(plan.new))
+            remove_clips(gallery, person, plan.vetoes)
+            if (revision := gallery.revision(person)) != plan.revision:
+                gallery.keep_fit(person, revision, recogniser.signature, encode(plan.fit))
+    return replace(plan, also=conflict.known) if conflict and conflict.known != plan.name else plan
+
+
+def _up_to_date(known: KnownFaces, gallery: Gallery, plan: EnrolPlan, force: bool) -> EnrolPlan:
+    """The plan is made again if its person has changed, as when "ada" comes after "Ada"."""
+    known.catch_up(gallery)
+    person = gallery.find(resolve_name(gallery, plan.name))
+    if plan.revision != (None if person is None else gallery.revision(person)):
+        plan = plan_for(known.fitter, gallery, plan.name, plan.new + plan.repeated, force)
+    return plan
+
+
+def remove_clips(gallery: Gallery, person: int, clips: Sequence[Clip]) -> None:
+    gallery.remove_views(person, [view.id for clip in clips for view in clip.views])
