@@ -12,7 +12,7 @@ from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Decoder, Stream, feed, substream
 from streamrec.video.reader import Connection, Reader
-from streamrec.video.substream import Notice, TwoFeeds
+from streamrec.video.substream import Lull, Notice, TwoFeeds
 
 START_S = 1000.0
 
@@ -97,8 +97,11 @@ class Watched:
     decoded: int = 0  # packets of the main stream
 
 
-def watch(pipeline, main, sub, seconds, work=lambda: 0.0, **settings):
-    """What capture makes of two broadcasts, or of one if `sub` is None."""
+def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **settings):
+    """What capture makes of two broadcasts, or of one if `sub` is None.
+
+    It does nothing from the first time of `stall` until the second, while packets still arrive.
+    """
     clock, watched = _Time(work), Watched()
     camera = Camera(source=str(main.file), substream=sub and str(sub.file), **settings)
     capture, broadcasts = pipeline.capture("door", camera), iter([main, sub])
@@ -115,10 +118,15 @@ def watch(pipeline, main, sub, seconds, work=lambda: 0.0, **settings):
         if sub:
             source = TwoFeeds(source, "door", camera, pipeline.recogniser.finder, capture)
         while clock.monotonic() < START_S + seconds:
+            if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
+                clock.sleep(stall[1] - now + 1e-6)
             for item in source.take(capture.idle, timeout=1):
                 if isinstance(item, Frame):
                     watched.frames.append(item.time)
                     watched.crops += (crops := capture.handle(item))
+                    watched.sent += [clock.monotonic()] * len(crops)
+                elif isinstance(item, Lull):
+                    watched.crops += (crops := capture.handle_lull(item.frame))
                     watched.sent += [clock.monotonic()] * len(crops)
                 elif isinstance(item, Notice):
                     watched.notices.append(item.problem)

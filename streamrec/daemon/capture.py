@@ -13,11 +13,12 @@ from streamrec.errors import StreamrecError
 from streamrec.pipeline import StageFactory
 from streamrec.protocol import topics
 from streamrec.protocol.events import CameraChanged
+from streamrec.protocol.messages import Crops
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
 from streamrec.video.feed import Feed
-from streamrec.video.substream import Glance, Notice, TwoFeeds
+from streamrec.video.substream import Glance, Lull, Notice, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
 
@@ -69,8 +70,10 @@ class _Watch:
         for item in self._feed.take(self._stage.idle, timeout=worker.until_beat()):
             match item:
                 case Frame():
-                    self._analyse(item)
+                    self._send(self._stage.handle(item), item)
                     self._preview(item)
+                case Lull(frame):
+                    self._send(self._stage.handle_lull(frame), frame)
                 case Glance(frame):
                     self._preview(frame)
                 case CameraChanged():
@@ -86,8 +89,8 @@ class _Watch:
         down = CameraChanged(time=time.time(), camera=self._name, up=False, reason=reason)
         self._outlet.send(down)
 
-    def _analyse(self, frame: Frame) -> None:
-        for crops in self._stage.handle(frame):
+    def _send(self, messages: list[Crops], frame: Frame) -> None:
+        for crops in messages:
             if self._main.is_catching_up:
                 crops = replace(crops, held=max(time.time() - frame.time, 0))
             self._tap.listen()

@@ -104,8 +104,16 @@ class Capture:
         found = strongest(found + self._scan(frame, changes, found))
         if not sought and not found and (self._tracker.tracklets or not self._listed):
             return []
-        self._tracker.update(time, [f for f in found if self._watched.holds(f.box)], sought)
-        self._last_analysis = time
+        return self._update(frame, [f for f in found if self._watched.holds(f.box)], sought)
+
+    def handle_lull(self, frame: Frame) -> list[Crops]:
+        """Time passes, and nothing is looked at: the tracklets are lost, and so come to an end."""
+        self._time = frame.time
+        return self._update(frame, [], self._tracker.tracklets)
+
+    def _update(self, frame: Frame, found: list[Detection], sought: list[Tracklet]) -> list[Crops]:
+        time = self._last_analysis = frame.time
+        self._tracker.update(time, found, sought)
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
         if self._liveness:
             faces = self._liveness.judge(frame, faces)

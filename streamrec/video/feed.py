@@ -5,6 +5,7 @@ A feed can also sleep: `hold` keeps its packets undecoded, and the next `take` s
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from queue import Empty
 
@@ -14,6 +15,7 @@ from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 from streamrec.video.reader import (
     FILE_ENDED,
+    MAX_QUEUED_PACKETS,
     Arrival,
     Clock,
     Connection,
@@ -55,6 +57,8 @@ class Feed:
         self.state: CameraChanged | None = None
         self.received = self.dropped = 0
         self.reached = self.key_reached = 0.0  # Unix times of the last packet and key frame played
+        # The Unix time and the size of each recent packet that is no key frame.
+        self.sizes: deque[tuple[float, int]] = deque(maxlen=MAX_QUEUED_PACKETS)
         self._name = name
         self._reader = Reader(camera, every_frame)
         self._held = HeldPackets()
@@ -96,7 +100,7 @@ class Feed:
         for _ in range(self._reader.queue.qsize()):
             if isinstance(item := self._reader.queue.get(), Arrival):
                 self._last_item = now
-                self.received += 1
+                self._count(item)
                 held.add(item)
                 continue
             held = self._held = HeldPackets()  # their connection has ended
@@ -115,16 +119,21 @@ class Feed:
         self._last_item = time.monotonic()
         match item:
             case Arrival():
-                self.received += 1
+                self._count(item)
                 yield from self._play(item, idle)
             case EndOfStream():
                 self._open = False
-                yield from self._fresh(item.decoder.flush(), self._last_item)
+                yield from self._fresh(item.decoder.flush(), self._last_item, self._last_item)
                 item.seen.set()
             case Outage():
                 yield from self._set_state(False, item.reason, time.time())
             case Exception():
                 raise item
+
+    def _count(self, arrival: Arrival) -> None:
+        self.received += 1
+        if not arrival.packet.is_keyframe:
+            self.sizes.append((arrival.time + time.time() - time.monotonic(), arrival.packet.size))
 
     def _play(self, arrival: Arrival, idle: bool) -> Iterator[Frame | CameraChanged]:
         self._open, due = True, self._due(arrival)
@@ -135,7 +144,7 @@ class Feed:
         if arrival.after_timeout and not self.is_slow:
             self.dropped += len(frames)  # or a stalled camera would seem to be live again
         else:
-            yield from self._fresh(frames, max(due, self._excused_until))
+            yield from self._fresh(frames, max(due, self._excused_until), arrival.time)
         yield from self._watch_for_blindness(arrival.connection, arrival.time)
 
     def close(self) -> None:
@@ -171,9 +180,12 @@ class Feed:
         clock = self._clock = arrival.connection.clock
         if clock.lag > LAGGING_S:
             # On a busy machine our work can hold the reader up, and the delay would grow unseen
-            # in the socket. Let it run free; any lag that is left then is the source's own.
+            # in the socket. Let it run free; any lag that is left then is the source's own,
+            # unless it is falling: then the reader is still working through old packets.
+            before = clock.lag
             time.sleep(PAUSE_S)
-            clock.settle()
+            if not LAGGING_S < clock.lag < before - PAUSE_S:
+                clock.settle()
         return min(arrival.time, arrival.stamp + clock.offset)
 
     def _decode(self, arrival: Arrival, due: float, idle: bool) -> list[Frame]:
@@ -206,15 +218,18 @@ class Feed:
         elif blind > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
             yield from self._set_state(False, awaiting, time.time())
 
-    def _fresh(self, frames: Iterable[Frame], due: float) -> Iterator[Frame | CameraChanged]:
+    def _fresh(
+        self, frames: Iterable[Frame], due: float, arrived: float
+    ) -> Iterator[Frame | CameraChanged]:
         for frame in frames:
             now = time.monotonic()
             if now - due > (LATE_S if now - self._last_frame < SPARSE_S else STALE_S):
                 self.dropped += 1
                 continue
             self._last_frame = now
-            # After a jump the offset may be wrong, so keep between the last frame's time and now.
-            self._time = min(max(frame.time + self._clock.offset, self._time + 0.001), now)
+            # After a jump the offset may be wrong, but no frame is later than its packet.
+            taken = min(frame.time + self._clock.offset, arrived)
+            self._time = min(max(taken, self._time + 0.001), now)
             unix = round(self._time + time.time() - now, 4)
             yield from self._set_state(True, "connected", unix)
             yield Frame(unix, frame.picture)

@@ -5,9 +5,11 @@ second. A stir wakes the main stream, which catches up from the held packets. No
 its key frames is decoded while it sleeps, to search it and to confirm that the two show the same.
 
 Without a sub-stream that can be trusted the main stream stays awake, and without a main stream
-the sub-stream's frames stand in for it. `stages/waking.py` has the decisions.
+the sub-stream's frames stand in for it. `stages/waking.py` and `stages/freezing.py` have the
+decisions. No picture is ever given twice, or a face that has gone would seem to stay.
 """
 
+import itertools
 import math
 import time
 from collections import deque
@@ -18,9 +20,10 @@ from enum import Enum, auto
 from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.capture import Capture
+from streamrec.stages.freezing import MAX_LAG_S, Changes, SurgeDetector
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
-from streamrec.stages.waking import StirDetector, WakeTimer
+from streamrec.stages.waking import MAX_LINGER_S, StirDetector, WakeTimer
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
 from streamrec.video.framing import Agreement, Reframed, StreamComparison
@@ -29,6 +32,9 @@ LOOK_S = 0.2  # between looks at the sub-stream
 KEY_GAP_S = 0.9  # key frames that come more often leave no time for detail to be lost
 STAND_IN_S = 0.095  # between the sub-stream's frames, when they are analysed
 PATROL_S, RESTLESS_PATROL_S = 30.0, 1.5  # between the key frames that are searched
+# Between those that are compared: often while the sub-stream is new to us, and then unevenly, so
+# as to keep step with nothing in the scene.
+FIRST_CHECKS_S, CHECKS_S = (1.5,) * 8, (5.0, 11.0, 7.0, 13.0)
 # Where a stir could go unnoticed, faces are sought in the sub-stream itself.
 RESTLESS_SCAN_S, RESTLESS_FACE_PX, RESTLESS_SCORE = 0.55, 16, 0.7
 
@@ -49,7 +55,14 @@ class Glance:
     frame: Frame
 
 
-Item = Frame | Glance | CameraChanged | Notice
+@dataclass(frozen=True, slots=True)
+class Lull:
+    """The main stream sleeps at this frame's time, so the faces that were lost have gone."""
+
+    frame: Frame
+
+
+Item = Frame | Glance | Lull | CameraChanged | Notice
 
 
 class _Mode(Enum):
@@ -73,9 +86,13 @@ class TwoFeeds:
         self._camera, self._finder, self._capture = camera, finder, capture
         self._timer, self._detector = WakeTimer(), StirDetector(WatchedArea(camera, (1, 1)))
         self._recent: deque[Frame] = deque(maxlen=3)  # the sub-stream's latest
-        self._given: Frame | None = None
-        self._size: tuple[int, int] | None = None  # of the main stream, once it is known
+        self._given = -math.inf  # the time of the last frame or lull
+        self._last_main: Picture | None = None
         self._comparison = StreamComparison()
+        self._main_changes, self._sub_changes = Changes(), Changes()
+        self._surges, self._surged = SurgeDetector(), -math.inf
+        self._check_gaps = itertools.chain(FIRST_CHECKS_S, itertools.cycle(CHECKS_S))
+        self._next_check = -math.inf
         self._mode = _Mode.AWAKE
         self._problem = ""  # that was last told
         # By the sub-stream's frames: its latest look, search for faces and key frame, and when a
@@ -87,8 +104,8 @@ class TwoFeeds:
         if self._mode is _Mode.ASLEEP:
             time.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
         yield from self._watch_sub(idle)
-        # The main stream may be catching up, and must get as far as the stir has lasted.
-        may_sleep = self._can_rely_on_sub and not self._timer.is_awake(self._main.reached)
+        self._watch_sizes()
+        may_sleep = self._can_rely_on_sub and not self._needs_main
         self._mode = _Mode.ASLEEP if may_sleep else _Mode.AWAKE
         if self._mode is _Mode.ASLEEP:
             yield from self._hold_main()
@@ -103,13 +120,24 @@ class TwoFeeds:
     @property
     def _can_rely_on_sub(self) -> bool:
         agrees = self._comparison.agreement is Agreement.SAME
-        return agrees and self._sub.is_sending and not self._sub.is_slow and self._main.is_up
+        is_frozen = self._sub_changes.is_frozen or self._main_changes.is_frozen
+        is_live = self._sub.is_sending and not self._sub.is_slow and not is_frozen
+        return agrees and is_live and self._main.is_up
+
+    @property
+    def _needs_main(self) -> bool:
+        """It may be catching up, and must get as far as the stir has lasted, or its face."""
+        reached = self._main.reached
+        stirs = self._timer.is_awake(reached) or reached <= self._surged + MAX_LINGER_S
+        doubts = self._main_changes.has_doubts or self._sub_changes.has_doubts
+        return stirs or doubts or self._capture.sees_face
 
     @property
     def _stands_in(self) -> bool:
         """At the start, the main stream gets the time to connect or to fail."""
         is_missed = self._main.state is not None and not self._main.is_sending
-        return is_missed and not self._comparison.lasting_difference
+        is_sound = not (self._comparison.lasting_difference or self._sub_changes.is_frozen)
+        return self._main_changes.is_frozen or (is_missed and is_sound)
 
     def _watch_sub(self, idle: bool) -> Iterator[Item]:
         stands_in = self._stands_in
@@ -121,7 +149,7 @@ class TwoFeeds:
             if self._sub.key_reached - self._key_time > KEY_GAP_S:
                 self._detector.expect_key_frame()
             self._key_time = self._sub.key_reached
-            if stands_in and (not self._given or frame.time - self._given.time >= STAND_IN_S):
+            if stands_in and frame.time - self._given >= STAND_IN_S:
                 yield from self._give(self._as_main(frame))
         interval = 0.001 if self._mode is _Mode.ASLEEP else LOOK_S  # asleep, any new frame will do
         if self._recent and self._recent[-1].time - self._looked >= interval:
@@ -136,6 +164,21 @@ class TwoFeeds:
         stirs = self._detector.look(recent, self._capture.sees_face)
         if stirs or (self._mode is _Mode.ASLEEP and self._has_face_where_restless(frame)):
             self._timer.stir(frame.time)
+        is_awake = self._mode is _Mode.AWAKE or self._timer.is_awake(frame.time)
+        witness = self._main_changes if is_awake and self._main.is_sending else None
+        if self._sub_changes.see(frame, witness) and self._last_main:
+            self._compare(self._last_main)  # it may be the sub-stream that has gone black
+            self._main_changes.is_frozen |= self._comparison.agreement is Agreement.SAME
+
+    def _watch_sizes(self) -> None:
+        """Larger packets wake the main stream, if the sub-stream has had time to show no cause."""
+        sizes, is_asleep = self._main.sizes, self._mode is _Mode.ASLEEP
+        active_at = max(self._sub_changes.active_at, self._main_changes.active_at)
+        until = self._looked - self._timer.lookback if is_asleep else self._main.reached
+        while sizes and sizes[0][0] <= until:
+            at, size = sizes.popleft()
+            if at > active_at + MAX_LAG_S and self._surges.is_surge(at, size) and is_asleep:
+                self._surged = at
 
     def _has_face_where_restless(self, frame: Frame) -> bool:
         if (
@@ -151,20 +194,34 @@ class TwoFeeds:
     def _hold_main(self) -> Iterator[Item]:
         """Leave its packets undecoded, but for a key frame now and then."""
         interval = RESTLESS_PATROL_S if self._detector.restless else PATROL_S
-        wants_key = self._looked - self._patrolled >= interval
+        patrols = self._looked - self._patrolled >= interval
         cleared = self._looked - self._timer.lookback
-        if key_frame := self._main.hold(cleared, wants_key):
-            self._patrolled = self._looked
+        if key_frame := self._main.hold(cleared, patrols or self._looked >= self._next_check):
+            self._next_check = self._looked + next(self._check_gaps)
             self._compare(key_frame.picture)
-            yield from self._from_main(key_frame)
-        elif self._given and self._capture.awaits_face:
-            # Nothing has changed since, so the last picture still stands, and lets tracks end.
-            yield from self._give(Frame(round(cleared, 4), self._given.picture))
+            self._note_main(key_frame)
+            main, sub = self._main_changes, self._sub_changes
+            is_news = main.active_at == key_frame.time > sub.active_at + MAX_LAG_S
+            if patrols or is_news or main.has_doubts:
+                self._patrolled = self._looked
+                yield from self._analyse_main(key_frame)
+        elif self._capture.awaits_face and cleared > self._given:
+            self._given = round(cleared, 4)
+            yield Lull(Frame(self._given, self._as_main(self._recent[-1]).picture))
 
     def _from_main(self, frame: Frame) -> Iterator[Item]:
-        self._size = frame.picture.size
         if self._comparison.is_due(time.time()):
             self._compare(frame.picture)
+        self._note_main(frame)
+        if not self._main_changes.is_frozen:
+            yield from self._analyse_main(frame)
+
+    def _note_main(self, frame: Frame) -> None:
+        self._last_main = frame.picture
+        witness = self._sub_changes if self._sub.is_sending else None
+        self._sub_changes.is_frozen |= self._main_changes.see(frame, witness)
+
+    def _analyse_main(self, frame: Frame) -> Iterator[Item]:
         yield from self._give(frame)
         if self._capture.sees_motion:
             self._timer.see_motion(frame.time)
@@ -172,24 +229,25 @@ class TwoFeeds:
             self._timer.see_face(frame.time)
 
     def _give(self, frame: Frame) -> Iterator[Item]:
-        if self._given and frame.time <= self._given.time:
-            return
-        yield from self._tell(frame.time)
-        self._given = frame
-        yield frame
+        if frame.time > self._given:
+            yield from self._tell(frame.time)
+            self._given = frame.time
+            yield frame
 
     def _as_main(self, frame: Frame) -> Frame:
-        size = self._size or frame.picture.size
+        size = (self._last_main or frame.picture).size
         return Frame(frame.time, Reframed(frame.picture, self._comparison.part, size))
 
     def _compare(self, main: Picture) -> None:
         if self._recent and self._sub.is_sending:
+            part = self._comparison.part
             self._comparison.compare(main, self._recent[-1].picture, time.time())
+            if self._comparison.part != part:  # which is no change in the scene
+                self._main_changes, self._sub_changes = Changes(), Changes()
 
     def _tell(self, frame_time: float | None = None) -> Iterator[CameraChanged | Notice]:
         """The camera is up from its first frame, and for as long as either stream serves."""
-        main, sub = self._main.state, self._sub.state
-        if not main:
+        if not (main := self._main.state):
             return
         serves = main.up or (self._sub.is_up and self._stands_in)
         if serves and frame_time and not (self.state and self.state.up):
@@ -198,16 +256,24 @@ class TwoFeeds:
         elif not serves and (not self.state or self.state.reason != main.reason):
             self.state = replace(main, time=time.time())
             yield self.state
-        problem = ""
-        if serves and not main.up:
-            problem = f"the main stream is down, so the sub-stream stands in: {main.reason}"
-        elif serves and sub and not sub.up:
-            problem = f"{AWAKE} is down: {sub.reason}"
-        elif serves and self._sub.is_slow:
-            problem = f"{AWAKE} sends under 2 frames a second"
-        elif serves and (difference := self._comparison.lasting_difference):
-            problem = f"{AWAKE} {difference}"
+        problem = self._find_problem() if serves else ""
         if problem != self._problem:
             self._problem = problem
             if serves:
                 yield Notice(problem)
+
+    def _find_problem(self) -> str:
+        main, sub = self._main.state, self._sub.state
+        if main and not main.up:
+            return f"the main stream is down, so the sub-stream stands in: {main.reason}"
+        if self._main_changes.is_frozen:
+            return "the main stream is frozen, so the sub-stream stands in. Restart the camera"
+        if sub and not sub.up:
+            return f"{AWAKE} is down: {sub.reason}"
+        if self._sub.is_slow:
+            return f"{AWAKE} sends under 2 frames a second"
+        if difference := self._comparison.lasting_difference:
+            return f"{AWAKE} {difference}"
+        if self._sub_changes.is_frozen and self._comparison.agreement is Agreement.SAME:
+            return f"{AWAKE} is frozen on one picture. Restart the camera"
+        return ""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import deque
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -96,3 +97,18 @@ def test_a_file_keeps_its_pace_but_does_not_sit_out_a_jump():
     pace, stamps = Pace(), [5, 5.1, 5.2, 900, 900.1, 3, 3.1]
     times = itertools.accumulate(stamps, lambda now, stamp: now + pace.wait(stamp, now), initial=0)
     assert [*times][1:] == pytest.approx([0, 0.1, 0.2, 0.2, 0.3, 0.3, 0.4])
+
+
+def test_packets_that_waited_in_the_socket_do_not_pass_for_new(scripted, monkeypatch):
+    """The reader is 5 s behind, and catches up by a second during each pause."""
+    feed, reader = scripted
+    clock, taken = reader._arrivals[0].connection.clock, reader.now
+    reader._arrivals = deque(replace(a, time=taken + 5) for a in reader._arrivals)
+    clock.observe(0, taken + 5)
+
+    def pause(seconds):
+        reader.now += seconds
+        clock.observe(reader.now - taken - max(clock.lag - 1, 0), reader.now)
+
+    monkeypatch.setattr("streamrec.video.feed.time.sleep", pause, raising=False)
+    assert [frame.time for frame in frames(feed, reader) if frame.time > taken + 2] == []

@@ -10,6 +10,7 @@ from harness.simulation import START_S, Broadcast, watch
 from harness.studio import carl, estimated, fitter, man, matched, named, pipeline
 from harness.video import film
 from harness.weather import WEATHERS
+from streamrec.stages import freezing
 from streamrec.video import reader
 
 FPS, SECONDS = 10, 24
@@ -166,3 +167,126 @@ def test_held_packets_are_bounded_however_rare_the_key_frames(stream, monkeypatc
     run = watched(main, stream("sub", "rain"))
     assert limit < max(sizes) < 1.2 * limit
     assert named(matched(estimated(run.crops), [carl()], fitter().method)) == {"Carl"}
+
+
+VISITS_S = 12.4, 24.4, 36.4  # each lasts 1.3 s
+LONG_S = 42
+
+
+def as_it_is(image, number):
+    return image
+
+
+def stuck(image, number):
+    return _empty_porch()
+
+
+def stuck_under_a_clock(image, number):
+    text = f"12:00:{number // FPS:02}"
+    return cv2.putText(stuck(image, number).copy(), text, (10, 24), 0, 0.7, (255,) * 3, 2)
+
+
+def stuck_and_noisy(image, number):
+    return noisy(stuck(image, number), number)
+
+
+def noisy(image, number):
+    return cv2.add(image, _noise()[number % 7], dtype=cv2.CV_8U)
+
+
+def black(image, number):
+    return image * 0
+
+
+def elsewhere(image, number):
+    return image[::-1, ::-1]
+
+
+@cache
+def _empty_porch():
+    return next(porch(""))
+
+
+@cache
+def _noise():
+    return np.random.default_rng(0).normal(0, 4, (7, 360, 640, 1)).repeat(3, 3).astype("i2")
+
+
+@pytest.fixture(scope="module")
+def spoilt(tmp_path_factory):
+    """A stream of three visits, whose pictures are spoilt between two times."""
+    visit = list(porch(""))[round(ARRIVES_S * FPS) :][:13]
+
+    @cache
+    def spoilt(shape, spoil=as_it_is, start=6, end=LONG_S, visits=VISITS_S):
+        images = [_empty_porch()] * (LONG_S * FPS)
+        for first in (round(time * FPS) for time in visits):
+            images[first : first + len(visit)] = visit
+        images = (spoil(im, n) if start <= n / FPS < end else im for n, im in enumerate(images))
+        path = tmp_path_factory.mktemp("spoilt") / f"{shape}.mp4"
+        return Broadcast(film(path, map(SHAPES[shape], images), rate=FPS, **keyed(2 * FPS)))
+
+    return spoilt
+
+
+def visits_seen(run):
+    times = [crops.time - START_S for crops in run.crops if any(f.seen for f in crops.faces)]
+    return [start for start in VISITS_S if any(start - 0.1 < t < start + 1.4 for t in times)]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (stuck, "sub-stream is frozen"),
+        (stuck_under_a_clock, "sub-stream is frozen"),
+        (stuck_and_noisy, "sub-stream is frozen"),
+        (black, "the same scene"),
+        (elsewhere, "the same scene"),
+    ],
+)
+def test_a_sub_stream_that_goes_blind_hides_no_visit_and_is_told_of(spoilt, spoil, problem):
+    run = watch(pipeline(), spoilt("main"), spoilt("sub", spoil), LONG_S - 1)
+    assert visits_seen(run) == [*VISITS_S]
+    assert [problem in notice for notice in run.notices] == [True]
+    assert analysed(run, 28, 33) >= 40
+
+
+def test_a_frozen_sub_stream_is_noticed_even_if_packets_do_not_grow(spoilt, monkeypatch):
+    """As at a constant bit rate. Only the key frames that are compared can show it."""
+    monkeypatch.setattr(freezing, "SURGE_FACTOR", np.inf)
+    main = spoilt("main", visits=(15, 16.3, 17.6, 18.9, 20.2, 21.5, VISITS_S[-1]))
+    run = watch(pipeline(), main, spoilt("sub", stuck), LONG_S - 1)
+    assert VISITS_S[-1] in visits_seen(run)
+    assert ["sub-stream is frozen" in notice for notice in run.notices] == [True]
+
+
+def test_a_sub_stream_that_thaws_is_relied_on_again(spoilt):
+    run = watch(pipeline(), spoilt("main"), spoilt("sub", stuck, end=20), LONG_S - 1)
+    assert (visits_seen(run), run.notices[1:]) == ([*VISITS_S], [""])
+    assert analysed(run, 30, 33) <= 1
+
+
+def test_the_sub_stream_stands_in_for_a_frozen_main_stream(spoilt):
+    run = watch(
+        pipeline(), spoilt("main", stuck_under_a_clock, start=0), spoilt("main"), LONG_S - 1
+    )
+    assert visits_seen(run) == [*VISITS_S[1:]]
+    assert ["main stream is frozen" in notice for notice in run.notices] == [True]
+
+
+@pytest.mark.parametrize("main", [stuck, stuck_under_a_clock, stuck_and_noisy])
+def test_a_still_scene_raises_no_alarm_and_wakes_nothing(spoilt, main):
+    run = watch(pipeline(), spoilt("main", main, start=0), spoilt("sub", stuck), LONG_S - 1)
+    assert (run.notices, analysed(run, 5, LONG_S)) == ([], 1)
+    assert run.decoded < 4 * FPS
+
+
+@pytest.mark.parametrize("stall_s", [3, 7])
+def test_a_capture_that_falls_behind_invents_nothing(spoilt, stall_s):
+    """It stalls just before a visit ends, and the frames that show the end come too late."""
+    stays = tuple(np.arange(8, 19, 1.3))
+    main, sub = (spoilt(shape, visits=stays) for shape in ("main", "sub"))
+    run = watch(pipeline(), main, sub, LONG_S - 1, stall=(19.3, 19.3 + stall_s))
+    seen = [crops.time - START_S for crops in run.crops if any(f.seen for f in crops.faces)]
+    assert 19 < max(seen) < stays[-1] + 1.4
+    assert (run.crops[-1].faces, run.notices) == ((), [])
