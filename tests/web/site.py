@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 import numpy as np
 from PIL import Image
 
+from harness.browser import NAME
 from harness.daemon import TIMEOUT_S, Daemon, looped, until
 from harness.rtsp import free_port
 from harness.video import film
@@ -28,6 +29,43 @@ def form(files, **fields):
     body = b"".join(start.format(head).encode() + data + b"\r\n" for head, data in parts)
     kind = "multipart/form-data; boundary=boundary"
     return {"body": body + b"--boundary--\r\n", "headers": {"Content-Type": kind}}
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def choose_folder(field, folder):
+    if NAME != "firefox":
+        field.set_input_files(folder)
+        return
+    # Firefox's driver cannot choose a folder.
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    paths = {str(path.relative_to(folder.parent)): path.read_bytes().hex() for path in files}
+    choose = """(field, paths) => {
+      const chosen = new DataTransfer();
+      for (const [value, hex] of Object.entries(paths)) {
+        const file = new File([Uint8Array.fromHex(hex)], value.split("/").pop());
+        chosen.items.add(Object.defineProperty(file, "webkitRelativePath", { value }));
+      }
+      field.files = chosen.files;
+      field.dispatchEvent(new Event("change"));
+    }"""
+    field.evaluate(choose, paths)
+
+
+class Held:
+    """Keeps back the page's requests with this method and URL, until the test answers them."""
+
+    def __init__(self, page, method, url):
+        self._page, self.routes = page, []
+        page.route(
+            url, lambda r: self.routes.append(r) if r.request.method == method else r.fallback()
+        )
+
+    def next(self):
+        until(lambda: self._page.evaluate("0") or self.routes, "a request")  # which lets it come
+        return self.routes.pop(0)
 
 
 @dataclass

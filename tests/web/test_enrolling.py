@@ -6,11 +6,10 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from harness.browser import NAME
 from harness.daemon import until
 from harness.studio import man, room, woman
 from streamrec.gallery import Gallery, transfer
-from tests.web.site import form, serving, still
+from tests.web.site import button, choose_folder, form, serving, still
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"
 
@@ -28,10 +27,6 @@ def daemon_site(tmp_path_factory, enrolled):
 def site(daemon_site, enrolled):
     yield daemon_site
     transfer.restore(daemon_site.daemon.config.gallery, enrolled, force=True)
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def tab_to(page, target):
@@ -57,24 +52,6 @@ def open_person(page, name):
 def save(page, heading):
     button(page, "Save").click()
     expect(page.get_by_role("heading", name=heading)).to_be_visible()
-
-
-def choose_folder(field, folder):
-    if NAME != "firefox":
-        field.set_input_files(folder)
-        return
-    # Firefox's driver cannot choose a folder.
-    paths = {str(p.relative_to(folder.parent)): p.read_bytes().hex() for p in folder.glob("*/*")}
-    choose = """(field, paths) => {
-      const chosen = new DataTransfer();
-      for (const [value, hex] of Object.entries(paths)) {
-        const file = new File([Uint8Array.fromHex(hex)], value.split("/").pop());
-        chosen.items.add(Object.defineProperty(file, "webkitRelativePath", { value }));
-      }
-      field.files = chosen.files;
-      field.dispatchEvent(new Event("change"));
-    }"""
-    field.evaluate(choose, paths)
 
 
 def write_photo(path, image):

@@ -108,7 +108,8 @@ def test_on_a_phone_a_long_name_stays_in_the_picture_and_off_the_other_face(page
         label, face, picture = (part.bounding_box() for part in parts)
         return overlap(label, face) == 0 and overlap(label, picture) > 0.999
 
-    site.ask("PATCH", "/api/people/1", {"name": LONG_NAME})
+    carl = f"/api/people/{site.people()['Carl']['id']}"
+    site.ask("PATCH", carl, {"name": LONG_NAME})
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.link)
     until(is_clear, "a clear label")
@@ -116,7 +117,19 @@ def test_on_a_phone_a_long_name_stays_in_the_picture_and_off_the_other_face(page
     assert page.locator(".box span").evaluate_all(
         "all => all.every(e => e.scrollWidth <= e.clientWidth)"
     )
-    site.ask("PATCH", "/api/people/1", {"name": "Carl"})
+    site.ask("PATCH", carl, {"name": "Carl"})
+
+
+def test_on_a_phone_those_who_come_and_go_do_not_move_the_recent_visits(page, site):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(site.link)
+    heading = page.get_by_role("heading", name="Recent visits")
+    expect(page.locator(".camera .state")).to_have_text("Live")
+    expect(page.locator("#present .visit")).to_have_count(2)
+    before = heading.bounding_box()
+    page.route("**/api/visits?*", lambda route: route.fulfill(json=[]))
+    expect(page.locator("#present .visit")).to_have_count(0)
+    assert heading.bounding_box() == before
 
 
 def overlap(part, other):
@@ -199,9 +212,10 @@ def test_a_revoked_link_leaves_a_good_token_alone(page, site):
 def test_with_the_read_only_link_nothing_is_offered_that_would_be_refused(page, site):
     page.goto(link(site.daemon.config, read_only=True))
     expect_live(page)
-    for name in ("Enrol", "Add views", "Not this person?"):
+    for name in ("Enrol", "Add views", "Not this person?", "Erase"):
         expect(page.get_by_role("button", name=name, exact=True)).to_have_count(0)
     expect(page.locator(".box:enabled")).to_have_count(0)
+    expect(page.get_by_text("This link is read-only")).to_be_visible()
 
 
 def test_without_the_history_a_finished_visit_can_be_named_and_then_says_so(page, site, rtsp):

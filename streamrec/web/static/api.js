@@ -2,7 +2,12 @@
 //
 // A connection can go silent without closing, as Wi-Fi does, so nothing is waited for without a limit.
 
+import { duration, sentence } from "./words.js";
+
 const ANSWER_MS = 8000; // for a request that only reads
+const CHANGE_MS = 60_000; // for one that changes something, and may wait for a locked file
+const COMPUTE_MS = 120_000; // for an enrolment, besides the time for its files
+const BYTES_PER_MS = 50; // at which they are sent and read, at the slowest
 const SILENCE_MS = 3000; // a stream says something every second
 const NO_ANSWER = "The daemon does not answer.";
 const UPLOAD_LIMIT = "Raise its limit, which in nginx is client_max_body_size.";
@@ -35,7 +40,7 @@ function settle(used, accepted) {
 
 const withTimeout = (signal, ms) => AbortSignal.any([AbortSignal.timeout(ms), signal].filter(Boolean));
 
-export async function request(path, { method, json, body, signal, timeout = method ? 0 : ANSWER_MS } = {}) {
+export async function request(path, { method, json, body, signal, timeout = method ? CHANGE_MS : ANSWER_MS } = {}) {
   const used = token();
   const headers = { Authorization: `Bearer ${used}` };
   if (json) {
@@ -43,7 +48,11 @@ export async function request(path, { method, json, body, signal, timeout = meth
     body = JSON.stringify(json);
   }
   if (timeout) signal = withTimeout(signal, timeout);
-  const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch(() => {
+  const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch((cause) => {
+    if (method && cause.name === "TimeoutError") {
+      const late = `The daemon has not answered within ${duration(timeout / 1000)}. The change may or may not have been made.`;
+      throw Object.assign(new Error(late), { code: "no_answer" });
+    }
     // A proxy may hang up on a large upload before the browser reads why.
     const cut = body instanceof FormData ? ` If a proxy is in front of it, that may refuse large uploads. ${UPLOAD_LIMIT}` : "";
     throw Object.assign(new Error(NO_ANSWER + cut), { code: "no_answer" });
@@ -63,6 +72,12 @@ function proxyError(status) {
 
 export const get = async (path, signal, timeout) => (await request(path, { signal, timeout })).json();
 
+// For enrolling and merging, which load the networks and read each file.
+export function compute(path, { json, body, signal }) {
+  const bytes = body?.getAll("files").reduce((sum, file) => sum + file.size, 0) ?? 0;
+  return request(path, { method: "POST", json, body, signal, timeout: Math.round(COMPUTE_MS + bytes / BYTES_PER_MS) });
+}
+
 // The browser's clock may be wrong, so ages are taken by the daemon's. It read its clock between our question and
 // its answer, which bounds the difference. The bound that makes things seem older is taken first.
 let clockAheadS = Infinity; // of performance.now()
@@ -77,10 +92,14 @@ export async function getAbout(signal, timeout) {
 // Seconds since a time by the daemon's clock. Infinite until the daemon has answered.
 export const age = (time) => performance.now() / 1000 + clockAheadS - time;
 
-// Calls `action` now and after each pause, until `signal` aborts. The page's header reports failures.
-export async function repeat(action, pause, signal) {
+// Calls `action` now and after each pause, until `signal` aborts. The page's header reports a daemon that does not
+// answer. Any other failure is written into the element `fault`.
+export async function repeat(action, pause, signal, fault = {}) {
   while (!signal.aborted) {
-    await action().catch((error) => signal.aborted || console.warn(error));
+    const error = await action().then(() => null, (error) => error);
+    if (error && !signal.aborted) console.warn(error);
+    const text = error?.details && !signal.aborted ? `This is not up to date. ${sentence(error.message)}` : "";
+    if (fault.textContent !== text) fault.textContent = text;
     await new Promise((resume) => setTimeout(resume, pause));
   }
 }

@@ -29,6 +29,10 @@ export function fill(list, template, items, keyOf, update) {
   });
 }
 
+export function list(element, texts) {
+  element.replaceChildren(...texts.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+}
+
 export const fromBase64 = (text) => new Blob([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))]);
 
 // A canvas with `data-width` is kept that small, since a list of whole snapshots would fill a phone's memory.
@@ -41,25 +45,39 @@ export async function paint(canvas, blob) {
   picture.close();
 }
 
+// Frames the face whose picture this is. `box` is [left, top, width, height], as shares of the picture.
+function outline(canvas, box) {
+  const [x, y, width, height] = box.map((share, n) => share * (n % 2 ? canvas.height : canvas.width));
+  const context = canvas.getContext("2d");
+  const line = Math.max(canvas.width / 200, 2);
+  context.roundRect(x - line, y - line, width + 2 * line, height + 2 * line, 2 * line);
+  for (const [strokeStyle, lineWidth] of [["#0009", 2 * line], ["#fff", line]]) {
+    Object.assign(context, { strokeStyle, lineWidth }).stroke();
+  }
+  // Where the picture is cropped, this keeps the face in it.
+  canvas.style.setProperty("--face", `${100 * (box[0] + box[2] / 2)}% ${100 * (box[1] + box[3] / 2)}%`);
+}
+
 const wanted = new WeakMap(); // by canvas: the last picture that was asked for
 
 // A picture that is gone leaves the placeholder behind its canvas. A late answer to an earlier call is dropped.
-export async function paintFrom(canvas, path, version) {
-  const wish = { path, version };
+export async function paintFrom(canvas, path, version, box) {
+  const wish = JSON.stringify([path, version, box]);
   wanted.set(canvas, wish);
   try {
     const blob = await (await request(path)).blob();
-    if (wanted.get(canvas) === wish) await paint(canvas, blob);
+    if (wanted.get(canvas) !== wish) return;
+    await paint(canvas, blob);
+    if (box) outline(canvas, box);
   } catch {
     if (wanted.get(canvas) === wish) erase(canvas);
   }
 }
 
-// For lists that are refreshed: fetches only when the path or the version is new. No path erases.
-export function showPicture(canvas, path, version) {
-  const last = wanted.get(canvas);
+// For lists that are refreshed: fetches only when the path, the version or the box is new. No path erases.
+export function showPicture(canvas, path, version, box) {
   if (!path) erase(canvas);
-  else if (last?.path !== path || last.version !== version) paintFrom(canvas, path, version);
+  else if (wanted.get(canvas) !== JSON.stringify([path, version, box])) paintFrom(canvas, path, version, box);
 }
 
 export function erase(canvas) {

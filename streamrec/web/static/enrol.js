@@ -3,13 +3,14 @@
 // Saving may be answered with a question: which face of a file, whose stored pictures these are, or whether the
 // user is sure. The answer goes with the next try, and is dropped when the name or the files change.
 
-import { get, request } from "./api.js";
+import { compute, get } from "./api.js";
 import { $, erase, paintFrom, write } from "./dom.js";
+import { announce } from "./notice.js";
 import { report } from "./outcome.js";
 import { answers, askWhichFaces, askWhoseViews, clearQuestions } from "./questions.js";
 import { sentence } from "./words.js";
 
-export const gallery = new EventTarget(); // says "change" when the page has changed it
+export const gallery = new EventTarget(); // says "change" when the page has changed it, with `detail` after an enrolment
 
 const dialog = $("#enrol");
 const form = $("form", dialog);
@@ -47,11 +48,11 @@ export function closeFor(person) {
 }
 
 function open(title, hint, about, name) {
+  abandon();
   form.reset();
   setSubject(title, hint, about);
   fields.name.value = name ?? "";
   fields.files.disabled = Boolean(about.track || about.stranger);
-  clearQuestions();
   clearDoubt();
   if (about.track) paintFrom($("canvas", form), `face?${new URLSearchParams({ track: about.track })}`);
   get("people").then(suggest, console.warn);
@@ -86,23 +87,36 @@ function contents() {
 function setSending(controller) {
   sending = controller;
   Object.assign(fields.save, { ariaDisabled: Boolean(sending), textContent: sending ? "Saving…" : "Save" });
-  fields.name.readOnly = Boolean(sending); // or a doubt about one name would be shown beside another
+  // Or a question about one name or file would be shown beside another.
+  fields.name.readOnly = fields.files.inert = Boolean(sending);
 }
 
 async function save() {
-  setSending(new AbortController());
+  const [asked, mine] = [subject, new AbortController()];
+  let detail;
+  setSending(mine);
   write($(".error", form), "");
   try {
-    const response = await request("people", { method: "POST", signal: sending.signal, ...contents() });
-    const outcome = await response.json();
+    const outcome = await (await compute("people", { signal: mine.signal, ...contents() })).json();
+    if (mine.signal.aborted) return;
+    detail = asked.negative ? null : { person: outcome.id };
     dialog.close();
-    gallery.dispatchEvent(new Event("change"));
-    report(outcome, subject);
+    report(outcome, asked);
   } catch (error) {
-    if (!sending.signal.aborted) showFailure(error);
+    if (!mine.signal.aborted) showFailure(error);
   } finally {
-    setSending(null);
+    if (sending === mine) setSending(null);
+    gallery.dispatchEvent(new CustomEvent("change", { detail }));
   }
+}
+
+// So that nothing of one face, not even a late answer, shows in the dialog of the next.
+function abandon() {
+  if (sending) announce("Saving was stopped. If it was nearly done, the face may be stored.");
+  sending?.abort();
+  setSending(null);
+  erase($("canvas", form));
+  clearQuestions();
 }
 
 function showFailure({ code, message, details }) {
@@ -133,8 +147,5 @@ form.addEventListener("input", ({ target }) => {
   if (target === fields.files) clearQuestions();
 });
 dialog.addEventListener("close", () => {
-  if (dialog.open) return; // the event comes late, and the dialog has been opened again
-  sending?.abort();
-  erase($("canvas", form));
-  clearQuestions();
+  if (!dialog.open) abandon(); // the event comes late, so the dialog may have been opened again
 });

@@ -5,7 +5,7 @@ import { showCameras, watchCameras } from "./cameras.js";
 import { $, mark, write } from "./dom.js";
 import { showHealth, summary } from "./health.js";
 import { showFilters, watchHistory } from "./history.js";
-import { complain } from "./notice.js";
+import { announce } from "./notice.js";
 import { watchPeople } from "./people.js";
 import { showPresence, watchVisits } from "./visits.js";
 
@@ -28,6 +28,7 @@ function route() {
   for (const section of $("main").children) section.hidden = section.id !== `${view}-view`;
   for (const tab of $("nav").children) tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
   $("nav").hidden = $("#summary").hidden = view === "locked";
+  $("#read-only").hidden ||= view === "locked";
   running.abort();
   const { signal } = (running = new AbortController());
   clearTimeout(watchdog);
@@ -53,6 +54,7 @@ async function fetchStatus(signal) {
   cause = "";
   expectStatus();
   document.body.classList.toggle("read-only", about.read_only);
+  $("#read-only").hidden = !about.read_only;
   show(status);
   showFilters(status);
 }
@@ -78,7 +80,7 @@ function closeDialogs() {
 
 session.addEventListener("refused", () => {
   if (token()) {
-    complain({ message: "That link is no longer valid. The page goes on with the one that it had." });
+    announce("That link is no longer valid. The page goes on with the one that it had.");
   } else {
     closeDialogs();
     write($("#unlock .error"), "The daemon did not accept this token.");
@@ -100,11 +102,12 @@ for (const button of document.querySelectorAll("[data-close]")) {
 addEventListener("unhandledrejection", (event) => {
   if (typeof event.reason?.code !== "string") return; // not a request's error, but a fault of the page
   event.preventDefault();
-  complain(event.reason);
+  announce(event.reason.message);
 });
-addEventListener("hashchange", () => {
+addEventListener("hashchange", ({ oldURL, newURL }) => {
+  const withoutHour = (url) => url.replace(/[?&]hour=\d*|\?$/, "");
   closeDialogs();
-  scrollTo(0, 0);
+  if (withoutHour(oldURL) !== withoutHour(newURL)) scrollTo(0, 0); // the bars stay under the finger
   route();
 });
 addEventListener("pagehide", closeDialogs);

@@ -1,6 +1,6 @@
 // The dialog that shows what an enrolment has stored.
 
-import { $, fromBase64, paint, write } from "./dom.js";
+import { $, fromBase64, list, paint, write } from "./dom.js";
 import { capital, count, sentence } from "./words.js";
 
 export const outcomeDialog = $("#outcome");
@@ -8,10 +8,6 @@ export const outcomeDialog = $("#outcome");
 export const quality = (grade, views) => `${capital(grade)} quality, with ${count(views, "view")}.`;
 
 export const skips = (problems) => problems.map((problem) => `Skipped ${problem}`);
-
-export function list(element, texts) {
-  element.replaceChildren(...texts.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
-}
 
 export function report(outcome, { negative, wrong }) {
   const { name, grade, views, tips, note, stored, repeated, skipped, also, visits } = outcome;
@@ -32,10 +28,13 @@ export function report(outcome, { negative, wrong }) {
 
 export function openOutcome(title, text, action = "Done") {
   showProgress(title, text, action);
+  for (const each of outcomeDialog.querySelectorAll("ul")) each.replaceChildren();
   outcomeDialog.showModal();
 }
 
-export function showProgress(title, text, action) {
+// `share` is of the work that is done, while some remains.
+export function showProgress(title, text, action, share) {
+  Object.assign($("progress", outcomeDialog), { hidden: share === undefined, value: share ?? 0 });
   write($("#outcome-title"), title);
   write($("#outcome-text"), text);
   write($("button", outcomeDialog), action);

@@ -11,7 +11,7 @@ const MOST = 60; // shown at once; the search finds the others
 
 let people = [];
 
-export const watchPeople = (signal) => repeat(() => refresh(signal), 2000, signal);
+export const watchPeople = (signal) => repeat(() => refresh(signal), 2000, signal, $("#people-fault"));
 
 async function refresh(signal) {
   people = await get("people", signal);
@@ -25,8 +25,8 @@ function show() {
   const sought = plain($("#search").value.trim());
   const found = people.filter(({ name }) => plain(name).includes(sought));
   fill($("#everyone"), "#someone", found.slice(0, MOST), (person) => person.id, showPerson);
-  const advice = "Nobody is enrolled yet. Add photos or a clip here, drop a folder of people, or choose a face on a live camera.";
-  write($("#nobody"), people.length ? "Nobody has such a name." : advice);
+  const advice = $("body.read-only") ? "" : " Add photos or a clip here, drop a folder of people, or choose a face on a live camera.";
+  write($("#nobody"), people.length ? "Nobody has such a name." : `Nobody is enrolled yet.${advice}`);
   write($("#unlisted"), found.length > MOST ? `Search to find the other ${found.length - MOST}.` : "");
 }
 

@@ -1,22 +1,33 @@
 // One person's dialog: their name, grade and views; merging them, and forgetting them.
+//
+// A change can outlast the dialog, which may by then show someone else. So each question and request carries the
+// person whom it began with, and its result goes to the dialog only if that still shows them.
 
-import { get, request } from "./api.js";
-import { $, fill, fromBase64, paint, write } from "./dom.js";
+import { compute, get, request } from "./api.js";
+import { $, fill, fromBase64, list, paint, write } from "./dom.js";
 import { closeFor, enrolFiles, gallery } from "./enrol.js";
-import { confirmLoss, tell } from "./notice.js";
-import { list, quality } from "./outcome.js";
+import { announce, confirmLoss, tell, tellWhatIsLeft, working } from "./notice.js";
+import { quality } from "./outcome.js";
 import { capital, moment, sentence } from "./words.js";
+
+const UNDO_MS = 115_000; // the daemon keeps a removed view for two minutes
 
 const dialog = $("#person");
 const nameField = $("#rename input");
 const otherField = $("#merge input");
+const busy = new Set(); // the ids of those with a change under way
 let person;
+let chosen; // the id of the one who was asked for last
 let removed = new Map(); // views by id. Each keeps its place, so that a second click hits no other view.
-let busy = false;
+
+const isShown = ({ id }) => dialog.open && person.id === id;
 
 export async function openPerson(id) {
+  chosen = id;
+  const fresh = await get(`people/${id}`);
+  if (chosen !== id || $("dialog[open]") || $("#people-view").hidden) return;
   removed = new Map();
-  show(await get(`people/${id}`), true);
+  show(fresh, true);
   write($(".error", dialog), "");
   otherField.value = "";
   dialog.showModal();
@@ -24,30 +35,31 @@ export async function openPerson(id) {
 
 // Keeps the dialog true to the list of everyone, whoever changes that.
 export async function followPerson(everyone) {
-  if (!dialog.open || busy) return;
+  if (!dialog.open || busy.has(person.id)) return;
   const now = everyone.find(({ id }) => id === person.id);
   if (now && person.listed === JSON.stringify(now)) return;
   await reload();
-  person.listed = JSON.stringify(now);
+  if (person.id === now?.id) person.listed = JSON.stringify(now);
 }
 
 async function reload() {
   const { id, name } = person;
   try {
     const fresh = await get(`people/${id}`);
-    if (dialog.open && person.id === id) show(fresh);
+    if (isShown({ id })) show(fresh);
   } catch (error) {
     if (error.code !== "not_found") throw error;
-    if (!dialog.open || person.id !== id) return;
+    if (!isShown({ id }) || busy.has(id)) return;
     closeFor(id);
     for (const each of [$("#notice"), dialog]) each.close();
-    tell(`${name} is no longer enrolled`, "They were forgotten, or merged with someone, somewhere else.", []);
+    tell(`${name} is no longer enrolled`, "They were forgotten, or merged with someone, somewhere else.");
   }
 }
 
 function show(fresh, opening = false) {
   if (opening || fresh.name !== person.name) nameField.value = fresh.name;
   person = fresh;
+  showBusy();
   write($("#person-title"), person.name);
   const own = person.views.filter((view) => !view.negative).length;
   write($("#grade"), person.grade ? quality(person.grade, own) : "Every view is damaged. Add new ones.");
@@ -64,62 +76,104 @@ function showView(item, view, fresh) {
   if (fresh) paint($("canvas", item), fromBase64(view.jpeg));
   item.title = $("canvas", item).ariaLabel = `Added ${moment(view.added)}, quality ${view.quality}`;
   item.classList.toggle("removed", removed.has(view.id));
-  const toggle = async (method, note, next) => {
-    if (!(await change(method, `/views/${view.id}`))) return;
+  const [owner, undoable] = [person, removed];
+  const toggle = async (method, doing, note, next) => {
+    const done = await change(owner, doing, (path) => request(`${path}/views/${view.id}`, { method }));
+    if (!done || !isShown(owner)) return;
     note();
     item.classList.toggle("removed", removed.has(view.id)); // at once, or a second tap would repeat the request
     await reload();
     (item.isConnected ? $(next, item) : $("#add-views")).focus();
   };
-  $(".round", item).onclick = () => toggle("DELETE", () => removed.set(view.id, view), ".undo");
-  $(".undo", item).onclick = () => toggle("PUT", () => removed.delete(view.id), ".round");
+  $(".round", item).onclick = () => {
+    setTimeout(() => undoable.delete(view.id) && item.remove(), UNDO_MS);
+    return toggle("DELETE", `Removing a view of ${owner.name}`, () => undoable.set(view.id, view), ".undo");
+  };
+  $(".undo", item).onclick = () => toggle("PUT", `Putting back a view of ${owner.name}`, () => undoable.delete(view.id), ".round");
 }
 
-// Gives the response, or nothing if the change failed. `expected` is the code of an error that the caller handles.
-async function change(method, path, json, expected) {
-  if (busy) return;
-  busy = true;
-  dialog.ariaBusy = true;
+function showBusy() {
+  dialog.ariaBusy = busy.has(person.id);
+  for (const button of dialog.querySelectorAll("form button, #forget")) button.ariaDisabled = busy.has(person.id);
+}
+
+// Calls `send` with the person's path, and gives its result, or nothing if it failed.
+async function change(who, doing, send) {
+  if (busy.has(who.id)) return;
+  busy.add(who.id);
+  showBusy();
   write($(".error", dialog), "");
   try {
-    const response = await request(`people/${person.id}${path}`, { method, json });
-    gallery.dispatchEvent(new Event("change"));
-    return response;
+    return await working(`${doing}…`, send(`people/${who.id}`));
   } catch (error) {
-    if (expected && error.code === expected) return error;
-    const advice = error.code === "name_taken" ? " If they are one person, merge them below." : "";
-    write($(".error", dialog), sentence(error.message) + advice);
-    $(".error", dialog).scrollIntoView({ block: "nearest" });
+    showFailure(who, doing, error);
   } finally {
-    busy = false;
-    dialog.ariaBusy = null;
+    busy.delete(who.id);
+    showBusy();
+    gallery.dispatchEvent(new Event("change"));
   }
+}
+
+function showFailure(who, doing, { code, message }) {
+  if (!isShown(who)) return tell(`${doing} did not succeed`, sentence(message));
+  const advice = code === "name_taken" ? " If they are one person, merge them below." : "";
+  write($(".error", dialog), sentence(message) + advice);
+  $(".error", dialog).scrollIntoView({ block: "nearest" });
 }
 
 $("#rename").addEventListener("submit", (event) => {
   event.preventDefault();
-  change("PATCH", "", { name: nameField.value });
+  const json = { name: nameField.value };
+  change(person, `Renaming ${person.name}`, (path) => request(path, { method: "PATCH", json }));
 });
+
+// The request takes a name, which may have passed to someone else since the question. So it is looked up again.
+async function merge(path, heir, force) {
+  const into = (await get("people")).find(({ id }) => id === heir.id)?.name;
+  if (!into) throw new Error(`${heir.name} is no longer enrolled`);
+  try {
+    return await (await compute(`${path}/merge`, { json: { into, force } })).json();
+  } catch (error) {
+    if (error.code !== "needs_force") throw error;
+    return { doubt: error.message };
+  }
+}
 
 $("#merge").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const into = otherField.value.trim();
-  const text = `${into} gets the views and visits, and ${person.name} is gone. This cannot be undone.`;
-  if (!(await confirmLoss(`Merge ${person.name} into ${into}?`, text, "Merge"))) return;
-  let done = await change("POST", "/merge", { into }, "needs_force");
-  if (done instanceof Error) {
-    const sure = await confirmLoss("Are you sure?", `${sentence(done.message)} Both would get one name.`, "Merge anyway");
-    done = sure && (await change("POST", "/merge", { into, force: true }));
+  const [who, typed] = [person, otherField.value.trim().replace(/\s+/g, " ")];
+  if (busy.has(who.id)) return;
+  const everyone = await get("people");
+  const heir = everyone.find(({ name }) => name === typed) ??
+    everyone.find(({ name }) => !name.localeCompare(typed, "en", { sensitivity: "accent" }));
+  if (!isShown(who) || $("#notice").open) return;
+  if (!heir) return showFailure(who, "Merging", { message: `Nobody is enrolled as "${typed}"` });
+  const pair = `${who.name} into ${heir.name}`;
+  const text = `${heir.name} gets the views and visits, and ${who.name} is gone. This cannot be undone.`;
+  const send = (force) => change(who, `Merging ${pair}`, (path) => merge(path, heir, force));
+  let done = (await confirmLoss(`Merge ${pair}?`, text, "Merge")) && (await send(false));
+  if (done?.doubt) {
+    const doubt = sentence(done.doubt);
+    // Someone who has moved on is about to click on something else.
+    if (!isShown(who)) return announce(`${who.name} was not merged into ${heir.name}. ${doubt}`);
+    done = (await confirmLoss(`Merge ${pair} anyway?`, `${doubt} Both would get one name.`, "Merge anyway")) && (await send(true));
   }
   if (!done) return;
+  if (!isShown(who)) return announce(`${who.name} is merged into ${done.name}.`);
+  closeFor(who.id);
   dialog.close();
-  await openPerson((await done.json()).id);
+  await openPerson(done.id);
 });
 
 $("#forget").addEventListener("click", async () => {
+  const who = person;
   const text = "Their pictures and their visits are erased, and so is their face where it is " +
     "someone else's look-alike. This cannot be undone.";
-  if ((await confirmLoss(`Forget ${person.name}?`, text, "Forget")) && (await change("DELETE", ""))) dialog.close();
+  if (busy.has(who.id) || !(await confirmLoss(`Forget ${who.name}?`, text, "Forget"))) return;
+  const response = await change(who, `Forgetting ${who.name}`, (path) => request(path, { method: "DELETE" }));
+  if (!response) return;
+  if (isShown(who)) dialog.close();
+  await tellWhatIsLeft(`Something of ${who.name} may remain`, response);
 });
 
 $("#add-views").addEventListener("click", () => enrolFiles(person));

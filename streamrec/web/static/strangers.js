@@ -1,9 +1,8 @@
 // The faces that the history knows again but cannot name.
 
-import { request } from "./api.js";
 import { $, fill, offerButton, showPicture, write } from "./dom.js";
-import { enrolStranger, gallery } from "./enrol.js";
-import { confirmLoss } from "./notice.js";
+import { enrolStranger } from "./enrol.js";
+import { eraseStranger } from "./erasing.js";
 import { count, moment } from "./words.js";
 
 export function showStrangers(strangers, choose) {
@@ -18,11 +17,4 @@ export function showStrangers(strangers, choose) {
     offerButton($(".add", card), best_visit, () => enrolStranger(one));
     $(".erase", card).onclick = () => eraseStranger(stranger);
   });
-}
-
-async function eraseStranger(stranger) {
-  const text = "All their visits and pictures are erased, on every day and camera. This cannot be undone.";
-  if (!(await confirmLoss(`Erase stranger ${stranger}?`, text, "Erase"))) return;
-  await request(`strangers/${stranger}`, { method: "DELETE" });
-  gallery.dispatchEvent(new Event("change"));
 }

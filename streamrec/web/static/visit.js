@@ -1,14 +1,17 @@
 // One visit: what every card says of it, and the dialog with its snapshot.
 
-import { get, repeat, request } from "./api.js";
+import { get, repeat } from "./api.js";
 import { $, erase, offerButton, showPicture, write } from "./dom.js";
 import { disownFace, enrolFace, gallery } from "./enrol.js";
-import { confirmLoss } from "./notice.js";
+import { eraseVisit } from "./erasing.js";
 import { plot } from "./plot.js";
 import { FLAWS, duration, moment, verdict } from "./words.js";
 
 const dialog = $("#details");
 let following;
+let changes = 0; // made on this page. Someone who is erased is blanked in other visits' snapshots.
+
+gallery.addEventListener("change", () => changes++);
 
 // Fills in whichever of the usual parts the card has.
 export function describeVisit(card, visit) {
@@ -18,11 +21,15 @@ export function describeVisit(card, visit) {
   write($(".who", card), label);
   write($(".when", card), `${moment(visit.start)} · ${visit.camera} · ${span}`);
   // The first view is seldom the best, so the pictures are fetched again as the first few come in.
-  const version = visit.end ?? Math.min(Math.ceil(visit.crops / 6), 3);
+  const version = [visit.end ?? Math.min(visit.crops, 8), changes];
   for (const canvas of card.querySelectorAll("[data-picture]")) {
     const kind = canvas.dataset.picture;
-    showPicture(canvas, visit[`has_${kind}`] && `${kind}?${new URLSearchParams({ track: visit.track })}`, version);
+    const path = visit[`has_${kind}`] && `${kind}?${new URLSearchParams({ track: visit.track })}`;
+    showPicture(canvas, path, version, kind === "snapshot" ? visit.snapshot_box : null);
   }
+  offerButton($(".erase", card), visit.id, async () => {
+    if ((await eraseVisit(visit)) && dialog.dataset.key === visit.track) dialog.close();
+  });
 }
 
 // Why it has its verdict, and what can be done about that.
@@ -56,12 +63,15 @@ function reason({ name, unknown, verdict, end, corrected, flaw }, last) {
 
 // It follows the visit while it is open, and closes if the visit is erased.
 export function openVisit(visit) {
+  dialog.dataset.key = visit.track;
+  dialog.querySelectorAll("canvas").forEach(erase);
   show(visit);
   dialog.showModal();
   following?.abort();
   const { signal } = (following = new AbortController());
   repeat(async () => {
     const [now] = await get(`visits?${new URLSearchParams({ track: visit.track })}`, signal);
+    if (signal.aborted) return;
     if (now) show(now);
     else dialog.close();
   }, 1000, signal);
@@ -74,13 +84,6 @@ function show(visit) {
   offerButton($(".theirs", dialog), who, () => {
     dialog.close();
     location.hash = `history?${new URLSearchParams({ day: "all", who })}`;
-  });
-  offerButton($(".erase", dialog), visit.id, async () => {
-    const text = "Its pictures and events are erased from the history. This cannot be undone.";
-    if (!(await confirmLoss("Erase this visit?", text, "Erase"))) return;
-    await request(`visits/${visit.id}`, { method: "DELETE" });
-    dialog.close();
-    gallery.dispatchEvent(new Event("change"));
   });
 }
 

@@ -2,6 +2,7 @@
 
 import { get, repeat } from "./api.js";
 import { $, fill, write } from "./dom.js";
+import { steadily } from "./steady.js";
 import { describeVisit, explainVisit, openVisit } from "./visit.js";
 
 const RECENT = 8; // the History tab has the rest
@@ -9,18 +10,25 @@ const RECENT = 8; // the History tab has the rest
 let heard = false; // whether the daemon is
 
 export function watchVisits(signal) {
+  let apply = (update) => update(); // the first list does not wait for the finger that chose the tab
   repeat(async () => {
     const visits = await get(`visits?limit=${RECENT}`, signal);
-    show("#present", heard ? visits.filter((visit) => visit.end === null) : []);
-    show("#recent", visits.filter((visit) => visit.end !== null));
-  }, 700, signal);
+    apply(() => {
+      show("#present", heard ? visits.filter((visit) => visit.end === null) : []);
+      show("#recent", visits.filter((visit) => visit.end !== null));
+    });
+    apply = steadily;
+  }, 700, signal, $("#live-fault"));
 }
 
 // The status has the last word, so that nobody stays in view when the list cannot be refreshed.
 export function showPresence(status) {
   heard = Boolean(status);
   const tracks = new Set(status?.present.map((face) => face.track));
-  for (const card of [...$("#present").children]) if (!tracks.has(card.dataset.key)) card.remove();
+  const gone = [...$("#present").children].filter((card) => !tracks.has(card.dataset.key));
+  const remove = () => gone.forEach((card) => card.remove());
+  if (!status) remove();
+  else if (gone.length) steadily(remove);
   write($("#vacant"), !status ? "It is not known who is in view." : tracks.size ? "…" : "Nobody is in view.");
 }
 
