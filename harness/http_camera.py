@@ -18,10 +18,12 @@ class HttpCamera(http.server.BaseHTTPRequestHandler):
     part = None
     states_length = True
     digest_password = None  # of the user `me`
+    barred = frozenset()  # the paths that this user may not see
     busy = frozenset()  # the numbers of the requests that fail
 
     def do_GET(self):
-        if self.digest_password and not self._is_logged_in():
+        if self.path in self.barred or (self.digest_password and not self._is_logged_in()):
+            self.refused += [self.path] * ("Authorization" in self.headers)
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Digest realm="r", nonce="n"')
             self.end_headers()
@@ -55,8 +57,8 @@ class HttpCamera(http.server.BaseHTTPRequestHandler):
 
 @contextmanager
 def http_camera(certificate=None, **traits):
-    """Gives a class with the camera's `host`, and the times of its `requests`."""
-    camera = type("Camera", (HttpCamera,), traits | {"requests": []})
+    """Gives a class with its `host`, the times of its `requests`, and what it `refused`."""
+    camera = type("Camera", (HttpCamera,), traits | {"requests": [], "refused": []})
     with serving(camera, certificate) as camera.host:
         yield camera
 

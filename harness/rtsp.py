@@ -72,6 +72,10 @@ class Server:
         login = f"viewer:{password}@" if password else ""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
+    @property
+    def refused_logins(self):
+        return self.log.read_text().count("closed: authentication failed")
+
     def publish(self, path, clip, key_frames=True, zero=None):
         self._cameras.append(Camera(self.url(path), clip, self._transport, key_frames, zero))
         return self._cameras[-1]

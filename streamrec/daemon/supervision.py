@@ -27,6 +27,7 @@ from streamrec.protocol.events import CameraChanged, Published, Report
 from streamrec.protocol.monitoring import Areas, Diagnosis, Health
 from streamrec.stages.diagnosis import diagnose, diagnose_outage
 from streamrec.stages.ledger import Ledger
+from streamrec.video.logins import allow_retry
 
 NEEDS_RESTART = ("events", "events_group", "estimators", "hosts", "ray")
 
@@ -71,6 +72,7 @@ class Supervision:
 
     def reload(self, load: Callable[[], Config], now: float) -> None:
         current = self._current
+        allow_retry()
         try:
             config = load()
             for key in NEEDS_RESTART:

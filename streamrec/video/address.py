@@ -16,6 +16,10 @@ _IN_PATH = re.compile(r"(://|@)(\d+(\.\d+){3}|\[[^/]+\])(:\d+)?/")  # after an I
 _NO_HOST = re.compile(r"\d+(/|$)|[^/?]*[=&]")
 _MAYBE_HOST = re.compile(r"@[\w.-]+(:\d+)?/")
 _SURE_HOST = re.compile(r"(\d+(\.\d+){3}|\[[^/]+\]|[\w.-]+:\d+)(:\d+)?(/|$)")
+# Xiongmai's paths have _ where others have &.
+LOGIN_IN_PATH = re.compile(
+    r"(user|usr|login|pass|pw|token|key|auth|secret)[a-z]*=.*?(?=&|_(channel|stream)=|$)", re.I
+)
 
 
 def shown(source: str) -> str:
@@ -55,6 +59,13 @@ def split_path(url: str) -> tuple[str, str]:
     rest = login["rest"] if login else url.partition("://")[2]
     path = re.sub(r"^[^/?#]*", "", rest)
     return url.removesuffix(path), path
+
+
+def secrets_in(url: str) -> list[str]:
+    """Its user and password, whether before the host or in the path. Empty if it shows none."""
+    login, path = _login(url), split_path(url)[1]
+    before_host = [login["user"], login["password"]] if login else []
+    return before_host + [found[0] for found in LOGIN_IN_PATH.finditer(path)]
 
 
 def sub_camera(camera: Camera, url: str) -> Camera:

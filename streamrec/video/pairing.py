@@ -13,8 +13,8 @@ from streamrec.video import Stream
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
 from streamrec.video.framing import OtherScene, main_part
+from streamrec.video.logins import LoginRefused
 from streamrec.video.makers import Guess, guesses
-from streamrec.video.source import LoginRefused
 
 SAMPLE_S, COMPARE_S = 2.0, 0.5
 MAX_PIXEL_SHARE = 0.6  # of the main stream's; a larger stream saves too little

@@ -10,14 +10,13 @@ from queue import SimpleQueue
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.video import Decoder, Stream
-from streamrec.video.source import READ_TIMEOUT_S, LoginRefused
+from streamrec.video.source import READ_TIMEOUT_S
 from streamrec.video.stream import Packet
 
 MAX_CLOCK_DRIFT = 0.005  # how much slower than ours a camera's clock may run
 MAX_BEHIND_S, MAX_AHEAD_S = 2.0, 5.0  # beyond these, a file's timestamps have jumped
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
-LOGIN_RETRY_S = 30.0  # cameras lock an account that keeps failing
 STEADY_S = 10.0  # of video, after which the next failure counts as the first
 MAX_QUEUED_PACKETS = 500
 AVERAGED_GAPS, MAX_PACKET_GAP_S = 8, 2.0  # between packets; a longer one is an outage
@@ -160,7 +159,7 @@ class Reader(threading.Thread):
                 self.queue.put(Outage(str(error)))
                 if self._packets > before and time.monotonic() - started > STEADY_S:
                     retry = FIRST_RETRY_S
-                self.stopping.wait(LOGIN_RETRY_S if isinstance(error, LoginRefused) else retry)
+                self.stopping.wait(retry)
                 retry = min(2 * retry, LONGEST_RETRY_S)
 
     def _play(self) -> None:

@@ -9,12 +9,14 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -25,17 +27,21 @@ from streamrec.config.schema import lacks_scheme
 from streamrec.errors import StreamrecError
 from streamrec.video import tls
 from streamrec.video.address import shown, spellings
+from streamrec.video.logins import Login, LoginRefused
 
 OPEN_TIMEOUT_S, READ_TIMEOUT_S = 8.0, 3.0
 SNAPSHOT_FPS = 4.0
 MAX_SNAPSHOT_PICTURES = 2  # a JPEG may carry a preview after its end
 
+_WITH_LOGIN = "rtsp", "rtsps", "http", "https"
 _ALWAYS = {"merge_pmt_versions": "1"}  # follow MPEG-TS when its sender renumbers the streams
 _NETWORK = _ALWAYS | {
     "allowed_media_types": "video",
     # Probing for the frame rate costs seconds, and we go by timestamps anyway.
     "fpsprobesize": "0",
     "analyzeduration": "500000",
+    # Or FFmpeg would reach even a camera on the local network through the environment's proxy.
+    "http_proxy": "none",
 }
 _UDP = {"buffer_size": str(4 << 20)}  # a key frame comes in one burst
 # mpjpeg fails on any flaw in a boundary or a part's header, and image2 goes by the URL's suffix.
@@ -49,9 +55,7 @@ ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ 
 # Which options apply depends on what the source turns out to be, and on where it redirects.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
 
-
-class LoginRefused(StreamrecError):
-    pass
+_unproxied: set[str] = set()  # hosts
 
 
 class Unsupported(StreamrecError):
@@ -88,7 +92,8 @@ class Source:
                 continue
             self._chosen = url, way
             try:
-                container = self._open_with_decoder()
+                with Login(url).attempt() if self._scheme in _WITH_LOGIN else nullcontext():
+                    container = self._open_with_decoder()
             except LoginRefused as error:
                 faults[url] = error
             except Unsupported as error:
@@ -122,7 +127,7 @@ class Source:
         # Only `strerror` is safe to show: the rest of the exception quotes the URL.
         match error:
             case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
-                return LoginRefused(f"{self.name}: the camera refused the user name or password")
+                return LoginRefused(self.name)
             case av.HTTPNotFoundError():
                 return StreamrecError(f"{self.name}: the camera has no stream at this path")
             case av.ExitError():
@@ -144,8 +149,8 @@ class Source:
             return _webcam_ways(self._camera)
         if self.is_file:
             return [_OpenMethod(_ALWAYS)]
-        # FFmpeg would send even a camera on the local network through a proxy.
-        os.environ.pop("http_proxy", None)
+        if self._scheme == "rtsps":
+            _exempt_from_proxy(self.name)
         network = _NETWORK | tls.options(self._camera)
         match self._scheme:
             case "rtsp" | "rtsps":
@@ -169,6 +174,8 @@ class Source:
         if hardware in offered:
             try:
                 return self._open(HWAccel(hardware, allow_software_fallback=False))
+            except LoginRefused:
+                raise
             except StreamrecError as error:
                 cause = str(error).removeprefix(f"{self.name}: ")
         self._open().close()  # this raises if the source is at fault
@@ -200,12 +207,13 @@ class Source:
     def _poll(self) -> Iterator["av.Packet[Any]"]:
         """A busy camera may miss some requests, so only a run of failures ends this."""
         period = 1 / (self._camera.fps or SNAPSHOT_FPS)
-        asked = answered = time.monotonic()
+        login, asked = Login(self._chosen[0]), time.monotonic()
+        answered = asked
         while True:
             time.sleep(max(asked + period - time.monotonic(), 0))
             asked = time.monotonic()
             try:
-                with self._open() as container:
+                with login.watch(), self._open() as container:
                     picture = next(_packets(container), None)
                 if picture is None:
                     raise StreamrecError(f"{self.name}: sends no picture")
@@ -215,6 +223,13 @@ class Source:
             else:
                 answered = time.monotonic()
                 yield picture
+
+
+def _exempt_from_proxy(origin: str) -> None:
+    """RTSP hands no proxy option on to TLS, which reads the C library's environment instead."""
+    if "http_proxy" in os.environ:
+        _unproxied.add(urlsplit(origin).hostname or "")
+        os.putenv("no_proxy", ",".join(filter(None, [os.environ.get("no_proxy"), *_unproxied])))
 
 
 def _hardware_decoders() -> list[str]:

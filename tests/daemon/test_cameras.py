@@ -2,6 +2,8 @@
 
 import functools
 import http.server
+import os
+import signal
 import time
 
 import pytest
@@ -99,6 +101,31 @@ def test_a_wrong_password_is_said_once_and_no_password_is_ever_shown(tmp_path, g
             assert daemon.log.count(refusal.reason) == status.count(refusal.reason) == 1
             assert "hunter" not in daemon.log + status + repr(daemon.events.heard)
             assert "Traceback" not in daemon.log
+
+
+def test_a_recorder_sees_few_failed_logins_whoever_tries(tmp_path, gallery, clip):
+    password, env = tmp_path / "password", {"XDG_RUNTIME_DIR": str(tmp_path)}
+    password.write_text("wrong")
+    with Server(tmp_path, password="right") as server:
+        url = server.url("door").replace("//", "//viewer@")
+        streams = {n: {"source": f"{url}{n}", "substream": f"{url}{n}_sub"} for n in "12"}
+        cameras = {n: both | {"password_file": password} for n, both in streams.items()}
+        server.publish("door1", clip)
+        with Daemon(tmp_path, gallery=gallery, cameras=cameras, env=env) as daemon:
+            for name in cameras:
+                assert "lock" in daemon.events.ever("camera", camera=name, up=False).reason
+            killed = daemon.worker("capture 1").pid
+            os.kill(killed, signal.SIGKILL)
+            until(lambda: daemon.worker("capture 1").pid not in (killed, None), "a new capture")
+            checked = streamrec("check", "--config", daemon.file, check=False, env=env).stdout
+            assert checked.count("refused the user name or password") == 2
+            before = server.refused_logins
+            assert 2 <= before <= 3
+            daemon.reload()
+            until(lambda: server.refused_logins > before, "an attempt after the reload")
+            password.write_text("right")
+            daemon.events.ever("identified", camera="1", name="Carl")
+            assert server.refused_logins <= 4
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Cameras as people have them, on loopback."""
 
+import os
 import socket
 import ssl
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 from harness.http_camera import http_camera, make_certificate
-from harness.rtsp import Server
+from harness.rtsp import Server, free_port
 from harness.video import film
 from harness.web import serving
 from streamrec.config import Camera
@@ -209,3 +210,20 @@ def test_a_webcam_is_asked_for_its_settings(monkeypatch, clip, offered, settings
     assert opened == [("v4l2", chosen)]
     with pytest.raises(StreamrecError, match='Check "format"'):
         images_of("/dev/null", format="h264")
+
+
+def test_no_proxy_is_used_and_the_programs_own_is_left_to_it(tmp_path, clip, monkeypatch):
+    own = make_certificate(tmp_path / "own.pem", "/CN=IPCamera")
+    with (
+        http_camera(picture=JPEG) as plain,
+        http_camera(own, picture=JPEG) as secure,
+        Server(tmp_path, certificate=own) as server,
+    ):
+        server.publish("door", clip)
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+        monkeypatch.setenv("no_proxy", "example.org")
+        before = dict(os.environ)
+        assert_shows_the_image(f"http://{plain.host}/snap")
+        assert_shows_the_image(f"https://{secure.host}/snap", ca_file=own)
+        assert images_of(f"rtsps://127.0.0.1:{server.tls_port}/door", count=1, ca_file=own)
+    assert os.environ == before
