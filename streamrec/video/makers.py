@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from streamrec.video.address import shown, split_path
+from streamrec.video.address import LOGIN_IN_PATH, shown, split_path
 
 # What the main stream's path or query holds, and what the sub-stream's holds in its place.
 RULES = (
@@ -31,6 +31,8 @@ RULES = (
     (r"(?<=[?&])resolution=\d+x\d+", "resolution=640x360"),  # Axis
     (r"/axis-media/media\.amp$", r"\g<0>?resolution=640x360"),
     (r"/axis-media/media\.amp\?(?!.*resolution=).+", r"\g<0>&resolution=640x360"),
+    (r"^/[\w-]+(?<!_sub)(?<!_main)(?=$|\?(video|audio|mp4))", r"\g<0>_sub"),  # go2rtc, Frigate
+    (r"(?<=[?&])src=[\w-]+(?<!_sub)(?<!_main)(?=$|&)", r"\g<0>_sub"),
 )
 MAX_GUESSES = 3
 
@@ -52,15 +54,18 @@ def _guesses(source: str) -> Iterator[Guess]:
     if not source.startswith(("rtsp://", "rtsps://", "http://", "https://")):
         return
     start, path = split_path(source)
+    # Changing a password would make a failed login.
+    masked = LOGIN_IN_PATH.sub(lambda login: "*" * len(login[0]), path)
     for pattern, replacement in RULES:
-        found = [*re.finditer(pattern, path, re.IGNORECASE)]
+        found = [*re.finditer(pattern, masked, re.IGNORECASE)]
         if not found:
             continue
         last = found[-1]
-        new = last.expand(replacement)
+        old = path[last.start() : last.end()]
+        new = last.expand(replacement).replace(last[0], old)  # a rule may keep what is masked
         changed = path[: last.start()] + new + path[last.end() :]
         if changed != path:
-            yield Guess(start + changed, _advice(shown(source), changed, last[0], new))
+            yield Guess(start + changed, _advice(shown(source), changed, old, new))
 
 
 def _advice(origin: str, path: str, old: str, new: str) -> str:

@@ -21,6 +21,9 @@ START = f"rtsp://main:s3/main/x#@{HOST}"
         ("/h264Preview_01_main", "/h264Preview_01_sub"),
         ("/h265Preview_01_main", "/h264Preview_01_sub"),
         ("/stream1", "/stream2"),
+        ("/front_door", "/front_door_sub"),
+        ("/front_door?video", "/front_door_sub?video"),
+        ("/api/stream.mp4?src=door&video", "/api/stream.mp4?src=door_sub&video"),
         ("/videoMain", "/videoSub"),
         ("/media/video1", "/media/video2"),
         ("/unicast/c3/s0/live", "/unicast/c3/s1/live"),
@@ -40,7 +43,10 @@ def test_the_makers_path_is_guessed_on_the_same_host_and_offered_without_the_log
     assert sub_camera(Camera(source=START + main), line.split()[1]).source == first.url
 
 
-@pytest.mark.parametrize("source", [START, START + "/domain", START + "/stream12", "/srv/main.mp4"])
+@pytest.mark.parametrize(
+    "source",
+    [START, *(START + path for path in ("/a/domain", "/a/stream12", "/a_sub")), "/srv/main.mp4"],
+)
 def test_nothing_is_guessed_for_other_addresses(source):
     assert guesses(source) == []
 
@@ -56,3 +62,17 @@ def test_the_login_goes_to_no_other_host_or_port(url, tmp_path):
     camera = Camera(source=f"rtsp://viewer@{HOST}/main", password_file=tmp_path / "secret")
     sub = sub_camera(camera, url)
     assert (sub.source, sub.password_file) == (url, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("/flv?stream=channel0_main.bcs&user=main&password=my-main-1", "0_main", "0_sub"),
+        ("/user=admin_password=main_channel=1_stream=0.sdp", "stream=0", "stream=1"),
+        ("/a/stream1?pwd=/stream1", "a/stream1", "a/stream2"),
+        ("/axis-media/media.amp?token=main", "=main", "=main&resolution=640x360"),
+    ],
+)
+def test_a_login_in_the_path_is_left_as_it_is(path, before, after):
+    urls = [guess.url for guess in guesses(f"rtsp://{HOST}{path}")]
+    assert urls == [f"rtsp://{HOST}{path.replace(before, after)}"]
