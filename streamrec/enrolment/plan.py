@@ -55,11 +55,13 @@ def plan_for(
         name = resolve_name(gallery, name)
         person = gallery.person(name) if negative else gallery.find(name)
         stored = [] if person is None else gallery.clips(person)
+        unseen = {id(view) for c in gallery.unseen(name, clips_of(sources)) for view in c.views}
         revision = None if person is None else gallery.revision(person)
     own = positives(stored)
     if negative and not own:
         raise StreamrecError(f'every view of "{name}" is damaged. Enrol them again first.')
-    new, repeated = _split_repeats(sources, stored)
+    new = [source for source in sources if any(id(view) in unseen for view in source.clip.views)]
+    repeated = [source for source in sources if source not in new]
     outliers = [] if force or negative else find_outliers(fitter, name, new, repeated, own)
     new = [source for source in new if source not in outliers]
     faces = positives(clips_of(new)) if fitter.method.knows_turned_heads else []
@@ -97,20 +99,6 @@ def resolve_name(gallery: Gallery, name: str) -> str:
 def own_clips(gallery: Gallery, name: str | None) -> list[Clip]:
     person = gallery.find(resolve_name(gallery, name)) if name else None
     return positives(gallery.clips(person)) if person else []
-
-
-def _split_repeats(
-    sources: Sequence[Source], stored: list[Clip]
-) -> tuple[list[Source], list[Source]]:
-    """Those that hold a new view, and those that do not."""
-    known = {(clip.negative, view.png) for clip in stored for view in clip.views}
-    new: list[Source] = []
-    repeated: list[Source] = []
-    for source in sources:
-        views = {(source.clip.negative, view.png) for view in source.clip.views}
-        (repeated if views <= known else new).append(source)
-        known |= views
-    return new, repeated
 
 
 def find_outliers(

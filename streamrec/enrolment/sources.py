@@ -1,6 +1,5 @@
 """Reads the videos, photos, folders and visits of an enrolment, and settles on a face in each."""
 
-import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -60,50 +59,54 @@ class Sources:
             return
         _, camera = camera_for(source, config)
         with bar(shown(camera.source)) as progress:
-            self.add_camera(camera, progress=progress, live_seconds=live_seconds)
+            self._read(camera, shown(camera.source), progress, live_seconds)
 
     def _add_folder(self, folder: Path, bar: ProgressBar) -> None:
         files, others = footage_in(folder)
         tops = {file: folder.joinpath(*file.parent.relative_to(folder).parts[:1]) for file in files}
         samples = [*{top: file for file, top in tops.items()}.values()][:SAMPLED_FOLDERS]
-        may_mix, failures = self.request.force or self.request.negative, []
+        may_mix, before = self.request.force or self.request.negative, len(self.skipped)
         if sampling := len(samples) == SAMPLED_FOLDERS and not may_mix:
             files.sort(key=lambda file: file not in samples)
         for count, file in enumerate(files, 1):
-            try:
-                with bar(str(file)) as progress:
-                    added = self.add_camera(Camera(source=str(file)), progress=progress)
-                added.folder = str(tops[file])
-            except StreamrecError as error:
-                failures.append(error)
+            with bar(str(file)) as progress:
+                self.try_file(file, str(tops[file]), progress=progress)
             if sampling and count == SAMPLED_FOLDERS and self._show_many_people():
                 raise MixedFolders("the sub-folders do not all show the same face")
-        if len(failures) == len(files):
+        if len(failures := self.skipped[before:]) == len(files):
+            del self.skipped[before:]
             raise failures[0] if failures else StreamrecError(f"{folder}: holds no video or photo")
-        self.skipped += [*failures, *map(StreamrecError, skip_notes(others))]
+        self.skipped += map(StreamrecError, skip_notes(others))
 
     def _show_many_people(self) -> bool:
         clips = clips_of(self.found)
         return len(clips) > 2 and 2 * len(likeness.of_one_person(self.fitter, clips)) < len(clips)
 
-    def add_camera(
-        self,
-        camera: Camera,
-        label: str | None = None,
-        progress: Progress = unreported,
-        live_seconds: float = math.inf,
+    def try_file(
+        self, file: Path, folder: str, label: str = "", progress: Progress = unreported
+    ) -> Source | None:
+        """One that is skipped if it is unusable. Messages call it `label`, if that is given."""
+        try:
+            source = self._read(Camera(source=str(file)), label or shown(str(file)), progress)
+        except StreamrecError as error:
+            self.skipped.append(error)
+            return None
+        source.folder = folder
+        return source
+
+    def _read(
+        self, camera: Camera, label: str, progress: Progress, live_s: float = LIVE_S
     ) -> Source:
-        """One video, photo or live camera. Messages call it `label`, if that is given."""
         name = shown(camera.source)
         camera = camera.model_copy(update={"liveness": False})  # the user vouches for it
         try:
             if is_photo(camera.source):
-                return self.add_picture(label or name, read_photo(Path(camera.source)), camera)
-            messages = watch(self._factory, name, camera, progress, live_seconds)
+                return self.add_picture(label, read_photo(Path(camera.source)), camera)
+            messages = watch(self._factory, name, camera, progress, live_s)
             estimator = self._factory.estimator(enrolling=True)
-            return self._add(label or name, faces_of_video(self.fitter, estimator, messages))
+            return self._add(label, faces_of_video(self.fitter, estimator, messages))
         except StreamrecError as error:
-            raise type(error)(str(error).replace(name, label or name)) from None
+            raise type(error)(str(error).replace(name, label)) from None
 
     def add_picture(self, label: str, still: StillPicture, camera: Camera | None = None) -> Source:
         looks = looks_at(self._factory.recogniser.finder, camera or Camera(source=label), still)

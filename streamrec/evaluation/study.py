@@ -132,10 +132,7 @@ def enrol_person(config: Config, clips: Sequence[Labelled]) -> tuple[Arma | None
     """The model that `enroll` would store for these clips, and what was wrong with any."""
     sources, model = Sources(shared_factory(config)), None
     for clip in clips:
-        try:
-            sources.add_camera(Camera(source=str(clip.path))).folder = clip.person
-        except StreamrecError as error:
-            sources.skipped.append(error)
+        sources.try_file(clip.path, clip.person)
     try:
         sources.choose(dominance=LABELLED_DOMINANCE)
         with suppress(NeedsForce):  # whoever measures has labelled the clips

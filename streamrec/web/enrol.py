@@ -1,17 +1,13 @@
 """The API for enrolment. The work is done by `enroller`, in a process that ends with it.
 
-So the networks' memory is freed afterwards, and a decoder that crashes cannot take the page down.
+So the networks' memory is freed afterwards.
 """
 
 import asyncio
-import json
-import pickle
-import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
-from subprocess import PIPE
 from typing import Any, cast
 
 from aiohttp import web
@@ -31,12 +27,13 @@ from streamrec.web.forms import (
 from streamrec.web.guard import Refusal
 from streamrec.web.people import PERSON
 from streamrec.web.recent import RecentActivity
+from streamrec.web.subprocesses import JobProcess
 
 MIN_WATCH_S = 3.0  # for which a face in view is watched, at least, before it is enrolled
 TIMEOUT_S = 600.0  # that one enrolment may take
 
 
-class Enrolling:
+class EnrolRoutes:
     def __init__(self, config: Config, recent: RecentActivity) -> None:
         self._config, self._recent = config, recent
         self._turn = asyncio.Lock()  # one at a time, to bound the memory
@@ -114,23 +111,13 @@ def _response(answer: dict[str, Any], success: int) -> web.Response:
 
 
 async def _run_enroller(job: EnrolJob) -> Any:
-    command = sys.executable, "-P", "-m", "streamrec.web.enroller"
-    descriptors = [upload.descriptor for upload in job.uploads]
-    # In a session of its own, it is spared the terminal's Ctrl-C, and ends when we say so.
-    child = await asyncio.create_subprocess_exec(
-        *command, stdin=PIPE, stdout=PIPE, pass_fds=descriptors, start_new_session=True
-    )
-    assert child.stdin and child.stdout
+    enroller = JobProcess("streamrec.web.enroller", [upload.descriptor for upload in job.uploads])
     try:
-        child.stdin.write(pickle.dumps(job))
-        answer = await asyncio.wait_for(child.stdout.read(), TIMEOUT_S)
-    except TimeoutError:
-        raise Refusal(
-            422, f"this took over {TIMEOUT_S:g} s. Send a shorter clip.", "refused"
-        ) from None
-    finally:
-        child.stdin.close()
-        await child.wait()
-    if not answer:
+        if answer := await enroller.ask(job, TIMEOUT_S):
+            return answer
         raise Refusal(500, "the enrolment crashed. The daemon's log may say why.")
-    return json.loads(answer)
+    except TimeoutError:
+        problem = f"this took over {TIMEOUT_S:g} s. Send a shorter clip."
+        raise Refusal(422, problem, "refused") from None
+    finally:
+        await enroller.stop()

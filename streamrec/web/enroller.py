@@ -2,15 +2,11 @@
 
 import json
 import os
-import pickle
-import sys
-import threading
 from dataclasses import asdict
 from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
-from streamrec.config import Camera
 from streamrec.enrolment import bulk, likeness
 from streamrec.enrolment.choosing import Source, UnclearFace
 from streamrec.enrolment.correcting import key_of, merge, two_names
@@ -35,6 +31,7 @@ from streamrec.web.forms import (
     MergeRequest,
     Upload,
 )
+from streamrec.web.subprocesses import received_jobs
 
 Answer = dict[str, Any]
 
@@ -42,8 +39,7 @@ _CODES = {NeedsForce: "needs_force", UnclearFace: "unclear_face", NotRemembered:
 
 
 def main() -> None:
-    job: EnrolJob = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    job: EnrolJob = next(received_jobs())
     os.nice(10)  # the cameras come first
     try:
         match job.form:
@@ -55,13 +51,7 @@ def main() -> None:
                 answer = _merge(job, job.form)
     except StreamrecError as error:
         answer = _failure(error)
-    print(json.dumps(answer))
-
-
-def _end_with_parent() -> None:
-    """It closes our input by dying, or when the request is given up."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+    print(json.dumps(answer), flush=True)
 
 
 def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
@@ -108,9 +98,8 @@ def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
             return bulk.Outcome(name, problem="this folder is no person's")
         sources = Sources(factory, EnrolRequest(force=form.force))
         for upload in compress(job.uploads, (each == name for each in form.names)):
-            is_thumbnail = any(map(is_system_name, Path(upload.name).parts))
-            if not is_thumbnail and (source := _add_upload(sources, upload)):
-                source.folder = name
+            if not any(map(is_system_name, Path(upload.name).parts)):
+                _add_upload(sources, upload, folder=name)
         return bulk.plan_person(sources, name)
 
     for outcome in bulk.apply_each(factory, map(planned, dict.fromkeys(form.names)), form.force):
@@ -179,15 +168,12 @@ def _failure(error: StreamrecError) -> Answer:
     return {"error": str(error), "code": code, **known}
 
 
-def _add_upload(sources: Sources, upload: Upload) -> Source | None:
-    file = Path(f"/proc/self/fd/{upload.descriptor}")
-    try:
-        if not (holds_photo(file) or is_video(file)):
-            raise StreamrecError(f"{upload.name}: not a photo or a video file, or a damaged one")
-        return sources.add_camera(Camera(source=str(file)), upload.name)
-    except StreamrecError as error:
-        sources.skipped.append(error)
-        return None
+def _add_upload(sources: Sources, upload: Upload, folder: str = "") -> Source | None:
+    if holds_photo(upload.path) or is_video(upload.path):
+        return sources.try_file(upload.path, folder, upload.name)
+    problem = f"{upload.name}: not a photo or a video file, or a damaged one"
+    sources.skipped.append(StreamrecError(problem))
+    return None
 
 
 if __name__ == "__main__":

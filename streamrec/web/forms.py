@@ -2,9 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from aiohttp import BodyPartReader, web
@@ -42,6 +44,10 @@ class MergeRequest(Section):
 class Upload:
     name: str  # as the sender gave it, so use it only in messages
     descriptor: int  # of a file in memory
+
+    @property
+    def path(self) -> Path:
+        return Path(f"/proc/self/fd/{self.descriptor}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,14 +87,24 @@ async def read_json(request: web.Request) -> Any:
 
 
 async def read_form(
-    request: web.Request, files: ExitStack, check_size: Callable[[int], None] | None = None
+    request: web.Request, files: ExitStack, max_bytes: int = MAX_UPLOAD_BYTES
 ) -> tuple[dict[str, str], list[Upload]]:
-    """The fields, and the uploads, which last as long as `files`."""
-    check_size = check_size or _check_size
-    check_size(request.content_length or 0)
+    """The fields, and the uploads, which last as long as `files`. Any other body is one upload."""
+
+    async def receive(name: str, read: Callable[[], Awaitable[bytes]]) -> Upload:
+        upload = Upload(name[:200], memory_file("upload"))
+        files.callback(os.close, upload.descriptor)
+        while chunk := await asyncio.wait_for(read(), STALL_S):
+            _check_size(request.content.total_bytes, max_bytes)
+            os.write(upload.descriptor, chunk)
+        return upload
+
+    _check_size(request.content_length or 0, max_bytes)
     fields: dict[str, str] = {}
     uploads: list[Upload] = []
     try:
+        if request.content_type != "multipart/form-data":
+            return fields, [await receive("the body", request.content.readany)]
         parts = await request.multipart()
         while part := await asyncio.wait_for(parts.next(), STALL_S):
             if (
@@ -100,7 +116,7 @@ async def read_form(
             if part.filename is None:
                 fields[part.name or ""] = await asyncio.wait_for(part.text(), STALL_S)
             elif len(uploads) < MAX_FILES:
-                uploads.append(await _receive(request, part, files, check_size))
+                uploads.append(await receive(part.filename, partial(part.read_chunk, 2**18)))
             else:
                 raise Refusal(413, f"send at most {MAX_FILES} files at a time", "too_large")
     except (ValueError, LookupError, RuntimeError, AssertionError, HttpProcessingError):
@@ -110,20 +126,7 @@ async def read_form(
     return fields, uploads
 
 
-async def _receive(
-    request: web.Request, part: BodyPartReader, files: ExitStack, check_size: Callable[[int], None]
-) -> Upload:
-    upload = Upload(str(part.filename)[:200], memory_file("upload"))
-    files.callback(os.close, upload.descriptor)
-    while chunk := await asyncio.wait_for(part.read_chunk(2**18), STALL_S):
-        check_size(request.content.total_bytes)
-        os.write(upload.descriptor, chunk)
-    return upload
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_UPLOAD_BYTES:
-        advice = "Send fewer files, or a shorter clip."
-        raise Refusal(
-            413, f"the limit is {MAX_UPLOAD_BYTES >> 20} MiB at a time. {advice}", "too_large"
-        )
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        problem = f"the limit is {limit >> 20} MiB at a time. Send fewer files, or a smaller one."
+        raise Refusal(413, problem, "too_large")

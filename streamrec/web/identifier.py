@@ -1,13 +1,7 @@
-"""The process that names the faces in snapshots, for as long as its standard input is open.
-
-It reads a pickled config and then pickled pictures, and answers each with one line of JSON.
-"""
+"""The process that names the faces in snapshots."""
 
 import json
 import os
-import pickle
-import sys
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,14 +9,15 @@ from typing import Any
 from streamrec.adapters.processes import memory_file
 from streamrec.api import Pipeline
 from streamrec.errors import StreamrecError
-from streamrec.video.photos import holds_photo
+from streamrec.web.subprocesses import received_jobs
 
 
 def main() -> None:
     os.nice(5)  # the cameras come first
-    with suppress(EOFError), Pipeline(config=pickle.load(sys.stdin.buffer)) as pipeline:
-        while True:
-            print(json.dumps(_answer(pipeline, pickle.load(sys.stdin.buffer))), flush=True)
+    pipeline = None
+    for config, snapshot in received_jobs():
+        pipeline = pipeline or Pipeline(config=config)
+        print(json.dumps(_answer(pipeline, snapshot)), flush=True)
 
 
 def _answer(pipeline: Pipeline, snapshot: bytes) -> dict[str, Any]:
@@ -31,8 +26,6 @@ def _answer(pipeline: Pipeline, snapshot: bytes) -> dict[str, Any]:
         file.flush()
         path = Path(f"/proc/self/fd/{file.fileno()}")
         try:
-            if not holds_photo(path):
-                raise StreamrecError(f"{path}: not a photo, or a damaged one")
             return {"faces": [asdict(face) for face in pipeline.identify(path)]}
         except StreamrecError as error:
             return {"error": str(error).replace(str(path), "the picture"), "code": "refused"}

@@ -16,12 +16,12 @@ from streamrec.config.network import Web
 from streamrec.errors import StreamrecError
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
-from streamrec.web.enrol import Enrolling
+from streamrec.web.enrol import EnrolRoutes
 from streamrec.web.live import LiveRoutes
 from streamrec.web.past import Past
 from streamrec.web.people import PeopleRoutes
 from streamrec.web.recent import RecentActivity
-from streamrec.web.recognise import Recognising
+from streamrec.web.recognise import RecogniseRoutes
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 16 * 2**10  # in all but an upload
@@ -69,14 +69,14 @@ def _application(config: Config, settings: Web, recent: RecentActivity) -> web.A
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
     app.router.add_static("/static", STATIC, name="static")
-    recognising = Recognising(config)
+    recognising = RecogniseRoutes(config)
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
     for part in (
         LiveRoutes(config, recent, token),
         Past(config, recent),
         PeopleRoutes(config),
-        Enrolling(config, recent),
+        EnrolRoutes(config, recent),
     ):
         app.add_routes(part.routes())
     return app
