@@ -1,11 +1,14 @@
 """Tries all that a daemon would need, and changes nothing."""
 
+import errno
 import multiprocessing
 import os
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +16,8 @@ import numpy as np
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.adapters.publisher import group_id
-from streamrec.config import Camera, Config
+from streamrec.client import local
+from streamrec.config import Camera, Config, folders
 from streamrec.config.network import Mqtt, Notify
 from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
@@ -37,8 +41,9 @@ if TYPE_CHECKING:
     from streamrec.notify.services import Service
 
 WATCH_S, WATCH_FILE_S = 3.0, 10.0  # of video; a file's pass faster
-HUNG_S = 40.0  # a stream times out before, but a device never does
+HUNG_S = 60.0  # a stream times out before, but a device never does
 CAMERAS_AT_ONCE = 32
+SERVICE_RUNTIME, SERVICE_TMP = Path("/run/streamrec"), ("/tmp", "/var/tmp")
 
 Outcome = tuple[Grade, str]
 
@@ -107,9 +112,53 @@ def _settings(config: Config) -> Outcome:
         ends.crops(number)
     if events.path and events.path.exists() and not events.path.is_socket():
         return "fault", f'{events.path}: is not a socket. Name another path under "events".'
+    if not config.hosts.several:  # or they may be meant for another machine
+        _require_listeners(config)
     if not config.cameras:
         return "warning", 'there is nothing to watch. Add a camera under "cameras".'
     return "ok", f"events on {config.events}"
+
+
+def _require_listeners(config: Config) -> None:
+    ports = {k: (str(s.host), s.port) for k in ("web", "metrics") if (s := getattr(config, k))}
+    if path := Endpoints(config).events().path:
+        _require_writable(path, '"events"')
+    else:
+        host, _, port = config.events.removeprefix("tcp://").rpartition(":")
+        ports["events"] = host.strip("[]*"), int(port)
+    for key, (host, port) in ports.items():
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((host, port))
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE or not _is_running(config):
+                    raise StreamrecError(
+                        f"cannot listen on port {port} of {host or 'this machine'}: "
+                        f'{error.strerror}. Give "{key}" an address of this machine, '
+                        "and a free port of 1024 or more."
+                    ) from None
+
+
+def _is_running(config: Config) -> bool:
+    try:
+        return bool(local.status(config))
+    except StreamrecError:
+        return False
+
+
+def _require_writable(path: Path, key: str) -> None:
+    """Its folder, too, is made when it is needed."""
+    folder = next(parent for parent in path.parents if parent.exists())
+    if folders.runtime() == SERVICE_RUNTIME and any(map(path.is_relative_to, SERVICE_TMP)):
+        problem = "the service's temporary folders are its own, and emptied whenever it stops"
+    elif not (folder.is_dir() and os.access(folder, os.W_OK)):
+        problem = f"nothing can be written in {folder}"
+    elif path.is_file() and not os.access(path, os.W_OK):
+        problem = "it cannot be written"
+    else:
+        return
+    raise StreamrecError(f"{path}: {problem}. Leave {key} unset, or name another path.")
 
 
 def _models(config: Config) -> Outcome:
@@ -123,15 +172,15 @@ def _history(config: Config) -> Outcome:
     path = config.history_path
     if not config.history:
         return "warning", f"it is off, so nothing in {path} expires. Delete that file."
-    folder = next(parent for parent in path.parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        return "fault", f'{path}: cannot be written. Name another "path" under "history".'
+    _require_writable(path, 'the "path" of "history"')
     with History(path):  # refuses a file of another kind, or of a newer format
         return "ok", f"visits are kept in {path}"
 
 
 def _gallery(config: Config) -> Outcome:
     path = config.gallery
+    if config.web or not path.exists():  # otherwise a daemon can do with reading it
+        _require_writable(path, '"gallery"')
     with Gallery(path, missing_ok=True) as gallery:
         people, damage = gallery.revisions(), []
         for person, (name, _) in people.items():
@@ -205,6 +254,8 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
                 flaws[face.id] = face.flaw
     if not video:
         return "fault", "no picture can be decoded"
+    if camera.min_face and camera.min_face > max(frame.picture.size):
+        return "fault", f'{video}; no face can be {camera.min_face} px wide. Lower "min_face".'
     if frames == 1 and not camera.loop:
         return "fault", f"{video}; it gives one picture, which is too little to name anyone"
     if capture and (turn := needed_rotation(snapshots.values(), pipeline.recogniser.finder)):

@@ -1,6 +1,8 @@
 """`check` finds what would keep a daemon from naming anyone."""
 
+import socket
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -8,8 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from harness.commands import refusal, streamrec
-from harness.daemon import write_config
+from harness.commands import COMMAND, refusal, streamrec
+from harness.daemon import Daemon, write_config
 from harness.http_camera import http_camera
 from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import Server, free_port
@@ -166,3 +168,45 @@ def test_a_history_that_cannot_be_kept_or_never_expires_is_told(gallery):
     assert grade(history={"path": gallery / "history.db"}) == "fault"
     Config(gallery=gallery).history_path.write_text("no history " * 100)
     assert (grade(), grade(history="7d")) == ("warning", "fault")
+
+
+def test_a_folder_that_is_read_only_is_a_fault_even_for_root(tmp_path):
+    """As all but its own are for the service."""
+    script = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    read_only = "unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path
+    if subprocess.run([*read_only, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    keys = {"gallery": "new.db", "events": "events", "history": "7d", "recogniser": "classic"}
+    command = *COMMAND, "check", "--config", write_config(tmp_path / "streamrec.yaml", **keys)
+    lines = subprocess.run([*read_only, *command], capture_output=True, text=True).stdout
+    refused = [line.split()[:2] for line in lines.splitlines() if "nothing can be written" in line]
+    assert refused == [["fault", subject] for subject in ("config:", "gallery:", "history:")]
+
+
+def test_the_service_may_keep_nothing_in_a_temporary_folder(monkeypatch):
+    monkeypatch.setenv("RUNTIME_DIRECTORY", "/run/streamrec")
+    found = findings(gallery="/var/tmp/people.db", events="/tmp/events", recogniser="classic")
+    for grade, text in found["config"], found["gallery"]:
+        assert (grade, "emptied whenever it stops" in text) == ("fault", True)
+
+
+@pytest.mark.parametrize("key", ["web", "metrics", "events"])
+def test_a_port_that_another_program_holds_is_a_fault(key):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        config = Config(**{key: f"tcp://127.0.0.1:{port}" if key == "events" else port})
+        found = next(check_up(config))
+    assert (found.grade, f"cannot listen on port {port}" in found.text) == ("fault", True)
+    assert next(check_up(config)).grade == "warning"
+
+
+def test_a_port_that_the_daemon_itself_holds_is_no_fault(tmp_path, gallery):
+    keys = {"events": f"tcp://127.0.0.1:{free_port()}", "recogniser": "classic"}
+    with Daemon(tmp_path, gallery=gallery, **keys) as daemon:
+        assert next(check_up(daemon.ready().config)).grade == "warning"
+
+
+def test_a_smallest_face_that_no_frame_can_hold_is_a_fault(gallery, footage):
+    cameras = {"door": {"source": str(footage.man), "min_face": 400}}
+    grade, text = findings(gallery=gallery, cameras=cameras, recogniser="classic")["camera door"]
+    assert (grade, '"min_face"' in text) == ("fault", True)

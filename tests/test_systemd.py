@@ -128,3 +128,24 @@ def test_a_reload_fails_on_a_config_that_cannot_be_read(tmp_path):
     in_process(*command)
     command[-1].write_text("camras: {door: absent.mp4}")
     assert "unknown key" in refusal(*command)
+
+
+@needs_root
+def test_check_gets_the_limits_of_the_service_and_of_its_edits(tmp_path):
+    edit = "[Service]\nIPAddressDeny=any\nIPAddressAllow = localhost \\\n::1\nProtectHome=read-only"
+    (tmp_path / "unit").write_text((SHIPPED / "streamrec.service").read_text() + edit + "\n")
+    stand_ins = {"systemctl": f"cat {tmp_path}/unit", "systemd-run": 'printf "%s\\n" "$@"'}
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    def arguments(command):
+        path = f"PATH={tmp_path}:{os.environ['PATH']}"
+        return run("env", path, "bash", SHIPPED / "streamrecctl", command).stdout.splitlines()
+
+    given = arguments("check")
+    own = {"ProtectSystem=strict", "PrivateTmp=yes", "DeviceAllow=char-video4linux rw"}
+    assert own | {"IPAddressDeny=any", "IPAddressAllow=localhost ::1"} <= {*given}
+    assert [line for line in given if line.startswith("ProtectHome=")][-1].endswith("read-only")
+    assert not [line for line in given if "%" in line]
+    assert not own & {*arguments("export")}
