@@ -76,10 +76,14 @@ def test_merge_anyway_merges_the_two_that_it_names_even_after_a_rename(people, s
     expect(people.locator("#notice-title")).to_have_text("Merge Grace into Carl anyway?")
     swapped = [ids["Carl"] | {"name": "Karl"}, ids["Grace"], ids["Zed"] | {"name": "Carl"}]
     people.route("**/api/people", lambda route: route.fulfill(json=swapped))
+    # Firefox's driver does not give a request's body.
+    people.evaluate("""() => {
+      const real = fetch;
+      fetch = (url, how) => ((window.sent ??= how.body), real(url, how));
+    }""")
     answer(people, "Merge anyway")
-    request = merges.next().request
-    assert request.url.endswith(f"/people/{ids['Grace']['id']}/merge")
-    assert request.post_data_json == {"into": "Karl", "force": True}
+    assert merges.next().request.url.endswith(f"/people/{ids['Grace']['id']}/merge")
+    assert people.evaluate("JSON.parse(sent)") == {"into": "Karl", "force": True}
 
 
 def test_someone_who_is_being_merged_cannot_be_changed_meanwhile(people):
