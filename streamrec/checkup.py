@@ -19,6 +19,7 @@ from streamrec.adapters.publisher import group_id
 from streamrec.client import local
 from streamrec.config import Camera, Config, folders
 from streamrec.config.network import Mqtt, Notify
+from streamrec.daemon.diagnosis import diagnose
 from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
@@ -26,8 +27,7 @@ from streamrec.gallery.transfer import describe_damage
 from streamrec.history import History
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import needed_rotation, snapshot
-from streamrec.protocol.monitoring import Grade
-from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
+from streamrec.protocol.monitoring import Ending, Grade
 from streamrec.stages.media import SCENE_QUALITY, jpeg
 from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Frame
@@ -286,16 +286,12 @@ def _saving(main: StreamSample, sub: StreamSample) -> str:
 
 def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:
     """Frames and their codec, as the daemon gets them. A file is not slowed to its own pace."""
-    try:
-        if Source(camera).is_file:
-            with Stream(camera) as stream:
-                codec = stream.video.codec_context.name
-                yield from ((frame, codec) for frame in frames_of(stream, seconds=WATCH_FILE_S))
-        else:
-            feed = Feed(name, camera)
-            yield from ((frame, feed.codec) for frame in feed.sample(WATCH_S))
-    except StreamrecError as error:
-        raise StreamrecError(str(diagnose_outage(str(error), camera))) from None
+    if Source(camera).is_file:
+        with Stream(camera) as stream:
+            yield from ((f, stream.codec.name) for f in frames_of(stream, seconds=WATCH_FILE_S))
+    else:
+        feed = Feed(name, camera)
+        yield from ((frame, feed.codec) for frame in feed.sample(WATCH_S))
 
 
 def _faces(widths: dict[int, int], flaws: dict[int, str]) -> Outcome:

@@ -1,8 +1,10 @@
 """The error that users see, and what an installation may lack: an extra, OpenCV or a processor."""
 
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 _MODULES = {
     "metrics": "prometheus_client",
@@ -22,8 +24,35 @@ RESTORE_OPENCV = (
 CPUINFO = Path("/proc/cpuinfo")
 
 
+Code = Literal[
+    "unreachable", "login", "certificate", "unsupported", "no_video", "no_key_frame", "file_ended",
+    "stage", "other",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why a camera is down. Code goes by `code`, and never by the words."""
+
+    code: Code
+    subject: str  # such as an address, with no password
+    problem: str
+    remedy: str = ""
+
+    @property
+    def finding(self) -> str:
+        return f"{self.subject}: {self.problem}" if self.subject else self.problem
+
+    def __str__(self) -> str:
+        return f"{self.finding}. {self.remedy}" if self.remedy else self.finding
+
+
 class StreamrecError(Exception):
-    """A fault that the user can mend: the message says what is wrong, where, and what to do."""
+    """What the user can mend, as a `Fault` or a text: what is wrong, where, and what to do."""
+
+    @property
+    def fault(self) -> Fault:
+        return self.args[0] if isinstance(self.args[0], Fault) else Fault("other", "", str(self))
 
 
 def require_extra(extra: str) -> None:

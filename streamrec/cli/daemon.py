@@ -80,21 +80,18 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
         print(json.dumps(as_dict(report), ensure_ascii=False))
         return
     print(f"run {report.run}, up {timedelta(seconds=round(report.uptime))}, on {report.events}")
-    table = aligned([(*HEADINGS, "last error"), *_rows(report)])
-    print(table)
+    print(aligned([(*HEADINGS, "last error"), *_rows(report)]))
     for name, diagnosis in report.diagnoses.items():
-        if news := _news(diagnosis, table):
+        if news := _news(diagnosis):
             print(f"{diagnosis.grade}: camera {name}: {news}")
 
 
-def _news(diagnosis: "Diagnosis", table: str) -> str:
-    """What it adds to the table, which as a rule has the reason why a camera is down."""
+def _news(diagnosis: "Diagnosis") -> str:
+    """What it adds to the table, which has the fault that a capture has met."""
     if diagnosis.endings:
         counts = ", ".join(f"{n} {verdict}" for verdict, n in sorted(diagnosis.endings.items()))
         return f"recent visits: {counts}; {diagnosis}"
-    if diagnosis.grade == "ok" or str(diagnosis).rstrip(".") in table:
-        return ""
-    return diagnosis.remedy if diagnosis.finding in table else str(diagnosis)
+    return str(diagnosis) if diagnosis.code == "stage" else diagnosis.remedy
 
 
 def _rows(report: "Status") -> list[tuple[str, ...]]:

@@ -106,7 +106,9 @@ class _Watch:
             self._tap.send(self._topic, Preview(self._name, frame.time, frame.picture.size, small))
 
     def _announce(self, state: CameraChanged) -> None:
-        self._worker.tell(state)  # first, or `status` could lag behind the event
+        self._worker.camera_up = state.up
+        self._worker.fault = None if state.up else self._main.fault
+        self._worker.beat()  # first, or `status` could lag behind the event
         self._outlet.send(state)
 
     def _beat(self) -> None:

@@ -18,7 +18,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from streamrec.daemon.roles import Job
-from streamrec.protocol.events import CameraChanged
+from streamrec.errors import Fault
 from streamrec.protocol.monitoring import BEAT_S, Health, WorkerStatus
 
 BACKOFF_S = (0, 0, 0, 1, 2, 4, 8, 15, 30)  # by the number of failures in a row
@@ -57,6 +57,7 @@ class WorkerSlot:
         self.has_started = False  # whether any of its processes has got past STARTING
         self.fatal_error = ""  # why the last process gave up, in its own words
         self.camera_up = False  # as a capture itself sees it
+        self.fault: Fault | None = None  # why it is not
         self._status = WorkerStatus(role=job.role.name, name=job.name)
         self._failures = 0
         self._running_since = math.inf
@@ -107,14 +108,7 @@ class WorkerSlot:
         if self.state is State.RUNNING:
             self._running_since = min(self._running_since, now)
         self._count(health)
-
-    def camera_changed(self, change: CameraChanged) -> None:
-        self.camera_up = change.up
-        if change.up:
-            log.info("camera %s is up", change.camera)
-        else:
-            log.warning("camera %s is down: %s", change.camera, change.reason)
-            self._status = replace(self._status, error=change.reason)
+        self._follow_camera(health)
 
     def lost(self, fault: str, now: float) -> None:
         """The process has ended, or has been killed for missing a deadline."""
@@ -125,13 +119,23 @@ class WorkerSlot:
             self._logged = "", now
         error = self.fatal_error or f"{fault}, and is being replaced"
         self._log(logging.ERROR, error, now)
-        self.pid, self.camera_up = None, False
+        self.pid, self.camera_up, self.fault = None, False, Fault("other", "", error)
         self._running_since, self._reported_at = math.inf, -math.inf
         restarts = self._status.restarts + 1
         self._status = replace(self._status, rate=0, delay=0, restarts=restarts, error=error)
 
     def _on(self, event: str) -> None:
         self.state = TRANSITIONS[self.state].get(event, self.state)
+
+    def _follow_camera(self, health: Health) -> None:
+        if health.camera_up and not self.camera_up:
+            log.info("camera %s is up", self.job.name)
+            self.fault = None
+        elif health.fault and health.fault != self.fault:
+            log.warning("camera %s is down: %s", self.job.name, health.fault)
+            self.fault = health.fault
+            self._status = replace(self._status, error=health.fault.finding)
+        self.camera_up = health.camera_up
 
     def _extend_start(self, now: float) -> None:
         self.start_deadline = now + START_TIMEOUT_S * (1 + self._failures)

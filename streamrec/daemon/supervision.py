@@ -19,13 +19,13 @@ from dataclasses import dataclass, replace
 
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
+from streamrec.daemon.diagnosis import diagnose, diagnose_outage
 from streamrec.daemon.pool import Launcher, WorkerPool
 from streamrec.daemon.roles import PREFLIGHT, Job, plan
 from streamrec.daemon.slot import State, WorkerSlot
-from streamrec.errors import StreamrecError
-from streamrec.protocol.events import CameraChanged, Published, Report
+from streamrec.errors import Fault, StreamrecError
+from streamrec.protocol.events import Published, Report
 from streamrec.protocol.monitoring import Areas, Diagnosis, Health
-from streamrec.stages.diagnosis import diagnose, diagnose_outage
 from streamrec.stages.ledger import Ledger
 from streamrec.video.logins import allow_retry
 
@@ -95,8 +95,6 @@ class Supervision:
     def handle(self, slot: WorkerSlot, message: Report | Health, now: float) -> None:
         if isinstance(message, Health):
             slot.reported(message, now)
-        elif isinstance(message, CameraChanged) and slot.job.role.name == "capture":
-            slot.camera_changed(message)
         else:
             self._effects.send(self._ledger.publish(message))
 
@@ -117,17 +115,14 @@ class Supervision:
     def diagnoses(self, cameras: dict[str, bool]) -> dict[str, Diagnosis]:
         """A capture's supervisor knows why its source fails, and the matcher's knows the rest."""
         found, ledger = {}, self._ledger
-        failing = {s.job.name: s for s in self.pool.of_role("capture") if not s.camera_up}
+        failing = {slot.job.name: slot.fault for slot in self.pool.of_role("capture")}
         for name, up in cameras.items():
             endings = ledger.endings(name, self._effects.unix_time())
-            if (slot := failing.get(name)) and (error := slot.status.error):
-                # A source's errors start with its address, unlike a crash or the end of a file.
-                source = slot.job.config.cameras[name] if ": " in error else None
-                found[name] = diagnose_outage(error, source, endings)
+            if fault := failing.get(name):
+                found[name] = diagnose_outage(fault, endings)
             elif "matcher" in self._stages:
-                found[name] = (
-                    diagnose(endings) if up else diagnose_outage(ledger.reason(name), None, endings)
-                )
+                fault = Fault("stage", "", ledger.reason(name))
+                found[name] = diagnose(endings) if up else diagnose_outage(fault, endings)
         return found
 
     def areas(self) -> dict[str, Areas]:

@@ -6,14 +6,15 @@ import socket
 import sys
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import zmq
 
 from streamrec.adapters.bus import REDIAL_S, Broadcast, Bus, Socket, offer
 from streamrec.daemon.roles import Job
-from streamrec.errors import StreamrecError, require_extra
+from streamrec.errors import Fault, StreamrecError, require_extra
 from streamrec.protocol.codec import Message, encode
 from streamrec.protocol.monitoring import BEAT_S, Health
 
@@ -56,8 +57,10 @@ class Worker:
         self.state = "running"  # what `beat` reports, unless it is told otherwise
         self.counts: Counter[str] = Counter()  # frames, dropped, malformed, failed
         self.error = ""
+        self.camera_up = False
+        self.fault: Fault | None = None
         self._inbox = bus.connect(zmq.PUSH, self.job.inbox, linger=500)
-        self._reported = ""
+        self._reported: object = None
         self._beaten = time.monotonic()
         self._delay = 0.0
 
@@ -74,14 +77,16 @@ class Worker:
 
     def beat(self, state: str = "", error: str = "") -> bool:
         """Report, if that is due. Only the loop that does the work may call this."""
-        state, self.error = state or self.state, error or self.error
-        if state == self._reported and self.until_beat():
+        self.error = error or self.error
+        state = state or self.state
+        if (news := (state, self.camera_up, self.fault)) == self._reported and self.until_beat():
             return False
         now = time.monotonic()
-        seconds, error, delay = now - self._beaten, self.error, self._delay
-        self.tell(Health(state=state, error=error, seconds=seconds, delay=delay, **self.counts))
+        health = Health(state=state, error=self.error, camera_up=self.camera_up, fault=self.fault)
+        figures: dict[str, Any] = {"seconds": now - self._beaten, **self.counts}
+        self.tell(replace(health, delay=self._delay, **figures))
         self.counts.clear()
-        self._reported, self._beaten, self._delay, self.error = state, now, 0.0, ""
+        self._reported, self._beaten, self._delay, self.error = news, now, 0.0, ""
         return True
 
     def complain(self, error: str) -> None:

@@ -1,8 +1,9 @@
 """What the daemon tells its owner about itself, on private endpoints."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
+from streamrec.errors import Code, Fault
 from streamrec.protocol.events import Presence
 
 BEAT_S = 1.0  # between a worker's reports of its health
@@ -24,6 +25,8 @@ class Health:
     malformed: int = 0
     failed: int = 0  # frames on which the computation failed
     delay: float = 0.0
+    camera_up: bool = False  # as a capture itself sees it
+    fault: Fault | None = None  # why not, once that is known
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,11 +51,20 @@ class WorkerStatus:
         return f"{self.role} {self.name}".strip()
 
 
+class Ending(NamedTuple):
+    """How a visit ended, or how it stands while it lasts."""
+
+    verdict: str  # identified, unknown, unsure or spoof
+    flaw: str  # of its best view
+    time: float = 0.0
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diagnosis:
     """How well a camera serves: why it is down, or how its recent visits went."""
 
     grade: Grade
+    code: Code | None = None  # of the fault, if it is down
     finding: str
     remedy: str = ""
     endings: dict[str, int] = field(default_factory=dict)  # visits, by verdict

@@ -20,7 +20,7 @@ from streamrec.protocol.events import (
     Verdict,
 )
 from streamrec.protocol.history import Member, Roster
-from streamrec.stages.diagnosis import Ending
+from streamrec.protocol.monitoring import Ending
 
 RECENT_VISITS, RECENT_S = 20, 86400.0  # of each camera, for its diagnosis
 SETTLED_S = 3.0  # before a visit that goes on counts in it, since people come closer

@@ -10,18 +10,16 @@ from collections.abc import Iterable, Iterator
 from queue import Empty
 
 from streamrec.config import Camera
-from streamrec.errors import StreamrecError
+from streamrec.errors import Fault, StreamrecError
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 from streamrec.video.reader import (
-    FILE_ENDED,
     MAX_QUEUED_PACKETS,
     Arrival,
     Clock,
     Connection,
     EndOfStream,
     HeldPackets,
-    Outage,
     Reader,
 )
 
@@ -46,7 +44,6 @@ KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
 REFRESH_NOTICE_S = 15.0  # the same with intra refresh, which may take two whole sweeps
 REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
-AWAITS_KEY_FRAME = "waiting for a key frame. Set the camera to send one every few seconds"
 SAMPLE_WAIT_S = 15.0
 
 
@@ -55,6 +52,7 @@ class Feed:
 
     def __init__(self, name: str, camera: Camera, every_frame: bool = False) -> None:
         self.state: CameraChanged | None = None
+        self.fault: Fault | None = None  # why it is down
         self.received = self.dropped = 0
         self.reached = self.key_reached = 0.0  # Unix times of the last packet and key frame played
         # The Unix time and the size of each recent packet that is no key frame.
@@ -114,7 +112,7 @@ class Feed:
         return frames[-1] if frames and wants_key else None
 
     def _handle(
-        self, item: Arrival | EndOfStream | Outage | Exception, idle: bool
+        self, item: Arrival | EndOfStream | Fault | Exception, idle: bool
     ) -> Iterator[Frame | CameraChanged]:
         self._last_item = time.monotonic()
         match item:
@@ -125,8 +123,8 @@ class Feed:
                 self._open = False
                 yield from self._fresh(item.decoder.flush(), self._last_item, self._last_item)
                 item.seen.set()
-            case Outage():
-                yield from self._set_state(False, item.reason, time.time())
+            case Fault():
+                yield from self._set_state(item, time.time())
             case Exception():
                 raise item
 
@@ -170,9 +168,10 @@ class Feed:
         """Whether someone could come and go between two of its frames."""
         return self._reader.usual_gap > SLOW_S
 
-    def _set_state(self, up: bool, reason: str, at: float) -> Iterator[CameraChanged]:
-        if not self.state or (self.state.up, self.state.reason) != (up, reason):
-            self.state = CameraChanged(time=at, camera=self._name, up=up, reason=reason)
+    def _set_state(self, fault: Fault | None, at: float) -> Iterator[CameraChanged]:
+        if not self.state or fault != self.fault:
+            self.fault, reason = fault, str(fault or "connected")
+            self.state = CameraChanged(time=at, camera=self._name, up=not fault, reason=reason)
             yield self.state
 
     def _due(self, arrival: Arrival) -> float:
@@ -210,13 +209,14 @@ class Feed:
             connection.blind_since = None
             return
         connection.blind_since = connection.blind_since or now
-        blind, awaiting = now - connection.blind_since, f"{stream.name}: {AWAITS_KEY_FRAME}"
+        blind, remedy = now - connection.blind_since, "Set it to send one every few seconds."
+        awaiting = Fault("no_key_frame", stream.name, "waiting for a key frame", remedy)
         if synced and connection.gave_picture and blind > BROKEN_S:
-            connection.fault = f"{stream.name}: its video can no longer be decoded"
+            connection.fault = Fault("no_video", stream.name, "its video can no longer be decoded")
         elif blind > REOPEN_WITHOUT_KEY_S:
             connection.fault = awaiting
         elif blind > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
-            yield from self._set_state(False, awaiting, time.time())
+            yield from self._set_state(awaiting, time.time())
 
     def _fresh(
         self, frames: Iterable[Frame], due: float, arrived: float
@@ -231,7 +231,7 @@ class Feed:
             taken = min(frame.time + self._clock.offset, arrived)
             self._time = min(max(taken, self._time + 0.001), now)
             unix = round(self._time + time.time() - now, 4)
-            yield from self._set_state(True, "connected", unix)
+            yield from self._set_state(None, unix)
             yield Frame(unix, frame.picture)
 
     def sample(self, seconds: float) -> Iterator[Frame]:
@@ -245,14 +245,14 @@ class Feed:
                         yield item
                         if item.time - first >= seconds:
                             return
-                    elif first and item.reason == FILE_ENDED:
+                    elif first and self.fault and self.fault.code == "file_ended":
                         return
-                    elif not item.up and not item.reason.endswith(AWAITS_KEY_FRAME):
-                        raise StreamrecError(item.reason)
+                    elif self.fault and self.fault.code != "no_key_frame":
+                        raise StreamrecError(self.fault)
         finally:
             self.close()
         if not self.is_up:
-            raise StreamrecError(self.state.reason if self.state else "it sends no picture")
+            raise StreamrecError(self.fault or "it sends no picture")
         if time.monotonic() - self._last_frame > seconds:
             raise StreamrecError("the camera stopped sending")
 

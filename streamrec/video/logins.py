@@ -27,7 +27,7 @@ from functools import cache
 from pathlib import Path
 
 from streamrec.config import folders
-from streamrec.errors import StreamrecError
+from streamrec.errors import Fault, StreamrecError
 from streamrec.video.address import secrets_in, shown
 
 MAX_REFUSALS = 3  # after which attempts are rare
@@ -36,14 +36,14 @@ MEMORY_S = 86400.0
 TURN_S, POLL_S = 5.0, 0.05  # the longest wait for another's attempt, and between looks at it
 
 
-class LoginRefused(StreamrecError):
-    def __init__(self, source: str) -> None:
-        super().__init__(
-            f"{shown(source)}: the camera refused the user name or password. "
-            "Correct them. If they are right, it may have locked this machine out, as cameras do "
-            f"after a few failed logins. To avoid that lock, after {MAX_REFUSALS} refusals a login "
-            "is tried only every hour or two, and at a reload"
-        )
+def refused(source: str) -> StreamrecError:
+    remedy = (
+        "Correct them. If they are right, it may have locked this machine out, as cameras do "
+        f"after a few failed logins. To avoid that lock, after {MAX_REFUSALS} refusals a login "
+        "is tried only every hour or two, and at a reload."
+    )
+    problem = "the camera refused the user name or password"
+    return StreamrecError(Fault("login", shown(source), problem, remedy))
 
 
 @dataclass(slots=True)
@@ -76,7 +76,7 @@ class Login:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Around one opening of the URL. Raises LoginRefused in its place if it is too soon."""
+        """Around one opening of the URL. If it is too soon for that, raises the refusal again."""
         began = time.time()
         while not self._take_turn(began):
             time.sleep(POLL_S)
@@ -98,7 +98,9 @@ class Login:
         """Only notes a refusal: enough for a URL that is fetched again and again."""
         try:
             yield
-        except LoginRefused:
+        except StreamrecError as error:
+            if error.fault.code != "login":
+                raise
             with _shared_record() as record:
                 if had_worked := self._url in record.working:
                     record.working.remove(self._url)
@@ -125,7 +127,7 @@ class Login:
             elif count < 2:
                 wait = 0
             if now - latest < wait:
-                raise LoginRefused(self._source)
+                raise refused(self._source)
             is_free = self._login not in record.trying or abs(now - max(began, latest)) > TURN_S
             if is_free:
                 record.trying = sorted({*record.trying, self._login})

@@ -13,7 +13,6 @@ from streamrec.video import Stream
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
 from streamrec.video.framing import OtherScene, main_part
-from streamrec.video.logins import LoginRefused
 from streamrec.video.makers import Guess, guesses
 
 SAMPLE_S, COMPARE_S = 2.0, 0.5
@@ -61,10 +60,9 @@ def find_pair(camera: Camera) -> tuple[Guess, StreamSample, StreamSample] | None
     for guess in guesses(camera.source):
         try:
             return guess, *try_pair(camera, guess.url)
-        except LoginRefused:
-            break  # cameras lock an account that keeps failing
-        except StreamrecError:
-            continue
+        except StreamrecError as error:
+            if error.fault.code == "login":
+                break  # the other guesses would be failed logins too
     return None
 
 

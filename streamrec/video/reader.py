@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 
 from streamrec.config import Camera
-from streamrec.errors import StreamrecError
+from streamrec.errors import Fault, StreamrecError
 from streamrec.video import Decoder, Stream
 from streamrec.video.source import READ_TIMEOUT_S
 from streamrec.video.stream import Packet
@@ -23,8 +23,6 @@ AVERAGED_GAPS, MAX_PACKET_GAP_S = 8, 2.0  # between packets; a longer one is an 
 
 MAX_HELD_S, MAX_HELD_BYTES = 10.0, 16_000_000  # older packets are decoded, to make room
 KEYLESS_S = 60.0  # with no key frame for this long, holding packets only delays their decoding
-
-FILE_ENDED = "the file ended"
 
 
 class Clock:
@@ -64,7 +62,7 @@ class Connection:
     stream: Stream
     decoder: Decoder
     clock: Clock = field(default_factory=Clock)
-    fault: str = ""
+    fault: Fault | None = None
     gave_picture: bool = False
     blind_since: float | None = None  # monotonic; when its packets ceased to give pictures
 
@@ -126,15 +124,10 @@ class EndOfStream:
     seen: threading.Event = field(default_factory=threading.Event)
 
 
-@dataclass(frozen=True, slots=True)
-class Outage:
-    reason: str
-
-
 class Reader(threading.Thread):
     def __init__(self, camera: Camera, every_frame: bool = False) -> None:
         super().__init__(daemon=True)
-        self.queue: SimpleQueue[Arrival | EndOfStream | Outage | Exception] = SimpleQueue()
+        self.queue: SimpleQueue[Arrival | EndOfStream | Fault | Exception] = SimpleQueue()
         self.latest = self.latest_key = -math.inf  # when the newest packet and key frame arrived
         self.usual_gap = 0.0  # seconds between packets
         self.stopping = threading.Event()
@@ -153,10 +146,10 @@ class Reader(threading.Thread):
             started, before = time.monotonic(), self._packets
             try:
                 self._play()
-                self.queue.put(Outage(FILE_ENDED))
+                self.queue.put(Fault("file_ended", "", "the file ended"))
                 return
             except StreamrecError as error:
-                self.queue.put(Outage(str(error)))
+                self.queue.put(error.fault)
                 if self._packets > before and time.monotonic() - started > STEADY_S:
                     retry = FIRST_RETRY_S
                 self.stopping.wait(retry)
@@ -179,9 +172,9 @@ class Reader(threading.Thread):
                     while not (ending.seen.wait(0.1) or self.stopping.is_set()):
                         pass
             if self._packets == before:
-                raise StreamrecError(f"{stream.name}: sends no video")
+                raise stream.error("no_video", "sends no video")
             if not recorded:
-                raise StreamrecError(f"{stream.name}: the stream ended")
+                raise stream.error("unreachable", "the stream ended")
             if not self._camera.loop:
                 return
 
@@ -190,7 +183,7 @@ class Reader(threading.Thread):
         stamp = -period
         for packet in stream.packets():
             if connection.fault or self.stopping.is_set():
-                raise StreamrecError(connection.fault)
+                raise StreamrecError(connection.fault or "closed")
             stamp = _stamp(stream, packet, following=stamp + period)
             if pace and (wait := pace.wait(stamp, time.monotonic())):
                 time.sleep(wait)

@@ -24,15 +24,16 @@ from av.container import InputContainer
 
 from streamrec.config import Camera
 from streamrec.config.schema import lacks_scheme
-from streamrec.errors import StreamrecError
+from streamrec.errors import Code, Fault, StreamrecError
 from streamrec.video import tls
 from streamrec.video.address import shown, spellings
-from streamrec.video.logins import Login, LoginRefused
+from streamrec.video.logins import Login, refused
 
 OPEN_TIMEOUT_S, READ_TIMEOUT_S = 8.0, 3.0
 SNAPSHOT_FPS = 4.0
 MAX_SNAPSHOT_PICTURES = 2  # a JPEG may carry a preview after its end
 
+_SILENT, _NO_VIDEO = "the camera does not answer", "not a video, or a damaged one"
 _WITH_LOGIN = "rtsp", "rtsps", "http", "https"
 _ALWAYS = {"merge_pmt_versions": "1"}  # follow MPEG-TS when its sender renumbers the streams
 _NETWORK = _ALWAYS | {
@@ -58,10 +59,6 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options")
 _unproxied: set[str] = set()  # hosts
 
 
-class Unsupported(StreamrecError):
-    """The source is there, and may open in another way."""
-
-
 @dataclass(frozen=True, slots=True)
 class _OpenMethod:
     options: dict[str, str]
@@ -74,10 +71,8 @@ class Source:
     def __init__(self, camera: Camera) -> None:
         self.name = shown(camera.source)
         if lacks_scheme(camera.source):
-            raise StreamrecError(
-                f"{self.name}: there is no such file. "
-                "Start a camera's address with rtsp:// or http://"
-            )
+            remedy = "Start a camera's address with rtsp:// or http://"
+            raise StreamrecError(Fault("unreachable", self.name, "there is no such file", remedy))
         self._camera = camera
         self._scheme = camera.source.partition("://")[0] if "://" in camera.source else ""
         self._is_device = not self._scheme and Path(camera.source).is_char_device()
@@ -86,24 +81,25 @@ class Source:
         self._chosen = camera.source, _OpenMethod({})
 
     def open(self) -> InputContainer:
-        faults: dict[str, StreamrecError] = {}  # by URL
+        faults: dict[str, Fault] = {}  # by URL
         for url, way in product(spellings(self._camera), self._ways()):
-            if isinstance(faults.get(url), LoginRefused):
+            if url in faults and faults[url].code == "login":
                 continue
             self._chosen = url, way
             try:
                 with Login(url).attempt() if self._scheme in _WITH_LOGIN else nullcontext():
                     container = self._open_with_decoder()
-            except LoginRefused as error:
-                faults[url] = error
-            except Unsupported as error:
-                faults.setdefault(url, error)
+            except StreamrecError as error:
+                if error.fault.code not in ("login", "unsupported"):
+                    raise
+                if error.fault.code == "login" or url not in faults:
+                    faults[url] = error.fault
             else:
                 name = container.format.name
                 is_picture = name == "mjpeg" or name.endswith("_pipe")
                 self.sends_pictures = is_picture and self._scheme.startswith("http")
                 return container
-        raise min(faults.values(), key=lambda fault: isinstance(fault, LoginRefused))
+        raise StreamrecError(min(faults.values(), key=lambda f: f.code == "login")) from None
 
     def is_recording(self, container: InputContainer) -> bool:
         """A file may come over HTTP too, and far faster than it should be played."""
@@ -123,26 +119,29 @@ class Source:
         if 0 < pictures <= MAX_SNAPSHOT_PICTURES:
             yield from self._poll()
 
+    def error(self, code: Code, problem: str, remedy: str = "") -> StreamrecError:
+        usual = "Check that it is on, and its address." if self._scheme else ""
+        return StreamrecError(Fault(code, self.name, problem, remedy or usual))
+
     def explain(self, error: Exception) -> StreamrecError:
         # Only `strerror` is safe to show: the rest of the exception quotes the URL.
         match error:
             case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
-                return LoginRefused(self.name)
+                return refused(self.name)
             case av.HTTPNotFoundError():
-                return StreamrecError(f"{self.name}: the camera has no stream at this path")
+                return self.error("no_video", "the camera has no stream at this path")
             case av.ExitError():
-                return StreamrecError(f"{self.name}: the camera does not answer")
+                return self.error("unreachable", _SILENT)
             case av.InvalidDataError() | av.EOFError():
-                return Unsupported(f"{self.name}: not a video, or a damaged one")
+                return self.error("unsupported", _NO_VIDEO)
             case av.ArgumentError() if self._is_device:
-                return Unsupported(
-                    f'{self.name}: it offers no such video. Check "format" and "size" '
-                    "against `v4l2-ctl --list-formats-ext`"
-                )
-        cause = f"{self.name}: {getattr(error, 'strerror', 'cannot be opened')}"
+                remedy = 'Check "format" and "size" against `v4l2-ctl --list-formats-ext`.'
+                return self.error("unsupported", "it offers no such video", remedy)
+        cause = getattr(error, "strerror", "cannot be opened")
         if not isinstance(error, OSError) or error.errno == errno.EPROTONOSUPPORT:
-            return Unsupported(cause)
-        return (error.errno == errno.EIO and tls.refusal(self._camera)) or StreamrecError(cause)
+            return self.error("unsupported", cause)
+        refusal = tls.refusal(self._camera) if error.errno == errno.EIO else None
+        return refusal or self.error("unreachable", cause)
 
     def _ways(self) -> list[_OpenMethod]:
         if self._is_device:
@@ -174,12 +173,13 @@ class Source:
         if hardware in offered:
             try:
                 return self._open(HWAccel(hardware, allow_software_fallback=False))
-            except LoginRefused:
-                raise
             except StreamrecError as error:
-                cause = str(error).removeprefix(f"{self.name}: ")
+                if error.fault.code == "login":
+                    raise
+                cause = error.fault.problem
         self._open().close()  # this raises if the source is at fault
-        raise StreamrecError(f"{self.name}: hardware_decoder {hardware} fails here: {cause}")
+        problem = f"hardware_decoder {hardware} fails here: {cause}"
+        raise self.error("other", problem, 'Check the device, or leave "hardware_decoder" unset.')
 
     def _open(self, hwaccel: HWAccel | None = None) -> InputContainer:
         (url, way), started = self._chosen, time.monotonic()
@@ -197,11 +197,11 @@ class Source:
         except (av.FFmpegError, RuntimeError, ValueError) as error:
             # FFmpeg reports most waits that were cut short as invalid data.
             if self._scheme and time.monotonic() - started >= OPEN_TIMEOUT_S:
-                raise StreamrecError(f"{self.name}: the camera does not answer") from None
+                raise self.error("unreachable", _SILENT) from None
             raise self.explain(error) from None
         if way.format == "mjpeg" and not container.streams.video[0].codec_context.width:
             container.close()  # FFmpeg takes anything for the format that it is told
-            raise Unsupported(f"{self.name}: not a video, or a damaged one")
+            raise self.error("unsupported", _NO_VIDEO)
         return container
 
     def _poll(self) -> Iterator["av.Packet[Any]"]:
@@ -216,9 +216,10 @@ class Source:
                 with login.watch(), self._open() as container:
                     picture = next(_packets(container), None)
                 if picture is None:
-                    raise StreamrecError(f"{self.name}: sends no picture")
+                    raise self.error("no_video", "sends no picture")
             except (StreamrecError, av.FFmpegError) as error:
-                if isinstance(error, LoginRefused) or time.monotonic() - answered > READ_TIMEOUT_S:
+                is_refusal = isinstance(error, StreamrecError) and error.fault.code == "login"
+                if is_refusal or time.monotonic() - answered > READ_TIMEOUT_S:
                     raise
             else:
                 answered = time.monotonic()

@@ -48,17 +48,18 @@ class Stream:
     def __init__(self, camera: Camera) -> None:
         self.camera, self._source = camera, Source(camera)
         self.name, self.is_file = self._source.name, self._source.is_file
+        self.error = self._source.error
         self._container = self._source.open()
         self.is_recording = self._source.is_recording(self._container)
         best = self._container.streams.best("video")
         if not isinstance(best, av.VideoStream) or self._container.format.name in _TEXT:
             self.close()
-            raise StreamrecError(f"{self.name}: holds no video")
+            raise self.error("no_video", "holds no video")
         self.video = best
         codec = best.codec_context
         if not codec or codec.width * codec.height > MAX_PIXELS:
             self.close()
-            raise StreamrecError(f"{self.name}: unknown codec, or frames larger than 8K")
+            raise self.error("unsupported", "unknown codec, or frames larger than 8K")
         # Threads would add delay and CPU, and each camera has a process of its own.
         codec.thread_count = 1
         self.codec, self.is_rough = codec, False

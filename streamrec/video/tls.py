@@ -13,14 +13,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from streamrec.config import Camera
-from streamrec.errors import StreamrecError
+from streamrec.errors import Fault, StreamrecError
 from streamrec.video.address import shown
 
 HANDSHAKE_TIMEOUT_S = 3.0
 
 _PORTS = {"https": 443, "rtsps": 322}
 _HOST_KINDS = "DNS", "IP Address"
-_OR_ANY = 'or set "verify_tls: false" to accept any'
 
 
 def options(camera: Camera) -> dict[str, str]:
@@ -40,14 +39,16 @@ def refusal(camera: Camera) -> StreamrecError | None:
     try:
         _handshake(camera, check_hostname=not options(camera).get("verifyhost"))
     except ssl.SSLCertVerificationError as error:
-        return StreamrecError(
-            f"{shown(camera.source)}: its certificate is not trusted "
-            f"({error.verify_message.rstrip('.')}). "
-            f'Set "ca_file" to a copy of it or of the one that signed it, {_OR_ANY}'
-        )
+        problem = f"is not trusted ({error.verify_message.rstrip('.')})"
+        return _error(camera, problem, 'Set "ca_file" to a copy of it or of the one that signed it')
     except (OSError, ValueError):
         pass  # not a matter of certificates
     return None
+
+
+def _error(camera: Camera, problem: str, remedy: str) -> StreamrecError:
+    problem, remedy = f"its certificate {problem}", f'{remedy}, or set "verify_tls: false".'
+    return StreamrecError(Fault("certificate", shown(camera.source), problem, remedy))
 
 
 def _pinned_name(camera: Camera, ca_file: Path) -> str:
@@ -68,10 +69,8 @@ def _pinned_name(camera: Camera, ca_file: Path) -> str:
     names = [name for kind, name in fields.get("subjectAltName", ()) if kind in _HOST_KINDS]
     names += [name for part in fields["subject"] for key, name in part if _is_name(key, name)]
     if not names:
-        raise StreamrecError(
-            f"{shown(camera.source)}: its certificate has no name that can be verified. "
-            f"Give the camera one with a subjectAltName, {_OR_ANY}"
-        )
+        problem = "has no name that can be verified"
+        raise _error(camera, problem, "Give the camera one with a subjectAltName")
     return str(names[0]).replace("*", "camera")
 
 

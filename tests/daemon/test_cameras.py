@@ -98,7 +98,10 @@ def test_a_wrong_password_is_said_once_and_no_password_is_ever_shown(tmp_path, g
             status = streamrec("status", "--config", daemon.file).stdout
             assert len(daemon.events.all("camera", camera="bad")) == 1
             assert "refused the user name or password" in refusal.reason
-            assert daemon.log.count(refusal.reason) == status.count(refusal.reason) == 1
+            assert daemon.log.count(refusal.reason) == 1
+            diagnosis = daemon.status().diagnoses["bad"]
+            assert (diagnosis.code, str(diagnosis)) == ("login", refusal.reason)
+            assert status.count(diagnosis.finding) == status.count(diagnosis.remedy) == 1
             assert "hunter" not in daemon.log + status + repr(daemon.events.heard)
             assert "Traceback" not in daemon.log
 

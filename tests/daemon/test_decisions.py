@@ -201,9 +201,9 @@ def test_the_cameras_of_a_lost_stage_go_down_at_once_and_no_others(world, role):
 
 def test_a_host_of_captures_calls_a_camera_down_while_the_next_stage_takes_nothing():
     world = World(roles=["capture"])
-    world.tell("capture door", CameraChanged(time=0, camera="door", up=True, reason=""))
+    world.tell("capture door", Health(state="running", camera_up=True))
     assert world.cameras == {"door": True, "yard": False}
-    world.tell("capture door", Health(state="waiting"))
+    world.tell("capture door", Health(state="waiting", camera_up=True))
     assert world.cameras == {"door": False, "yard": False}
 
 

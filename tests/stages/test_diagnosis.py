@@ -5,10 +5,12 @@ import pytest
 
 from harness import degrade
 from harness.studio import man
-from streamrec.config import Camera, Config
+from streamrec.config import Config
+from streamrec.daemon.diagnosis import diagnose, diagnose_outage
+from streamrec.errors import Fault
 from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import Appeared, Left, Presence, Scene
-from streamrec.stages.diagnosis import Ending, diagnose, diagnose_outage
+from streamrec.protocol.monitoring import Ending
 from streamrec.stages.ledger import RECENT_S, RECENT_VISITS, Ledger
 from streamrec.stages.views import take_view
 from streamrec.video.pictures import StillPicture
@@ -69,15 +71,17 @@ def test_a_camera_is_graded_by_the_faces_that_it_could_not_name(visits, grade, f
     assert bool(diagnosis.remedy) == bool(diagnosis.flaws)
 
 
-def test_an_outage_gets_a_remedy_unless_it_has_its_own():
-    camera = Camera(source="rtsp://127.0.0.1/door")
-    assert "address and login" in diagnose_outage("Connection refused", camera).remedy
-    assert str(diagnose_outage("no key frame. Send some", camera)) == "no key frame. Send some."
-    assert str(diagnose_outage("matcher froze", None)) == "matcher froze"
+def test_an_outage_keeps_its_code_and_remedy_whatever_its_words():
+    fault = Fault("no_video", "Mr. Hyde: 1.mp4", "holds no video", "Look. Again.")
+    diagnosis = diagnose_outage(fault, [Ending("unsure", "dark")])
+    assert (diagnosis.code, diagnosis.remedy) == ("no_video", "Look. Again.")
+    assert diagnosis.finding == "Mr. Hyde: 1.mp4: holds no video"
 
 
 def test_a_camera_that_is_down_keeps_the_story_of_its_visits():
-    diagnosis = diagnose_outage("the file ended", None, [Ending("unsure", "dark")])
+    diagnosis = diagnose_outage(
+        Fault("file_ended", "", "the file ended"), [Ending("unsure", "dark")]
+    )
     assert diagnosis.endings == {"unsure": 1}
     assert str(diagnosis).startswith("the file ended; before that, the only face was too dark")
 

@@ -1,7 +1,6 @@
 """A wrong password does not get this machine locked out. The servers count what they refuse."""
 
 import time
-from contextlib import suppress
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from types import SimpleNamespace
@@ -12,8 +11,9 @@ import pytest
 
 from harness.http_camera import http_camera
 from streamrec.config import Camera
+from streamrec.errors import StreamrecError
 from streamrec.video import Stream, logins
-from streamrec.video.logins import LoginRefused, allow_retry
+from streamrec.video.logins import allow_retry
 
 JPEG = cv2.imencode(".jpg", np.zeros((32, 32, 3), np.uint8))[1].tobytes()
 
@@ -34,10 +34,12 @@ def recorder():
 
 
 def opens(recorder, password, channel=1):
-    with suppress(LoginRefused):
+    try:
         Stream(Camera(source=f"http://me:{password}@{recorder.host}/{channel}")).close()
-        return True
-    return False
+    except StreamrecError as error:
+        assert error.fault.code == "login"
+        return False
+    return True
 
 
 @pytest.mark.parametrize("password", ["wrong", "wr%6Fng"])
@@ -89,7 +91,7 @@ def test_a_password_that_is_changed_in_a_recorder_fails_three_times(recorder, cl
 def test_a_password_that_is_changed_under_a_snapshot_counts_too(recorder):
     with Stream(Camera(source=f"http://me:right@{recorder.host}/1", fps=100)) as stream:
         recorder.digest_password = "changed"
-        with pytest.raises(LoginRefused, match="locked this machine out"):
+        with pytest.raises(StreamrecError, match="locked this machine out"):
             list(islice(stream.packets(), 5))
     assert (opens(recorder, "right"), len(recorder.refused)) == (False, 1)
 

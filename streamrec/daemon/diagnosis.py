@@ -5,17 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from streamrec.config import Camera
-from streamrec.protocol.monitoring import Diagnosis, Grade
+from streamrec.errors import Fault
+from streamrec.protocol.monitoring import Diagnosis, Ending, Grade
 from streamrec.stages.views import NAMEABLE_PX
-
-
-class Ending(NamedTuple):
-    """How a visit ended, or how it stands while it lasts."""
-
-    verdict: str  # identified, unknown, unsure or spoof
-    flaw: str  # of its best view
-    time: float = 0.0
 
 
 class _Cause(NamedTuple):
@@ -87,16 +79,8 @@ def _cause(face: Ending) -> str:
     return face.flaw or ("brief" if face.verdict == "unsure" else "")
 
 
-def diagnose_outage(
-    reason: str, camera: Camera | None, endings: Sequence[Ending] = ()
-) -> Diagnosis:
-    """`camera` is None if the fault lies elsewhere than with its source."""
-    finding, _, remedy = reason.partition(". ")  # some reasons have advice of their own
-    if camera and not remedy:
-        hint = "that it is on, and its address and login" if "://" in camera.source else "its path"
-        remedy = f"Check {'its source and hardware_decoder' if camera.hardware_decoder else hint}"
-    before = diagnose(endings)
+def diagnose_outage(fault: Fault, endings: Sequence[Ending]) -> Diagnosis:
+    finding, remedy, before = fault.finding, fault.remedy, diagnose(endings)
     if before.flaws and not remedy:
         finding, remedy = f"{finding}; before that, {before.finding}", before.remedy
-    remedy = remedy and f"{remedy.rstrip('.')}."
-    return replace(before, grade="fault", finding=finding, remedy=remedy)
+    return replace(before, grade="fault", code=fault.code, finding=finding, remedy=remedy)
