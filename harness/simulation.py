@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 from streamrec.config import Camera
+from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Decoder, Stream, feed, substream
 from streamrec.video.reader import Connection, Reader
@@ -22,6 +23,7 @@ class Broadcast:
     file: object
     delay_s: float = 0.0
     silent: tuple[float, float] = 0.0, 0.0  # from when and until when its packets are lost
+    ends_s: float = math.inf  # then it goes down
 
 
 class _Time:
@@ -51,6 +53,7 @@ class _Reader(Reader):
         self.stream = stream = _Counted(camera)
         self._connection = Connection(stream, Decoder(stream, every_frame))
         stamped = ((stream.seconds(packet.dts), packet) for packet in stream.packets())
+        self._ends = START_S + broadcast.ends_s
         self._coming = deque(
             (START_S + broadcast.delay_s + stamp, stamp, packet)
             for stamp, packet in stamped
@@ -66,7 +69,10 @@ class _Reader(Reader):
     def qsize(self):
         while self._coming and self._coming[0][0] <= self._time.monotonic():
             now, stamp, packet = self._coming.popleft()
-            self._deliver(packet, now, stamp, self._connection)
+            if now < self._ends:
+                self._deliver(packet, now, stamp, self._connection)
+            else:
+                self.put(self.stream.error("unreachable", "the stream ended").fault)
         return len(self._arrived)
 
     def get(self, timeout=0):
@@ -92,9 +98,25 @@ class Watched:
 
     crops: list = field(default_factory=list)
     sent: list = field(default_factory=list)  # when each of them was ready
+    states: list = field(default_factory=list)  # of the camera
     notices: list = field(default_factory=list)
     frames: list = field(default_factory=list)  # the times of those that were analysed
     decoded: int = 0  # packets of the main stream
+
+    def note(self, item, capture, now):
+        crops = []
+        match item:
+            case Frame():
+                self.frames.append(item.time)
+                crops = capture.handle(item)
+            case Lull(frame):
+                crops = capture.handle_lull(frame)
+            case CameraChanged():
+                self.states.append(item)
+            case Notice(problem):
+                self.notices.append(problem)
+        self.crops += crops
+        self.sent += [now] * len(crops)
 
 
 def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **settings):
@@ -121,15 +143,7 @@ def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **se
             if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
                 clock.sleep(stall[1] - now + 1e-6)
             for item in source.take(capture.idle, timeout=1):
-                if isinstance(item, Frame):
-                    watched.frames.append(item.time)
-                    watched.crops += (crops := capture.handle(item))
-                    watched.sent += [clock.monotonic()] * len(crops)
-                elif isinstance(item, Lull):
-                    watched.crops += (crops := capture.handle_lull(item.frame))
-                    watched.sent += [clock.monotonic()] * len(crops)
-                elif isinstance(item, Notice):
-                    watched.notices.append(item.problem)
+                watched.note(item, capture, clock.monotonic())
     watched.decoded = clock.readers[0].stream.decoded
     for each in clock.readers:
         each.stream.close()

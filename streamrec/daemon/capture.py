@@ -107,7 +107,7 @@ class _Watch:
 
     def _announce(self, state: CameraChanged) -> None:
         self._worker.camera_up = state.up
-        self._worker.fault = None if state.up else self._main.fault
+        self._worker.fault = None if state.up else self._feed.fault
         self._worker.beat()  # first, or `status` could lag behind the event
         self._outlet.send(state)
 

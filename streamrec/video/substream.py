@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from streamrec.config import Camera
+from streamrec.errors import Fault
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.capture import Capture
 from streamrec.stages.freezing import MAX_LAG_S, Changes, SurgeDetector
@@ -39,6 +40,7 @@ FIRST_CHECKS_S, CHECKS_S = (1.5,) * 8, (5.0, 11.0, 7.0, 13.0)
 RESTLESS_SCAN_S, RESTLESS_FACE_PX, RESTLESS_SCORE = 0.55, 16, 0.7
 
 AWAKE = "the main stream stays awake, because the sub-stream"
+FROZEN = Fault("no_video", "", "the main stream is frozen on one picture", "Restart the camera.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +118,11 @@ class TwoFeeds:
                 if isinstance(item, Frame):
                     yield from self._from_main(item)
         yield from self._tell()
+
+    @property
+    def fault(self) -> Fault | None:
+        """Of the main stream."""
+        return self._main.fault or (FROZEN if self._main_changes.is_frozen else None)
 
     @property
     def _can_rely_on_sub(self) -> bool:
@@ -249,12 +256,12 @@ class TwoFeeds:
         """The camera is up from its first frame, and for as long as either stream serves."""
         if not (main := self._main.state):
             return
-        serves = main.up or (self._sub.is_up and self._stands_in)
+        serves = not self.fault or (self._sub.is_up and self._stands_in)
         if serves and frame_time and not (self.state and self.state.up):
             self.state = replace(main, time=frame_time, up=True, reason="connected")
             yield self.state
-        elif not serves and (not self.state or self.state.reason != main.reason):
-            self.state = replace(main, time=time.time())
+        elif not serves and (not self.state or self.state.reason != str(self.fault)):
+            self.state = replace(main, time=time.time(), up=False, reason=str(self.fault))
             yield self.state
         problem = self._find_problem() if serves else ""
         if problem != self._problem:
@@ -263,13 +270,10 @@ class TwoFeeds:
                 yield Notice(problem)
 
     def _find_problem(self) -> str:
-        main, sub = self._main.state, self._sub.state
-        if main and not main.up:
-            return f"the main stream is down, so the sub-stream stands in: {main.reason}"
-        if self._main_changes.is_frozen:
-            return "the main stream is frozen, so the sub-stream stands in. Restart the camera"
-        if sub and not sub.up:
-            return f"{AWAKE} is down: {sub.reason}"
+        if self.fault:
+            return f"the main stream is down, so the sub-stream stands in: {self.fault}"
+        if self._sub.fault:
+            return f"{AWAKE} is down: {self._sub.fault}"
         if self._sub.is_slow:
             return f"{AWAKE} sends under 2 frames a second"
         if difference := self._comparison.lasting_difference:

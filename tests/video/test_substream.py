@@ -1,5 +1,6 @@
 """With a sub-stream the main stream sleeps, and no visit is lost for it."""
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -272,6 +273,12 @@ def test_the_sub_stream_stands_in_for_a_frozen_main_stream(spoilt):
     )
     assert visits_seen(run) == [*VISITS_S[1:]]
     assert ["main stream is frozen" in notice for notice in run.notices] == [True]
+
+
+def test_a_camera_with_nothing_left_but_a_frozen_main_stream_is_down(spoilt):
+    main, sub = spoilt("main", stuck_under_a_clock, start=0), replace(spoilt("main"), ends_s=20)
+    up, down = watch(pipeline(), main, sub, 22).states
+    assert (up.up, down.up, "frozen" in down.reason) == (True, False, True)
 
 
 @pytest.mark.parametrize("main", [stuck, stuck_under_a_clock, stuck_and_noisy])
