@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.stages.geometry import shrink
-from streamrec.stages.recogniser import Frame
+from streamrec.stages.recogniser import Frame, Picture
 from streamrec.stages.waking import MAX_LOOKBACK_S
 
 MAX_LAG_S = MAX_LOOKBACK_S  # of either stream behind the other
@@ -31,6 +31,10 @@ CALM_SECONDS = 10
 SURGE_MEMORY_S = 120.0  # for so long the like of one counts no more, as it may recur harmlessly
 
 _PATCH = np.ones((3, 3), np.uint8)  # larger than the strokes of a clock's digits
+
+
+def cells_of(picture: Picture) -> NDArray[np.uint8]:
+    return np.asarray(cv2.resize(shrink(picture.grey(), (2 * CELLS[0], 2 * CELLS[1])), CELLS))
 
 
 def _has_patch(cells: NDArray[np.bool_]) -> bool:
@@ -65,8 +69,7 @@ class Changes:
         if time - self._time > MAX_GAP_S:
             self._resumed = time
         self._time = time
-        small = shrink(frame.picture.grey(), (2 * CELLS[0], 2 * CELLS[1]))
-        cells = np.asarray(cv2.blur(cv2.resize(small, CELLS), (3, 3)), np.uint8)
+        cells = np.asarray(cv2.blur(cells_of(frame.picture), (3, 3)), np.uint8)
         if self._baseline is None:
             self._baseline, self._reference, self._baseline_time = cells, cells.copy(), time
             self._changed_at[:] = time  # for all we know

@@ -6,7 +6,6 @@ middle. And a wrong address may give another camera's picture altogether.
 
 import math
 from dataclasses import dataclass
-from enum import Enum, auto
 
 import cv2
 import numpy as np
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Image
-from streamrec.stages.geometry import Rect, shrink
+from streamrec.stages.freezing import cells_of
+from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Picture
 
-SKETCH_PX = 64, 48
 FLAT_LEVELS = 2.0  # fainter detail is noise, so two blank pictures are alike
 MAX_DETAIL_LEVELS = 12.0  # stronger counts no more, or a caption could outweigh the scene
 SAME_SCENE = 0.6  # of likeness
@@ -54,17 +53,11 @@ class Reframed:
         return self.picture.cut(_pixels(shares, *self.picture.size), size)
 
 
-class Agreement(Enum):
-    UNKNOWN = auto()
-    SAME = auto()
-    DIFFERENT = auto()
-
-
 class StreamComparison:
     """Whether a camera's two streams showed the same when they were last compared."""
 
     def __init__(self) -> None:
-        self.agreement = Agreement.UNKNOWN
+        self.agrees = False
         self.part = WHOLE  # of the sub-stream that showed the main one when they last agreed
         self._difference = ""
         self._compared, self._different_since = -math.inf, math.inf
@@ -76,17 +69,17 @@ class StreamComparison:
         return self._difference if is_lasting else None
 
     def is_due(self, now: float) -> bool:
-        return self.agreement is not Agreement.SAME and now - self._compared >= COMPARE_S
+        return not self.agrees and now - self._compared >= COMPARE_S
 
     def compare(self, main: Picture, sub: Picture, now: float) -> None:
         self._compared = now
         try:
             self.part = main_part(main, sub)
         except OtherScene as error:
-            self.agreement, self._difference = Agreement.DIFFERENT, str(error)
+            self.agrees, self._difference = False, str(error)
             self._different_since = min(self._different_since, now)
         else:
-            self.agreement, self._different_since = Agreement.SAME, math.inf
+            self.agrees, self._different_since = True, math.inf
 
 
 def main_part(main: Picture, sub: Picture) -> Rect:
@@ -117,10 +110,7 @@ def _pixels(part: Rect, across: int, down: int) -> Box:
 
 def _sketch(picture: Picture, part: Rect) -> NDArray[np.float32]:
     """Its middling detail, which depends on neither exposure nor resolution."""
-    grey = shrink(
-        Reframed(picture, part, picture.size).grey(), (2 * SKETCH_PX[0], 2 * SKETCH_PX[1])
-    )
-    small = cv2.resize(grey, SKETCH_PX).astype(np.float32)
+    small = cells_of(Reframed(picture, part, picture.size)).astype(np.float32)
     detail = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 3)
     return np.asarray(np.clip(detail, -MAX_DETAIL_LEVELS, MAX_DETAIL_LEVELS), np.float32)
 

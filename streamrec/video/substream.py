@@ -15,7 +15,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from streamrec.config import Camera
 from streamrec.errors import Fault
@@ -27,7 +26,7 @@ from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.waking import MAX_LINGER_S, StirDetector, WakeTimer
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
-from streamrec.video.framing import Agreement, Reframed, StreamComparison
+from streamrec.video.framing import Reframed, StreamComparison
 
 LOOK_S = 0.2  # between looks at the sub-stream
 KEY_GAP_S = 0.9  # key frames that come more often leave no time for detail to be lost
@@ -67,13 +66,6 @@ class Lull:
 Item = Frame | Glance | Lull | CameraChanged | Notice
 
 
-class _Mode(Enum):
-    """Of the main stream."""
-
-    AWAKE = auto()  # its packets are decoded as they come
-    ASLEEP = auto()  # they are held
-
-
 class TwoFeeds:
     """Gives frames in the main stream's pixels, with times that only grow."""
 
@@ -95,7 +87,7 @@ class TwoFeeds:
         self._surges, self._surged = SurgeDetector(), -math.inf
         self._check_gaps = itertools.chain(FIRST_CHECKS_S, itertools.cycle(CHECKS_S))
         self._next_check = -math.inf
-        self._mode = _Mode.AWAKE
+        self._is_asleep = False  # the main stream, whose packets are then held undecoded
         self._problem = ""  # that was last told
         # By the sub-stream's frames: its latest look, search for faces and key frame, and when a
         # key frame of the sleeping main stream was last searched.
@@ -103,13 +95,12 @@ class TwoFeeds:
 
     def take(self, idle: bool, timeout: float) -> Iterator[Item]:
         """What the next packet or look brings. Finish with each item before the next."""
-        if self._mode is _Mode.ASLEEP:
+        if self._is_asleep:
             time.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
         yield from self._watch_sub(idle)
         self._watch_sizes()
-        may_sleep = self._can_rely_on_sub and not self._needs_main
-        self._mode = _Mode.ASLEEP if may_sleep else _Mode.AWAKE
-        if self._mode is _Mode.ASLEEP:
+        self._is_asleep = self._can_rely_on_sub and not self._needs_main
+        if self._is_asleep:
             yield from self._hold_main()
             yield Glance(self._as_main(self._recent[-1]))
         else:
@@ -126,10 +117,9 @@ class TwoFeeds:
 
     @property
     def _can_rely_on_sub(self) -> bool:
-        agrees = self._comparison.agreement is Agreement.SAME
         is_frozen = self._sub_changes.is_frozen or self._main_changes.is_frozen
         is_live = self._sub.is_sending and not self._sub.is_slow and not is_frozen
-        return agrees and is_live and self._main.is_up
+        return self._comparison.agrees and is_live and self._main.is_up
 
     @property
     def _needs_main(self) -> bool:
@@ -158,7 +148,7 @@ class TwoFeeds:
             self._key_time = self._sub.key_reached
             if stands_in and frame.time - self._given >= STAND_IN_S:
                 yield from self._give(self._as_main(frame))
-        interval = 0.001 if self._mode is _Mode.ASLEEP else LOOK_S  # asleep, any new frame will do
+        interval = 0.001 if self._is_asleep else LOOK_S  # asleep, any new frame will do
         if self._recent and self._recent[-1].time - self._looked >= interval:
             self._look()
 
@@ -169,17 +159,17 @@ class TwoFeeds:
         if frame.picture.size != self._detector.size:
             self._detector = StirDetector(WatchedArea(self._camera, frame.picture.size))
         stirs = self._detector.look(recent, self._capture.sees_face)
-        if stirs or (self._mode is _Mode.ASLEEP and self._has_face_where_restless(frame)):
+        if stirs or (self._is_asleep and self._has_face_where_restless(frame)):
             self._timer.stir(frame.time)
-        is_awake = self._mode is _Mode.AWAKE or self._timer.is_awake(frame.time)
+        is_awake = not self._is_asleep or self._timer.is_awake(frame.time)
         witness = self._main_changes if is_awake and self._main.is_sending else None
         if self._sub_changes.see(frame, witness) and self._last_main:
             self._compare(self._last_main)  # it may be the sub-stream that has gone black
-            self._main_changes.is_frozen |= self._comparison.agreement is Agreement.SAME
+            self._main_changes.is_frozen |= self._comparison.agrees
 
     def _watch_sizes(self) -> None:
         """Larger packets wake the main stream, if the sub-stream has had time to show no cause."""
-        sizes, is_asleep = self._main.sizes, self._mode is _Mode.ASLEEP
+        sizes, is_asleep = self._main.sizes, self._is_asleep
         active_at = max(self._sub_changes.active_at, self._main_changes.active_at)
         until = self._looked - self._timer.lookback if is_asleep else self._main.reached
         while sizes and sizes[0][0] <= until:
@@ -278,6 +268,6 @@ class TwoFeeds:
             return f"{AWAKE} sends under 2 frames a second"
         if difference := self._comparison.lasting_difference:
             return f"{AWAKE} {difference}"
-        if self._sub_changes.is_frozen and self._comparison.agreement is Agreement.SAME:
+        if self._sub_changes.is_frozen and self._comparison.agrees:
             return f"{AWAKE} is frozen on one picture. Restart the camera"
         return ""
