@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Many tests wait on real time, so even two cores keep three workers busy.
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
-SLOW := browser or cluster
+SLOW := browser or cluster or slow
 
 .PHONY: demo test test-slow lint
 .PRECIOUS: $(VENV)/with-%

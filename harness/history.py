@@ -7,16 +7,26 @@ import numpy as np
 
 from streamrec import recognisers
 from streamrec.config import Config
+from streamrec.daemon.resuming import LossFlag, resume_journal
 from streamrec.dynamics import fit
-from streamrec.history import Filter, History
-from streamrec.history.journal import Journal
-from streamrec.history.losses import LossFlag, resume_journal
+from streamrec.history import Filter
+from streamrec.history.expiry import Clocks, boot_id, read_clocks
 from streamrec.history.writer import Writer
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import Appeared, Identified, Left, Scene, Unknown
-from streamrec.protocol.history import Batch, Media, Member, PackedView, Roster, Running, Written
+from streamrec.protocol.history import (
+    Batch,
+    Change,
+    Media,
+    PackedView,
+    Roster,
+    Running,
+    Snapshot,
+    Written,
+)
 from streamrec.protocol.messages import VisitModel
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.journal import Journal
+from streamrec.publishing.ledger import Ledger
 
 BOX = 0, 0, 50, 50
 START = time.time() // 1  # so that to a command or a daemon, by the real clock, nothing is old
@@ -28,6 +38,17 @@ def made_up_face(random_numbers):
     return face / np.linalg.norm(face)
 
 
+ONE, OTHER, THIRD = (made_up_face(np.random.default_rng(seed)) for seed in range(3))
+
+
+def picture(label, size=6000):
+    return (label.encode() * size)[:size]
+
+
+def who(rig, **filters):
+    return [visit.name or visit.stranger for visit in rig.visits(**filters)]
+
+
 def media_of(track, face=None, picture=b"", time=0.0):
     """With a model of eight noisy looks at the face, and `picture` in place of every JPEG."""
     model = b""
@@ -35,29 +56,35 @@ def media_of(track, face=None, picture=b"", time=0.0):
         looks = face + _NOISE.normal(size=(8, 128)) * 0.04
         model = encode(VisitModel("sface", fit([looks], 2), 5.0))
     views = (PackedView(time, 0.9, ((1.0, 1.0),) * 5, picture),) if picture else ()
-    return Media(track, views, picture, time, model)
+    return Media(track, views, Snapshot(picture, time, (640, 480)) if picture else None, model)
 
 
 class Rig:
     """`sent` is what subscribers got. While `disk` is "slow" or "full", nothing is written."""
 
-    def __init__(self, folder, recogniser="neural", **settings):
-        gallery = folder / "people.db"
-        self.config = Config(gallery=gallery, history=settings or True, recogniser=recogniser)
+    def __init__(self, folder, recogniser="neural", is_on=True, **settings):
+        gallery, history = folder / "people.db", (settings or True) if is_on else None
+        self.config = Config(gallery=gallery, history=history, recogniser=recogniser)
         self.path, self.now, self.disk = self.config.history_path, START, "sound"
-        self.sent, self.listeners, self.people = [], [], {}
-        self._flag, self._boot, self._requests = folder / "unwritten", "boot", []
+        self.sent, self.listeners, self.people, self.log = [], [], {}, ()
+        self.date_error = 0  # by which the machine's date is wrong
+        self._flag, self._boot, self._requests = folder / "unwritten", boot_id(), []
+        self._booted = START - read_clocks().uptime
         self.writer = None
         self.restart()
 
     def restart(self):
         """As after `kill -9`."""
         self.close()
-        self.writer = Writer(self.path, self.config.history, recognisers.method(self.config))
+        settings, method = self.config.history, recognisers.method(self.config)
+        self.writer = Writer(self.path, settings, method, self._clocks)
         self.ledger, self.journal = Ledger(secrets.token_hex(4)), Journal(self._send)
         self._requests.clear()
-        flag = LossFlag(self._flag, self._boot)
-        resume_journal(self.path, self.journal, self.ledger, flag, self._offer, self.now)
+        self.turn_on()
+
+    def turn_on(self):
+        flag, kept = LossFlag(self._flag, self._boot), self.config.history and self.path
+        resume_journal(kept, self.journal, self.ledger, flag, self._offer, self._clocks().date)
 
     def stop(self):
         self.journal.keep(Running(boot=""))
@@ -66,7 +93,7 @@ class Rig:
 
     def reboot(self):
         self._flag.unlink(missing_ok=True)
-        self._boot += " again"
+        self._boot, self._booted = f"{self._boot} again", self.now - 30
         self.restart()
 
     def tell(self, *messages):
@@ -82,7 +109,7 @@ class Rig:
 
     def publish(self, stamped):
         for message in stamped:
-            self.journal.publish(message, self.now)
+            self.journal.publish(message, self._clocks().date)
 
     def wait(self, seconds):
         self.now += seconds
@@ -97,12 +124,20 @@ class Rig:
                 self.journal.written(self.writer.write(request))
             self.journal.flush(self.now)
 
-    def enrol(self, last_person=None, **people):
-        """Make these, by name and number, the whole gallery."""
-        last = max([*people.values(), *self.people.values(), 0])
+    def enrol(self, heirs=None, **people):
+        """Make these, by name and number, the whole gallery. Who is left out is forgotten."""
+        before, after = ({n: name for name, n in each.items()} for each in (self.people, people))
+        news = [
+            ("renamed" if n in before else "enrolled", n)
+            for n in after
+            if before.get(n) != after[n]
+        ]
+        news += [
+            ("merged" if n in (heirs or ()) else "forgotten", n) for n in before.keys() - after
+        ]
+        self.log += tuple(Change(secrets.randbits(60), c, n, (heirs or {}).get(n)) for c, n in news)
         self.people = people
-        members = tuple(Member(number, name, float(number)) for name, number in people.items())
-        self.tell(Roster(members, last if last_person is None else last_person))
+        self.tell(Roster(tuple(after.items()), self.log))
 
     def appear(self, camera="door"):
         track = secrets.token_hex(8)
@@ -119,7 +154,7 @@ class Rig:
 
     def leave(self, track, name=None):
         seen = tuple(face for face in self.ledger.heartbeat(0).present if face.track == track)
-        self.tell(Scene(time=self.now, camera="door", faces=seen))
+        self.tell(Scene(time=self._clocks().date, camera="door", faces=seen))
         self.tell(Left(**self._about(track), name=name))
 
     def visit(self, name=None, face=None, picture=b"", camera="door", seconds=2, **keys):
@@ -134,11 +169,10 @@ class Rig:
     def visits(self, **filters):
         """Oldest first."""
         wanted = Filter.parse(((key, str(value)) for key, value in filters.items()), self.now)
-        with History(self.path, lambda: self.now) as history:
-            return [*history.visits(wanted)][::-1]
+        return self.writer.settle().listed(wanted)[::-1]
 
     def prune(self):
-        while self.writer.prune(self.now):
+        while self.writer.prune():
             pass
 
     def on_disk(self):
@@ -147,7 +181,7 @@ class Rig:
 
     def close(self):
         if self.writer:
-            self.writer.file.close()
+            self.writer.close()
 
     def __enter__(self):
         return self
@@ -156,7 +190,10 @@ class Rig:
         self.close()
 
     def _about(self, track, camera="door"):
-        return {"time": self.now, "camera": camera, "track": track, "box": BOX}
+        return {"time": self._clocks().date, "camera": camera, "track": track, "box": BOX}
+
+    def _clocks(self):
+        return Clocks(self._boot, self.now - self._booted, self.now + self.date_error)
 
     def _offer(self, message):
         self._requests.append(message)

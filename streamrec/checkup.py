@@ -1,10 +1,11 @@
-"""Tries all that a daemon would need, and changes nothing."""
+"""Tries all that a daemon would need, without starting one."""
 
 import errno
 import multiprocessing
 import os
 import socket
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.pool import ThreadPool
@@ -15,7 +16,6 @@ import numpy as np
 
 from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
-from streamrec.adapters.publisher import group_id
 from streamrec.client import local
 from streamrec.config import Camera, Config, folders
 from streamrec.config.network import Mqtt, Notify
@@ -24,10 +24,11 @@ from streamrec.errors import StreamrecError, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
-from streamrec.history import History
+from streamrec.history.access import opened
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Ending, Grade
+from streamrec.publishing.publisher import group_id
 from streamrec.stages.media import SCENE_QUALITY, jpeg
 from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Frame
@@ -171,9 +172,12 @@ def _models(config: Config) -> Outcome:
 def _history(config: Config) -> Outcome:
     path = config.history_path
     if not config.history:
-        return "warning", f"it is off, so nothing in {path} expires. Delete that file."
+        with suppress(StreamrecError), opened(path) as history:
+            if history.state("keep"):
+                return "warning", f"it is off, but {path} holds visits until they expire"
+        return "warning", f"it is off, and nothing in {path} expires. Delete that file."
     _require_writable(path, 'the "path" of "history"')
-    with History(path):  # refuses a file of another kind, or of a newer format
+    with opened(path, config.history.keep):  # refuses a file of another kind, or of a newer format
         return "ok", f"visits are kept in {path}"
 
 
@@ -191,7 +195,7 @@ def _gallery(config: Config) -> Outcome:
             return "fault", f"{path}: {'; '.join(['the file is damaged', *damage])}. {RESTORE}"
         if damage:
             return "fault", f"{path}: {'; '.join(damage)}. Enrol or import them again."
-        if gallery.needs_scrub():
+        if gallery.file.state("scrub"):
             return "warning", f"{path}: a `forget` is unfinished. Free some space, and repeat it."
     if not people:
         return "warning", f"nobody is enrolled in {path}. Use `streamrec enroll`."

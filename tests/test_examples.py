@@ -13,11 +13,11 @@ import pytest
 
 from harness.commands import streamrec
 from harness.daemon import until, write_config
-from streamrec.adapters.publisher import publishing
 from streamrec.client import CameraChanged
 from streamrec.config import load
 from streamrec.gallery import Gallery
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.ledger import Ledger
+from streamrec.publishing.publisher import publishing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 NAME = "-Zoë \\n 'O\"  $(echo run) *"

@@ -11,8 +11,8 @@ from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
 from streamrec.config import Camera, Config
 from streamrec.pipeline import StageFactory
 from streamrec.protocol.messages import TrackletCrop, View
+from streamrec.publishing.ledger import Ledger
 from streamrec.stages.geometry import TEMPLATE
-from streamrec.stages.ledger import Ledger
 from streamrec.stages.liveness import STILL_PER_MOVE_S, STILL_S, LivenessCheck
 from streamrec.stages.recogniser import Frame
 from streamrec.video.pictures import StillPicture

@@ -23,13 +23,13 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import Backlog, Event, Scene
+from streamrec.publishing.ledger import Ledger
 from streamrec.replay import recording
 from streamrec.replay.archive import gather
 from streamrec.replay.expectation import Expectation
 from streamrec.replay.player import played, prepare
 from streamrec.replay.recorded import published
 from streamrec.replay.recording import PUBLISHED, TAPPED, Recorder, Recording
-from streamrec.stages.ledger import Ledger
 
 # Never make this file again: it stands for the recordings that users have kept.
 FORMAT_1 = Path(__file__).parent / "recordings" / "format-1.mcap"

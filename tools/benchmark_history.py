@@ -21,6 +21,7 @@ from harness.history import Rig, made_up_face, media_of
 from harness.rtsp import Server
 from streamrec.config import Camera, Config
 from streamrec.history import Filter, History, people
+from streamrec.history.access import opened
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import watch
 from streamrec.protocol.events import Report
@@ -114,7 +115,7 @@ class Bench:
             for label, probed in probes.items():
                 yield label, *map(float, np.percentile([*map(group, probed)], [50, 99]))
             rig.restart()
-            yield "loading them all at the start", cpu_ms(rig.writer.strangers.sync), None
+            yield "loading them all at the start", cpu_ms(rig.writer.settle), None
 
     def million(self) -> Table:
         """A year of a million visits and three million events, without pictures: CPU ms."""
@@ -135,16 +136,17 @@ class Bench:
             yield "a day's visits by the hour", self._read_ms(rig, History.hourly, {"day": "100d"})
             if self._keep:
                 shutil.copy(rig.path, self._keep)
-            steps, later, more = [time.process_time()], rig.now + 30 * DAY_S, True
+            rig.now += 30 * DAY_S
+            steps, more = [time.process_time()], True
             while more:
-                more = rig.writer.prune(later)
+                more = rig.writer.prune()
                 steps.append(time.process_time())
             yield "pruning a month: the longest step", 1000 * float(np.diff(steps).max())
             yield "pruning a month: all of it", 1000 * (steps[-1] - steps[0])
-            with History(rig.path) as history:
+            with opened(rig.path) as history:
                 start = time.process_time()
-                people.erase_person(history.file, 7, "person 7")
-                people.scrub(history.file)
+                people.erase_person(history, "person 7")
+                people.scrub(history)
             size = rig.path.stat().st_size / 1e6
             yield f"`forget`, in a file of {size:,.0f} MB", 1000 * (time.process_time() - start)
 
@@ -169,7 +171,7 @@ class Bench:
 
     def _read_ms(self, rig: Rig, read: Callable, query: dict[str, str]) -> float:
         def action() -> None:
-            with History(rig.path) as history:
+            with opened(rig.path) as history:
                 list(read(history, Filter.parse(query.items(), rig.now)))
 
         return cpu_ms(action)
@@ -195,7 +197,8 @@ def _fill(rig: Rig, count: int, seconds: float) -> None:
         file.rows(
             f"""{numbers} INSERT INTO visits SELECT i, 'track ' || i, 'camera ' || (i % 8),
             ?2 + i * ?3, ?2 + i * ?3 + 5, 0, iif(i % 3, 'identified', 'unknown'),
-            iif(i % 3, 1 + i % 100, NULL), iif(i % 3, NULL, 1 + i % 5000), 0.7 FROM n""",
+            iif(i % 3, 1 + i % 100, NULL), iif(i % 3, NULL, 1 + i % 5000), 0.7,
+            ?2 + i * ?3, '', 0, NULL FROM n""",
             *(count, rig.now - seconds, step),
         )
         file.rows(

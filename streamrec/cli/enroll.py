@@ -70,9 +70,11 @@ def enroll(
     from streamrec.enrolment.enrol import enrol
     from streamrec.enrolment.request import EnrolRequest
     from streamrec.enrolment.sources import Sources
-    from streamrec.pipeline import StageFactory, past
+    from streamrec.history.access import with_kept_file
+    from streamrec.pipeline import StageFactory
 
-    factory = StageFactory(configured(config, gallery, recogniser))
+    settings = configured(config, gallery, recogniser)
+    factory = StageFactory(with_kept_file(settings) if visit or stranger else settings)
     if people and (name or visit or stranger or instead_of or negative or remove_views or face):
         raise StreamrecError("--people takes the names from its sub-folders, and only --force")
     if people:
@@ -97,7 +99,7 @@ def enroll(
     read = Sources(factory, request)
     try:
         if visit or stranger:
-            read.add_past(past.look_up(factory.config, visit, stranger))
+            read.add_visits()
         for source in sources or ():
             read.add(source, seconds, bar)
         plan, remark = enrol(read)
@@ -140,8 +142,8 @@ def _report(sources: "Sources", done: "EnrolPlan") -> list[str]:
             f"This face is also enrolled as {done.also}, so it may get either name or none. "
             "If they are one person, use `streamrec merge`."
         )
-    if sources.past and not negative:
-        count = len(sources.past)
+    if sources.visits and not negative:
+        count = len(sources.visits)
         lines.append(f"Named {count} past visit{'s' * (count != 1)}.")
     return lines
 

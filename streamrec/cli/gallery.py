@@ -4,7 +4,6 @@ import dataclasses
 import json
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,23 +42,13 @@ def rename(
     config: ConfigFile = None,
 ) -> None:
     """Change a person's name."""
-    from streamrec.gallery import Gallery
+    from streamrec import people
     from streamrec.gallery.store import NameTaken
-    from streamrec.history import History, people
 
-    settings = configured(config, gallery)
-    with Gallery(settings.gallery) as store:
-        person = store.person(name)
-        old, _ = store.revisions()[person]
-        try:
-            store.rename(name, new)
-        except NameTaken as error:
-            raise StreamrecError(
-                f"{error}. If they are one person, use `streamrec merge`."
-            ) from None
-        # A daemon does this too, but none may be running.
-        with suppress(StreamrecError), History(settings.history_path) as history:
-            people.rename(history.file, person, old, store.revisions()[person][0])
+    try:
+        people.rename(configured(config, gallery), name, new)
+    except NameTaken as error:
+        raise StreamrecError(f"{error}. If they are one person, use `streamrec merge`.") from None
     print(f"Renamed {name} to {new}.")
 
 
@@ -74,9 +63,9 @@ def forget(
     config: ConfigFile = None,
 ) -> None:
     """Erase a person from the gallery and the history."""
-    from streamrec.gallery import forgetting
+    from streamrec import people
 
-    done = forgetting.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
+    done = people.forget(configured(config, gallery, recogniser), name, keep_look_alikes)
     if done.was_enrolled:
         print(f"Forgot {name}.")
     else:
@@ -151,11 +140,11 @@ def restore(
     config: ConfigFile = None,
 ) -> None:
     """Return the gallery to a backup, even while it is in use."""
-    from streamrec.gallery import transfer
+    from streamrec import people
 
     _clean_up_on_signals()
     with bar("Restoring") as progress:
-        done = transfer.restore(configured(config, gallery).gallery, file, force, progress)
+        done = people.restore(configured(config, gallery), file, force, progress)
     print(f"Restored {_count(done)} from {file}.")
     _show_notes(done)
 

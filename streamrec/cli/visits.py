@@ -20,7 +20,7 @@ from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
     from streamrec.config import Config
-    from streamrec.history import Filter, History, Visit
+    from streamrec.history import Filter, Visit
 
 TIMES = "start", "end", "first_seen", "last_seen"
 
@@ -64,7 +64,7 @@ def visits(
 
     Times are local. --name, --stranger, --camera and --verdict may be repeated.
     """
-    from streamrec.history import Attendance, Visit
+    from streamrec.history import Attendance, History, Visit, ask
 
     wanted = _filter(
         since=since,
@@ -76,16 +76,15 @@ def visits(
         verdict=verdict,
         limit=limit,
     )
-    settings = configured(config, gallery)
-    with _opened(settings, wanted) as history:
-        found = [] if daily and not pictures else [*history.visits(wanted)][::-1]
-        sheet = history.attendance(wanted) if daily else []
-        _note_typos("--name", wanted.name, history.names())
-        _note_typos("--camera", wanted.camera, settings.cameras)
-        if pictures:
-            _save_pictures(history, found, pictures)
+    settings = _with_history(configured(config, gallery), wanted)
+    found = [] if daily and not pictures else ask(settings, History.listed, wanted)[::-1]
+    if wanted.name:
+        _note_typos("--name", wanted.name, ask(settings, History.names))
+    _note_typos("--camera", wanted.camera, settings.cameras)
+    if pictures:
+        _save_pictures(settings, found, pictures)
     if daily:
-        _print(Attendance, sheet, as_json, as_csv)
+        _print(Attendance, ask(settings, History.attendance, wanted), as_json, as_csv)
     elif as_json or as_csv:
         _print(Visit, found, as_json, as_csv)
     else:
@@ -110,20 +109,21 @@ def strangers(
 
     `streamrec enroll NAME --stranger N` gives one of them a name.
     """
-    from streamrec.history import Stranger, people
+    from streamrec import people
+    from streamrec.history import History, Stranger, ask
     from streamrec.history.filters import parse_number
 
     wanted = _filter(since=since, until=until, day=day, camera=camera, limit=limit)
-    with _opened(configured(config, gallery), wanted) as history:
-        if erase is None:
-            _print(Stranger, history.strangers(wanted)[::-1], as_json, as_csv)
-            return
-        if wanted != _filter():
-            raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
-        count = people.erase_stranger(history.file, history.stranger(parse_number(erase)))
-        print(f"Erased stranger {erase}, with {count} visit{'s' * (count != 1)}.")
-        for text in people.scrub(history.file):
-            note(text)
+    settings = _with_history(configured(config, gallery), wanted)
+    if erase is None:
+        _print(Stranger, ask(settings, History.strangers, wanted)[::-1], as_json, as_csv)
+        return
+    if wanted != _filter():
+        raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
+    done = people.erase_stranger(settings, parse_number(erase))
+    print(f"Erased stranger {erase}, with {done.visits} visit{'s' * (done.visits != 1)}.")
+    for text in done.notes:
+        note(text)
 
 
 def _filter(**options: str | list[str] | None) -> "Filter":
@@ -136,16 +136,19 @@ def _filter(**options: str | list[str] | None) -> "Filter":
         raise StreamrecError(f"--{error}") from None
 
 
-def _opened(settings: "Config", wanted: "Filter") -> "History":
+def _with_history(settings: "Config", wanted: "Filter") -> "Config":
     """With a note wherever an empty list would not mean that nobody came."""
-    from streamrec.history import History
+    from streamrec.history.access import NoHistory, every_history
 
-    history = History.of(settings)
-    if not settings.history and settings.model_fields_set - {"gallery"}:
-        note(f"the history is off, so {settings.history_path} gets no new visits, and none expire.")
+    if not (found := every_history(settings)):
+        raise NoHistory
+    if not found[0].history:
+        note("the history is off, so these are only the latest visits, from the daemon's memory.")
+    elif not settings.history and settings.model_fields_set - {"gallery"}:
+        note(f"the history is off, so {settings.history_path} gets no new visits.")
     if wanted.since and wanted.since > time.time():
         note(f"{_cell('start', wanted.since)} is still to come. A time with no day is today's.")
-    return history
+    return found[0]
 
 
 def _note_typos(option: str, given: Sequence[str], known: Collection[str]) -> None:
@@ -156,11 +159,13 @@ def _note_typos(option: str, given: Sequence[str], known: Collection[str]) -> No
             note(f'{option}: did you mean "{spellings[close[0]]}", not "{text}"?')
 
 
-def _save_pictures(history: "History", found: Sequence["Visit"], folder: Path) -> None:
+def _save_pictures(settings: "Config", found: Sequence["Visit"], folder: Path) -> None:
+    from streamrec.history import History, ask
+
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for visit in found:
-        for kind, read in ("face", history.face), ("snapshot", history.snapshot):
-            if jpeg := read(visit.id):
+        for kind in "face", "snapshot":
+            if jpeg := ask(settings, History.picture, kind, visit.track):
                 (file := folder / f"visit-{visit.id}-{kind}.jpg").touch(0o600)
                 file.write_bytes(jpeg)
 

@@ -4,7 +4,6 @@ import os
 import socket
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self, cast
 
 import zmq
@@ -14,7 +13,6 @@ from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import decode
-from streamrec.protocol.history import Media
 from streamrec.protocol.monitoring import Preview, Status
 
 
@@ -31,7 +29,7 @@ def events_address(config: Config) -> Address:
 
 def status(config: Config, timeout: float = 3.0) -> Status:
     """Of every role that runs on this machine. Raises if none does."""
-    answers = [decode(_ask(address, timeout), Status) for address in _listening(config, "status")]
+    answers = [decode(ask(address, timeout), Status) for address in _listening(config, "status")]
     if not answers:
         raise StreamrecError(f"no daemon is running here on {config.events}. See `streamrec run`.")
     return replace(
@@ -42,16 +40,6 @@ def status(config: Config, timeout: float = 3.0) -> Status:
         diagnoses={name: d for answer in answers[::-1] for name, d in answer.diagnoses.items()},
         areas={name: areas for answer in answers for name, areas in answer.areas.items()},
     )
-
-
-def media(config: Config, track: str, timeout: float = 3.0) -> Media:
-    """The `face`, `snapshot` and `views` of a track that is in view or has just left.
-
-    They are there by the time that its verdict is published, and are empty for any other track.
-    The daemon gathers them only if its config `needs_pictures`.
-    """
-    reply = _ask(Endpoints(config).private("matcher.status"), timeout, track.encode() or b"?")
-    return decode(reply, Media)  # type: ignore[no-any-return]
 
 
 class Tap:
@@ -95,17 +83,17 @@ def _listening(config: Config, kind: str) -> list[Address]:
         return []
     except PermissionError:
         raise StreamrecError(f"{endpoints.folder}: only the daemon's user may ask this") from None
-    return [endpoints.private(path.name) for path in paths if _is_alive(path)]
+    return [*filter(is_listening, (endpoints.private(path.name) for path in paths))]
 
 
-def _is_alive(path: Path) -> bool:
+def is_listening(address: Address) -> bool:
     """A daemon that was killed leaves its sockets behind."""
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
-        return probe.connect_ex(str(path)) == 0
+        return probe.connect_ex(str(address.path)) == 0
 
 
-def _ask(address: Address, timeout: float, query: bytes = b"") -> bytes:
+def ask(address: Address, timeout: float, query: bytes = b"") -> bytes:
     with Bus() as bus:
         line = bus.connect(zmq.REQ, address)
         line.send(query)

@@ -3,13 +3,17 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import zmq
 
 from streamrec import recognisers
 from streamrec.adapters.bus import waiting
+from streamrec.adapters.database import exists
+from streamrec.adapters.endpoints import Endpoints
 from streamrec.daemon.worker import Worker
 from streamrec.errors import StreamrecError
+from streamrec.history import History, access, people
 from streamrec.history.writer import Writer
 from streamrec.protocol.codec import decode
 from streamrec.protocol.events import Backlog
@@ -21,10 +25,12 @@ SCRUB_S = 600.0  # between tries at what an erasure could not finish
 
 def serve(worker: Worker) -> None:
     assert worker.job.inlet
-    server = _HistoryServer(worker)
+    server, config = _HistoryServer(worker), worker.job.config
     inlet = worker.bus.bind(zmq.PULL, worker.job.inlet, rcvhwm=16)
+    questions = worker.bus.bind(zmq.REP, Endpoints(config).private(access.QUESTIONS))
     poller = zmq.Poller()
-    poller.register(inlet, zmq.POLLIN)
+    for socket in inlet, questions:
+        poller.register(socket, zmq.POLLIN)
     try:
         while True:
             is_busy = server.tidy(time.monotonic())
@@ -32,6 +38,8 @@ def serve(worker: Worker) -> None:
             if poller.poll(0 if is_busy else int(1000 * worker.until_beat()) + 1):
                 for data, *_ in waiting(inlet, most=16):
                     server.answer(decode(data, Batch | BacklogRequest))
+                for data, *_ in waiting(questions, most=1):
+                    questions.send(access.answer(data, config.history_path, server.history))
     finally:
         server.close()
 
@@ -39,10 +47,14 @@ def serve(worker: Worker) -> None:
 class _HistoryServer:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._config = worker, worker.job.config
+        self._path = self._config.history_path
         self._method = recognisers.method(self._config)
         self._writer: Writer | None = None
-        self._roster: Roster | None = None  # to be written to a file that is begun anew
+        self._roster = Roster()  # to be written to a file that is begun anew
         self._prune_at = self._scrub_at = 0.0
+
+    def history(self) -> History:
+        return self._open().settle(self._beat)
 
     def answer(self, message: Batch | BacklogRequest) -> None:
         self._worker.tell(
@@ -55,18 +67,21 @@ class _HistoryServer:
             return False
         with self._reporting_errors():
             writer = self._open()
-            if writer.prune(time.time(), self._beat):
+            if writer.prune(self._beat):
                 return True
             if now >= self._scrub_at and writer.file.state("scrub"):
                 self._scrub_at = now + SCRUB_S  # unless it works
                 writer.file.scrub(self._beat)
                 self._scrub_at = now
+            if not self._config.history and exists(self._path):
+                with access.opened(self._path):  # which lets what was once kept expire
+                    pass
         self._prune_at = now + PRUNE_S
         return False
 
     def close(self) -> None:
         if self._writer:
-            self._writer.file.close()
+            self._writer.close()
             self._writer = None
 
     def _write(self, batch: Batch) -> Written:
@@ -80,15 +95,20 @@ class _HistoryServer:
         return Backlog(time=time.time(), after=request.after, through=request.after, gap=True)
 
     def _open(self) -> Writer:
-        if self._writer and self._writer.is_deleted:
+        if self._writer and self._writer.is_gone:
+            self._worker.complain(
+                f"{self._path}: was deleted, emptied or replaced, and is reopened"
+            )
             self._roster = self._writer.roster
+            if not exists(self._path):  # or closing would write the log into the empty file
+                for suffix in "", "-wal", "-shm":
+                    Path(f"{self._path.resolve()}{suffix}").unlink(missing_ok=True)
             self.close()
         if not self._writer:
-            assert self._config.history
-            self._writer = Writer(self._config.history_path, self._config.history, self._method)
-        if self._roster:
-            self._writer.follow(self._roster)
-            self._roster = None
+            self._writer = Writer(self._path, self._config.history, self._method)
+        if self._roster.log:
+            people.follow(self._writer.history, self._roster)
+            self._writer.roster, self._roster = self._roster, Roster()
         return self._writer
 
     def _beat(self) -> None:
@@ -98,8 +118,7 @@ class _HistoryServer:
     def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
-        except (StreamrecError, OSError) as error:
-            path = self._config.history_path
-            self._worker.complain(
-                f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
-            )
+        except StreamrecError as error:
+            self._worker.complain(str(error))
+        except OSError as error:
+            self._worker.complain(f"{self._path}: {error.strerror}")

@@ -5,16 +5,17 @@ from pathlib import Path
 
 import zmq
 
-from streamrec.adapters.bus import Bus, Socket, offer
+from streamrec.adapters.bus import Bus, offer
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
-from streamrec.history.journal import Journal
-from streamrec.history.losses import LossFlag, resume_journal
+from streamrec.daemon.resuming import LossFlag, resume_journal
+from streamrec.history.database import in_use, is_locked
 from streamrec.protocol.codec import Message, encode
 from streamrec.protocol.events import Backlog
 from streamrec.protocol.history import Media, Roster, Written
 from streamrec.protocol.monitoring import WorkerStatus
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.journal import Journal
+from streamrec.publishing.ledger import Ledger
 
 BEHIND = "events are going out before they are written"
 
@@ -22,36 +23,37 @@ BEHIND = "events are going out before they are written"
 class HistoryLink:
     def __init__(self, journal: Journal, ledger: Ledger, bus: Bus, ends: Endpoints) -> None:
         self.journal, self._ledger = journal, ledger
-        self._bus, self._worker = bus, ends.private("history")
+        self._line = bus.connect(zmq.PUSH, ends.private("history"), sndhwm=16, immediate=1)
         self._flag = LossFlag(ends.folder / "unwritten")
-        self._line: Socket | None = None
-        self._path: Path | None = None
+        self._place: tuple[Path, bool] | None = None  # and whether a file is written there
         self._roster: Roster | None = None
 
+    def require_free(self, config: Config) -> None:
+        path = config.history_path
+        if config.history and (path, True) != self._place and is_locked(path):
+            raise in_use(path)
+
     def adopt(self, config: Config, unix_time: float) -> None:
-        """Turn the history on or off, or move it."""
-        path = config.history_path if config.history else None
-        if not path and (self._path or config.history_path.exists()):
+        """Move the history into a file, into memory, or to another file."""
+        path = config.history_path
+        if not config.history and ((self._place and self._place[1]) or path.exists()):
             self._flag.set(True)  # in case that history is taken up again
-        if path == self._path:
-            return
-        self._path = path
-        self.journal.turn_off()
-        if self._line:
-            self._line.close()
-            self._line = None
-        if path:
-            line = self._line = self._bus.connect(zmq.PUSH, self._worker, sndhwm=16)
+        if (path, bool(config.history)) != self._place:
+            self._place = path, bool(config.history)
+            self.journal.turn_off()
             resume_journal(
-                path,
+                path if config.history else None,
                 self.journal,
                 self._ledger,
                 self._flag,
-                lambda message: offer(line, encode(message)),
+                lambda message: offer(self._line, encode(message)),
                 unix_time,
             )
-            if self._roster:
-                self.journal.keep(self._roster)
+
+    def greet(self) -> None:
+        """A new worker may have a new history, which knows nobody."""
+        if self._roster:
+            self.journal.keep(self._roster)
 
     def handle(self, message: Message) -> None:
         """From the matcher, or from the history's worker."""

@@ -46,7 +46,13 @@ ROLES = {
         Role("estimator", "streamrec.daemon.estimator:estimate", ("gallery",), is_stage=True),
         Role("matcher", "streamrec.daemon.matcher:match", is_stage=True),
         # A slow disk may keep it waiting, and a new process would only wait again.
-        Role("history", "streamrec.daemon.history:serve", watchdog_s=60.0, has_inlet=True),
+        Role(
+            "history",
+            "streamrec.daemon.history:serve",
+            ("liveness",),
+            watchdog_s=60.0,
+            has_inlet=True,
+        ),
         Role("web", "streamrec.web.server:serve", extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
@@ -114,7 +120,7 @@ def plan(
     if "matcher" in stages:
         add(ROLES["matcher"], inlet=ends.models())
         for name in OPTIONAL:
-            if section := getattr(config, name):
+            if (section := getattr(config, name)) or name == "history":  # in memory, if it is off
                 inlet = ends.private(name) if ROLES[name].has_inlet else None
                 add(ROLES[name], section=history | {name: section}, inlet=inlet)
     for number, inlet in enumerate(crops, 1):

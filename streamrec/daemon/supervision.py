@@ -26,7 +26,7 @@ from streamrec.daemon.slot import State, WorkerSlot
 from streamrec.errors import Fault, StreamrecError
 from streamrec.protocol.events import Published, Report
 from streamrec.protocol.monitoring import Areas, Diagnosis, Health
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.ledger import Ledger
 from streamrec.video.logins import allow_retry
 
 NEEDS_RESTART = ("events", "events_group", "estimators", "hosts", "ray")

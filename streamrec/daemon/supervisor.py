@@ -16,22 +16,21 @@ from streamrec import recognisers
 from streamrec.adapters import systemd
 from streamrec.adapters.bus import Bus, Socket, waiting
 from streamrec.adapters.endpoints import Endpoints, Wiring
-from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.config import Config
 from streamrec.daemon.history_link import HistoryLink
 from streamrec.daemon.pool import Launcher, Process, fork
-from streamrec.daemon.recent_pictures import RecentPictures
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.daemon.worker import TOKEN_BYTES, Launch
-from streamrec.history.journal import HOLD_S, Journal
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
 from streamrec.protocol.events import Backlog, Published, Report
 from streamrec.protocol.history import Media, Roster, Running, Written
 from streamrec.protocol.monitoring import Health, Status
 from streamrec.protocol.topics import PICTURES
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.journal import HOLD_S, Journal
+from streamrec.publishing.ledger import Ledger
+from streamrec.publishing.publisher import Publisher, publishing
 
 TICK_S = 0.5  # between looks at the workers
 LAST_FRAMES_MS = 50  # for what a stage that has ended put on the tap to arrive
@@ -91,7 +90,6 @@ class Supervisor:
         self._handlers = self._listen(bus, ends)
         journal = self._publisher.journal if self._publisher else Journal(lambda _: None)
         self._history = HistoryLink(journal, self._ledger, bus, ends)
-        self._pictures = RecentPictures()
         self._wants_pictures = False
         self._poller = zmq.Poller()
         for socket in self._handlers:
@@ -101,7 +99,7 @@ class Supervisor:
         self._supervision = Supervision(self._stages, ends, self._ledger, effects)
         self._pool = self._supervision.pool
         resources.callback(self._stop)
-        self._supervision.start(config, self._now)
+        self._supervision.start(self._checked(config), self._now)
 
     def step(self) -> None:
         until_tick = max(self._ticked + TICK_S - time.monotonic(), 0)
@@ -119,8 +117,13 @@ class Supervisor:
 
     def reload(self, load: Callable[[], Config]) -> None:
         systemd.notify_reloading()
-        self._supervision.reload(load, self._now)
+        self._supervision.reload(lambda: self._checked(load()), self._now)
         systemd.notify("READY=1")
+
+    def _checked(self, config: Config) -> Config:
+        if self._publisher:
+            self._history.require_free(config)
+        return config
 
     def _listen(self, bus: Bus, ends: Endpoints) -> dict[Socket, Callable[[], None]]:
         """The sockets are named for our last stage, so others can have supervisors beside it."""
@@ -143,6 +146,8 @@ class Supervisor:
     def _launch(self, launch: Launch) -> Process:
         """Launching can take a second, and a recorder must be known of before the first frame."""
         process = self._launcher(launch)
+        if launch.job.role.name == "history":
+            self._history.greet()
         _relay(self._tap, self._feed)
         _relay(self._feed, self._tap)
         return process
@@ -158,7 +163,6 @@ class Supervisor:
         self._ticked = time.monotonic()
         self._now += TICK_S
         self._supervision.tick(self._now)
-        self._pictures.expire(self._now)
         self._serve_subscribers()
         if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
@@ -169,7 +173,6 @@ class Supervisor:
 
     def _send(self, messages: list[Published]) -> None:
         if self._publisher:
-            self._pictures.follow(messages, self._now)
             self._publisher.send(messages)
 
     def _read_inbox(self) -> None:
@@ -189,16 +192,10 @@ class Supervisor:
             return
         if isinstance(message, Roster):
             self._send(self._ledger.follow(message, time.time()))
-        elif isinstance(message, Media):
-            self._pictures.add(message)
         self._history.handle(message)
 
     def _answer(self, queries: Socket) -> None:
-        """An empty query asks for the status, and a track's id for its pictures."""
-        for track, *_ in waiting(queries, most=1):
-            if track:
-                queries.send(encode(self._pictures.media(track.decode(errors="replace"))))
-                return
+        for _ in waiting(queries, most=1):
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
             cameras = self._supervision.cameras(beat.cameras)

@@ -71,6 +71,7 @@ def apply(known: KnownFaces, plan: EnrolPlan, force: bool) -> EnrolPlan:
             remove_clips(gallery, person, plan.vetoes)
             if (revision := gallery.revision(person)) != plan.revision:
                 gallery.keep_fit(person, revision, recogniser.signature, encode(plan.fit))
+        gallery.file.try_scrub()  # of the look-alikes that went
     return replace(plan, also=conflict.known) if conflict and conflict.known != plan.name else plan
 
 

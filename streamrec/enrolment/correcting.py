@@ -6,9 +6,9 @@ Only the user can tell the two apart for certain, so the user may choose the cli
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
+from streamrec import people
 from streamrec.enrolment import likeness
 from streamrec.enrolment.apply import KnownFaces, remove_clips
 from streamrec.enrolment.choosing import Source
@@ -23,9 +23,8 @@ from streamrec.enrolment.plan import (
 from streamrec.enrolment.request import EnrolRequest, NeedsForce
 from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Clip, Gallery, forgetting
+from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.fit import Fitter
-from streamrec.history import History, people
 
 
 def key_of(clip: Clip) -> int:
@@ -48,7 +47,7 @@ def correct(sources: Sources) -> tuple[str, EnrolPlan | None, str]:
     """
     fitter, request, known = sources.fitter, sources.request, KnownFaces(sources.fitter)
     config = fitter.recogniser.config
-    with Gallery(config.gallery) as gallery:
+    with people.changing(config) as gallery:
         known.catch_up(gallery)
         wrong, name = two_names(gallery, request)
         person, face = gallery.person(wrong), sources.choose(own_clips(gallery, name))
@@ -72,16 +71,13 @@ def correct(sources: Sources) -> tuple[str, EnrolPlan | None, str]:
                 gallery.add(wrong, [replace(clip, negative=True) for clip in face])
             elif name:
                 (gallery.merge if gallery.find(name) else gallery.rename)(wrong, name)
-            heir = gallery.add(name, [*moved, *face]) if name else None
-        if kept and moved:
-            forgetting.scrub(gallery)
+            if name:
+                gallery.add(name, [*moved, *face])
     if kept:
         note = _describe_move(moved, wrong, name) + describe_look_alike(fitter, wrong, kept, face)
-        return wrong, plan, note
-    if name and heir:
-        _pass_on_visits(fitter, person, wrong, heir, name)
-    else:
-        forgetting.forget(config, wrong, keep_look_alikes=True)
+        return wrong, plan, note + people.correct_visits(fitter, wrong, name, face, moved)
+    if not name:
+        people.forget(config, wrong, keep_look_alikes=True)
     fate = f"they are {name}'s now" if name else "they are erased"
     return wrong, plan, f"All of {wrong}'s views showed this face, so {fate}, and {wrong} is gone."
 
@@ -105,7 +101,7 @@ def _describe_move(moved: list[Clip], wrong: str, name: str | None) -> str:
 
 def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
     """Two entries are one person, who is to be called `into`."""
-    with Gallery(fitter.recogniser.config.gallery) as gallery:
+    with people.changing(fitter.recogniser.config) as gallery:
         person, heir = gallery.person(name), gallery.person(into)
         first, second = own_clips(gallery, name), own_clips(gallery, into)
         comparable = first and second and fitter.method.knows_turned_heads and not force
@@ -117,8 +113,6 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
             _drop_vetoes(fitter, gallery, into, first)
             _drop_vetoes(fitter, gallery, name, second)
             gallery.merge(name, into)
-            into = gallery.revisions()[heir][0]
-    _pass_on_visits(fitter, person, name, heir, into)
 
 
 def _drop_vetoes(fitter: Fitter, gallery: Gallery, name: str, face: Sequence[Clip]) -> None:
@@ -126,12 +120,3 @@ def _drop_vetoes(fitter: Fitter, gallery: Gallery, name: str, face: Sequence[Cli
     if person := gallery.find(name):
         bar = likeness.SAME if fitter.method.knows_turned_heads else 0
         remove_clips(gallery, person, likeness.vetoing(fitter, gallery.clips(person), face, bar))
-
-
-def _pass_on_visits(fitter: Fitter, person: int, old: str, heir: int, name: str) -> None:
-    """A daemon does this too, but none may be running."""
-    with suppress(StreamrecError), History(fitter.recogniser.config.history_path) as history:
-        if heir == person:
-            people.rename(history.file, person, old, name)
-        else:
-            people.merge(history.file, person, heir, name)

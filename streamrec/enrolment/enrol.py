@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from streamrec import people
 from streamrec.enrolment.apply import KnownFaces, apply
+from streamrec.enrolment.choosing import clips_of
 from streamrec.enrolment.correcting import correct
 from streamrec.enrolment.plan import EnrolPlan, make_plan
 from streamrec.enrolment.sources import Sources
-from streamrec.pipeline import past
 
 
 class EnrolResult(NamedTuple):
@@ -23,8 +24,9 @@ def enrol(sources: Sources) -> EnrolResult:
         plan = make_plan(sources, request.name or "")
         plan = apply(KnownFaces(sources.fitter), plan, request.force)
         wrong, note = plan.name, plan.note
-    if sources.past and plan and not request.negative:
-        past.give_name(config, sources.past, plan.name)
-    elif sources.past:
-        past.withdraw_name(config, sources.past, wrong)
+        if request.negative:
+            note += people.correct_visits(sources.fitter, wrong, None, clips_of(sources.found))
+    name = plan.name if plan and not request.negative else None
+    if visits := [visit.id for visit in sources.visits if name or visit.name == wrong]:
+        people.name_visits(config, visits, name)
     return EnrolResult(plan, note)

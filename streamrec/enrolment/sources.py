@@ -9,7 +9,7 @@ from pathlib import Path
 from streamrec import recognisers
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Camera
-from streamrec.enrolment import likeness
+from streamrec.enrolment import likeness, visits
 from streamrec.enrolment.choosing import (
     MAIN_DOMINANCE,
     Source,
@@ -23,9 +23,10 @@ from streamrec.enrolment.request import EnrolRequest, MixedFolders
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip
 from streamrec.gallery.fit import Fitter
-from streamrec.history import Visit
-from streamrec.pipeline import StageFactory, past
+from streamrec.history import Visit, ask
+from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import looks_at, watch
+from streamrec.stages.media import unpack
 from streamrec.video.address import camera_for, shown
 from streamrec.video.files import footage_in, is_photo, skip_notes
 from streamrec.video.photos import read_photo
@@ -44,7 +45,7 @@ class Sources:
         self.request = request or EnrolRequest()
         self.found: list[Source] = []
         self.skipped: list[StreamrecError] = []  # why, for each source that was left out
-        self.past: list[Visit] = []  # of this face, to be named when it is stored
+        self.visits: list[Visit] = []  # of this face, to be named when it is stored
 
     def add(
         self,
@@ -112,10 +113,11 @@ class Sources:
         looks = looks_at(self._factory.recogniser.finder, camera or Camera(source=label), still)
         return self._add(label, faces_of_photo(self.fitter, looks))
 
-    def add_past(self, face: past.PastFace) -> None:
-        for label, views in face.views.items():
-            self._add(label, [FoundFace(self.fitter.clip(views))])
-        self.past += face.visits
+    def add_visits(self) -> None:
+        """The request's track, visit or stranger."""
+        views, self.visits = ask(self._factory.config, visits.views_of, self.request)
+        for label, packed in views.items():
+            self._add(label, [FoundFace(self.fitter.clip(v)) for v in [unpack(packed)] if v])
 
     def _add(self, label: str, faces: list[FoundFace]) -> Source:
         if not faces:
@@ -153,4 +155,4 @@ class Sources:
         ]
         self.found = [source for source in self.found if source not in outliers]
         unlike = {source.label for source in outliers}
-        self.past = [visit for visit in self.past if past.label(visit.id) not in unlike]
+        self.visits = [visit for visit in self.visits if visits.label(visit.id) not in unlike]

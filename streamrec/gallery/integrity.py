@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from streamrec.gallery.database import is_corruption
+from streamrec.adapters.database import is_corruption
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 MAX_LANDMARK_PX = 1000  # far outside any crop

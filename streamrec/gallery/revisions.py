@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from streamrec.gallery.database import exists
+from streamrec.adapters.database import exists
 from streamrec.gallery.store import Gallery, Revisions
 
 MTIME_GRAIN_S = 2.0  # two changes to a file within this may get the same time

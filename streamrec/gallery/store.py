@@ -1,4 +1,4 @@
-"""People, their clips and views, and the models last fitted to them.
+"""People, their clips and views, the models last fitted to them, and the log of who came and went.
 
 Damage stops here. A view that fails the checks of `integrity.py` is left out. A cached fit that
 fails its checksum counts as missing.
@@ -6,18 +6,21 @@ fails its checksum counts as missing.
 
 import difflib
 import json
-from collections.abc import Sequence
+import os
+import secrets
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from streamrec.adapters.database import exists
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
-from streamrec.gallery.database import Database
+from streamrec.gallery.database import GalleryFile, missing
 from streamrec.gallery.integrity import StoredView, crc, read_row, read_view
 from streamrec.gallery.names import name_key, new_name
-from streamrec.protocol.history import Member, Roster
+from streamrec.protocol.history import RANDOM_IDS, Change, Roster
 
 Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
 
@@ -52,9 +55,13 @@ class Person:
 
 
 class Gallery:
-    def __init__(self, path: Path, create: bool = False, missing_ok: bool = False) -> None:
+    def __init__(
+        self, path: Path, create: bool = False, missing_ok: bool = False, borrowed: bool = False
+    ) -> None:
         """With `missing_ok`, a gallery that does not exist reads as empty, and is not made."""
-        self._file = Database(path, create, missing_ok)
+        if not (create or missing_ok or exists(path)):
+            raise missing(path)
+        self.file = GalleryFile(path, create, borrowed=borrowed)
 
     def __enter__(self) -> Self:
         return self
@@ -63,61 +70,54 @@ class Gallery:
         self.close()
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
     def transaction(self) -> AbstractContextManager[object]:
         """Make several changes, or none."""
-        return self._file.transaction(write=True)
+        return self.file.transaction(write=True)
 
     def reading(self) -> AbstractContextManager[object]:
         """Read several things as they are at one moment."""
-        return self._file.transaction()
+        return self.file.transaction()
 
     def is_sound(self) -> bool:
-        return self._file.is_sound()
+        return self.file.is_sound()
 
     def people(self) -> list[Person]:
-        with self._file.transaction() as sql:
-            rows = sql.execute(
-                """SELECT name,
-                    count(DISTINCT clip) FILTER (WHERE NOT negative),
-                    count(clip) FILTER (WHERE NOT negative),
-                    count(DISTINCT clip) FILTER (WHERE negative)
-                FROM people JOIN clips ON person = people.id JOIN views ON clip = clips.id
-                GROUP BY name ORDER BY name COLLATE NOCASE"""
-            )
-            return [Person(*row) for row in rows]
+        rows = self.file.rows(
+            """SELECT name,
+                count(DISTINCT clip) FILTER (WHERE NOT negative),
+                count(clip) FILTER (WHERE NOT negative),
+                count(DISTINCT clip) FILTER (WHERE negative)
+            FROM people JOIN clips ON person = people.id JOIN views ON clip = clips.id
+            GROUP BY name ORDER BY name COLLATE NOCASE"""
+        )
+        return [Person(*row) for row in rows]
 
     def revisions(self) -> Revisions:
-        with self._file.transaction() as sql:
-            return {row[0]: row[1:] for row in sql.execute("SELECT id, name, revision FROM people")}
+        """In the order of enrolment."""
+        query = """SELECT id, CAST(name AS TEXT), revision FROM people
+            ORDER BY (SELECT min(id) FROM clips WHERE person = people.id)"""
+        return {row[0]: row[1:] for row in self.file.rows(query)}
 
     def revision(self, person: int) -> int:
-        with self._file.transaction() as sql:
-            row = sql.execute("SELECT revision FROM people WHERE id = ?", [person]).fetchone()
-            return int(row[0])
+        return int(self.file.value("SELECT revision FROM people WHERE id = ?", person))
 
     def roster(self) -> Roster:
-        with self._file.transaction() as sql:
-            rows = sql.execute(
-                """SELECT id, CAST(name AS TEXT),
-                    (SELECT total(added) FROM (
-                        SELECT added FROM clips WHERE person = people.id ORDER BY id LIMIT 1))
-                FROM people"""
+        with self.reading():
+            members = tuple((person, name) for person, (name, _) in self.revisions().items())
+            log = self.file.rows(
+                """SELECT CAST(mark AS INT), CAST(change AS TEXT), CAST(person AS INT),
+                CAST(heir AS INT) FROM changes ORDER BY id"""
             )
-            last = sql.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'people'")
-            members = tuple(Member(*row) for row in rows)
-            return Roster(members, int(last.fetchone()[0]), tuple(self.merged().items()))
+        return Roster(members, tuple(Change(*row) for row in log if None not in row[:3]))
 
     def enrolment_times(self) -> set[float]:
         """When each clip was added. A gallery shares some of these with its own backups."""
-        with self._file.transaction() as sql:
-            return {added for (added,) in sql.execute("SELECT added FROM clips")}
+        return set(self.file.column("SELECT added FROM clips"))
 
     def find(self, name: str) -> int | None:
-        with self._file.transaction() as sql:
-            row = sql.execute("SELECT id FROM people WHERE name = ?", [clean_name(name)]).fetchone()
-            return int(row[0]) if row else None
+        return self.file.value("SELECT id FROM people WHERE name = ?", clean_name(name))  # type: ignore[no-any-return]
 
     def namesakes(self, name: str) -> list[str]:
         """The enrolled names that a reader would take for this one."""
@@ -139,7 +139,7 @@ class Gallery:
     def read(self, person: int) -> tuple[list[Clip], list[int]]:
         """The same clips, and the numbers of the damaged views."""
         clips, damaged = [], []
-        with self._file.transaction() as sql:
+        with self.file.transaction() as sql:
             query = "SELECT id, negative, finder, added FROM clips WHERE person = ? ORDER BY id"
             for clip, negative, finder, added in sql.execute(query, [person]).fetchall():
                 rows = sql.execute("SELECT id FROM views WHERE clip = ?", [clip]).fetchall()
@@ -164,22 +164,28 @@ class Gallery:
         """Store the clips that the person does not have yet, and return the person.
 
         Their damaged views go, so that adding a source again repairs it. A new person gets
-        `number` if nobody has it.
+        `number` if that is given.
         """
-        with self._file.transaction(write=True) as sql:
-            if self.find(name) is None:
-                taken = sql.execute("SELECT 1 FROM people WHERE id = ?", [number]).fetchall()
-                row = None if taken else number, clean_name(name)
-                sql.execute("INSERT INTO people (id, name) VALUES (?, ?)", row)
-            person = self.person(name)
+        with self.transaction():
+            if (person := self.find(name)) is None:
+                person = number or secrets.choice(RANDOM_IDS)
+                self.file.rows(
+                    "INSERT INTO people (id, name) VALUES (?, ?)", person, clean_name(name)
+                )
+                self._log("enrolled", person)
             self.remove_views(person, self.read(person)[1])
             for clip in self.unseen(name, clips):
                 self._insert(person, clip)
             return person
 
+    def is_free(self, number: int) -> bool:
+        """Whether someone from another gallery can keep their id here."""
+        query = "SELECT change FROM changes WHERE person = ? ORDER BY id DESC LIMIT 1"
+        return number in RANDOM_IDS and self.file.value(query, number) in (None, "removed")
+
     def put_back(self, name: str, removed: Clip) -> None:
         """Undo `remove_view`."""
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             person = self.person(name)
             query = "SELECT max(id) FROM clips WHERE person = ? AND negative = ? AND added = ?"
             (rest,) = sql.execute(query, (person, removed.negative, removed.added)).fetchone()
@@ -187,7 +193,7 @@ class Gallery:
                 self._insert(person, clip, rest)
 
     def _insert(self, person: int, clip: Clip, into: int | None = None) -> None:
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             query = "INSERT INTO clips (person, negative, finder, added) VALUES (?, ?, ?, ?)"
             row = person, clip.negative, clip.finder, clip.added
             new = into or sql.execute(query, row).lastrowid
@@ -199,7 +205,7 @@ class Gallery:
 
     def remove_view(self, name: str, view: int) -> Clip:
         """Returns its clip, with that view alone."""
-        with self._file.transaction(write=True):
+        with self.file.transaction(write=True):
             person = self.person(name)
             clips = self.clips(person)
             found = [replace(c, views=(v,)) for c in clips for v in c.views if v.id == view]
@@ -213,7 +219,7 @@ class Gallery:
     def remove_views(self, person: int, views: Sequence[int]) -> None:
         if not views:
             return
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             sql.executemany("DELETE FROM views WHERE id = ?", [[view] for view in views])
             sql.execute(
                 """DELETE FROM clips WHERE person = ?
@@ -221,73 +227,60 @@ class Gallery:
                 [person],
             )
             self._revise(person)
+            self.file.request_scrub()
 
     def _revise(self, person: int) -> None:
-        with self._file.transaction(write=True) as sql:
-            sql.execute("UPDATE people SET revision = random() WHERE id = ?", [person])
-            sql.execute("DELETE FROM fits WHERE person = ?", [person])
+        self.file.rows("UPDATE people SET revision = random() WHERE id = ?", person)
+        self.file.rows("DELETE FROM fits WHERE person = ?", person)
+
+    def _log(self, change: str, person: int, heir: int | None = None) -> None:
+        query = "INSERT INTO changes (change, person, heir) VALUES (?, ?, ?)"
+        self.file.rows(query, change, person, heir)
 
     def rename(self, name: str, new: str) -> str:
         """Returns the new name as it was stored."""
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             person, new = self.person(name), new_name(new)
             for other in self.namesakes(new):
                 if self.find(other) != person:
                     raise NameTaken(other)
             query = "UPDATE people SET name = ?, revision = random() WHERE id = ?"
             sql.execute(query, (new, person))
+            self._log("renamed", person)
             return new
 
     def merge(self, name: str, into: str) -> None:
         """Give the clips of one entry to another, and remove it."""
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             person, heir = self.person(name), self.person(into)
             if person == heir:
                 raise StreamrecError(f'"{name}" cannot be merged with themselves')
             self.add(into, self.clips(person))
-            sql.execute(
-                """CREATE TABLE IF NOT EXISTS merges (
-                    person INTEGER PRIMARY KEY,
-                    heir INTEGER NOT NULL REFERENCES people ON DELETE CASCADE)"""
-            )
-            sql.execute("UPDATE merges SET heir = ? WHERE heir = ?", (heir, person))
-            sql.execute("REPLACE INTO merges VALUES (?, ?)", (person, heir))
+            sql.execute("UPDATE OR IGNORE exports SET person = ? WHERE person = ?", (heir, person))
             sql.execute("DELETE FROM people WHERE id = ?", [person])
+            self._log("merged", person, heir)
 
-    def merged(self) -> dict[int, int]:
-        """For each number that a merge has retired, the number that the person has now."""
-        with self._file.transaction() as sql:
-            query = "SELECT person, heir FROM merges WHERE person NOT IN (SELECT id FROM people)"
-            return dict(sql.execute(query)) if self._has_table("merges") else {}
+    def forget(self, name: str, change: str = "forgotten") -> None:
+        """Zero the person's rows. Someone who is only "removed" keeps their visits."""
+        with self.transaction():
+            self._log(change, person := self.person(name))
+            self.file.rows("DELETE FROM people WHERE id = ?", person)
+            self.file.request_scrub()
 
-    def forget(self, name: str) -> None:
-        """Zero the person's rows, and note in the file that it needs a `scrub`."""
-        with self._file.transaction(write=True) as sql:
-            sql.execute("DELETE FROM people WHERE id = ?", [self.person(name)])
-            self.request_scrub()
+    def note_export(self, file: Path, people: Iterable[int]) -> None:
+        """The file holds just these people now."""
+        path = os.fsencode(file.absolute())
+        with self.file.transaction(write=True) as sql:
+            sql.execute("DELETE FROM exports WHERE file = ?", [path])
+            query = "INSERT INTO exports SELECT id, ? FROM people WHERE id = ?"
+            sql.executemany(query, ((path, person) for person in people))
 
-    def request_scrub(self) -> None:
-        with self._file.transaction(write=True) as sql:
-            sql.execute("CREATE TABLE IF NOT EXISTS needs_scrub (unused)")
-
-    def needs_scrub(self) -> bool:
-        return self._has_table("needs_scrub")
-
-    def _has_table(self, name: str) -> bool:
-        with self._file.transaction() as sql:
-            query = "SELECT 1 FROM sqlite_master WHERE name = ?"
-            return bool(sql.execute(query, [name]).fetchall())
-
-    def scrub(self) -> None:
-        """Clear out stray copies of removed rows. It takes free space of twice the file's size."""
-        if self.needs_scrub():
-            with self._file.exclusive():  # or a removal could come between the two steps
-                self._file.vacuum()
-                with self._file.transaction(write=True) as sql:
-                    sql.execute("DROP TABLE IF EXISTS needs_scrub")
+    def exports(self, person: int) -> list[Path]:
+        files = self.file.column("SELECT file FROM exports WHERE person = ?", person)
+        return [Path(os.fsdecode(file)) for file in files]
 
     def fit(self, person: int, signature: str) -> bytes | None:
-        with self._file.transaction() as sql:
+        with self.file.transaction() as sql:
             query = "SELECT CAST(models AS BLOB) FROM fits WHERE person = ? AND signature = ?"
             row = read_row(sql, query, person, f"{signature}+crc")
         stored: bytes = (row and row[0]) or b""
@@ -295,7 +288,7 @@ class Gallery:
 
     def keep_fit(self, person: int, revision: int, signature: str, models: bytes) -> None:
         """Unless the person has changed, or been forgotten, since that revision."""
-        with self._file.transaction(write=True) as sql:
+        with self.file.transaction(write=True) as sql:
             sql.execute(
                 "REPLACE INTO fits SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?",
                 (f"{signature}+crc", models + crc(models), person, revision),

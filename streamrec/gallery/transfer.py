@@ -1,17 +1,19 @@
 """Copies people out of a gallery, and into one: export, import and restore."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from streamrec.adapters.database import Damaged, exists
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery, positives
-from streamrec.gallery.database import RESTORE, DamagedGallery, exists, replacing
-from streamrec.gallery.forgetting import scrub
+from streamrec.gallery.database import RESTORE, replacing
 from streamrec.gallery.names import new_name
+from streamrec.protocol.history import RANDOM_IDS
 
 MAX_NAMES_SHOWN = 10
 
@@ -61,6 +63,9 @@ def export(
                     f"{file}: holds none of the enrolments of {gallery}, which may have been lost "
                     "and begun anew, so it was kept. Import it, or else delete it."
                 )
+        with suppress(StreamrecError):  # a gallery that cannot be written can still be exported
+            if not damage:
+                source.note_export(file, chosen)
     return Transfer(done.people, damage)
 
 
@@ -91,7 +96,7 @@ def import_(
                 plan = _plan_import(source, chosen, target, check, progress)
             new = {person.name for person in plan.people if person.views}
             chosen = {person: name for person, name in chosen.items() if name in new}
-            _copy(source, chosen, target, progress, same_numbers=not target.roster().last_person)
+            _copy(source, chosen, target, progress)
     return plan
 
 
@@ -115,7 +120,7 @@ def restore(
         with Gallery(gallery, create=True) as target:
             with target.transaction():
                 done = _mirror(source, chosen, target, force, progress)
-            return Transfer(done.people, [*done.notes, *scrub(target)])
+            return Transfer(done.people, [*done.notes, *target.file.try_scrub()])
 
 
 def _open_backup(file: Path) -> Gallery:
@@ -127,8 +132,8 @@ def _open_backup(file: Path) -> Gallery:
             "person, use `streamrec enroll --people FOLDER`."
         )
     try:
-        return Gallery(file)
-    except DamagedGallery as error:
+        return Gallery(file, borrowed=True)
+    except Damaged as error:
         raise StreamrecError(str(error).replace(RESTORE, "Try an older backup.")) from None
 
 
@@ -145,7 +150,7 @@ def _first_damage(gallery: Gallery, people: dict[int, str]) -> str | None:
 def _is_of_another_gallery(file: Path, gallery: Gallery) -> bool:
     if not _names_in(file):
         return False
-    with Gallery(file) as backup:
+    with Gallery(file, borrowed=True) as backup:
         return backup.enrolment_times().isdisjoint(gallery.enrolment_times())
 
 
@@ -162,9 +167,9 @@ def _require_another_file(file: Path, gallery: Path) -> None:
 def _names_in(path: Path) -> set[str] | None:
     """None if the file is too damaged to tell."""
     try:
-        with Gallery(path, missing_ok=True) as gallery:
+        with Gallery(path, missing_ok=True, borrowed=True) as gallery:
             return set(_chosen(gallery, ()).values()) if gallery.is_sound() else None
-    except DamagedGallery:
+    except Damaged:
         return None
 
 
@@ -190,23 +195,17 @@ def describe_damage(name: str, clips: list[Clip], damaged: list[int]) -> str:
     return f'{count} of "{name}" {"are" if damaged[1:] else "is"} damaged'
 
 
-def _copy(
-    source: Gallery,
-    people: dict[int, str],
-    target: Gallery,
-    progress: Progress,
-    same_numbers: bool = True,
-) -> Transfer:
+def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
     """The source is read a person at a time, so that it holds up no enrolment.
 
-    Subscribers and the history know people by their numbers, so a backup keeps those.
+    Subscribers and the history know people by their ids, so each keeps theirs if nobody has had it.
     """
-    done = Transfer()
+    done, is_new = Transfer(), not target.roster().log
     for count, (person, name) in enumerate(people.items()):
         progress(count, len(people))
         if clips := _usable_clips(source, person, name, done.notes):
             done.people.append(_additions(target, name, clips)[0])
-            target.add(name, clips, person if same_numbers else None)
+            target.add(name, clips, person if is_new or target.is_free(person) else None)
     return done
 
 
@@ -230,26 +229,33 @@ def _write_verified(
 def _mirror(
     source: Gallery, people: dict[int, str], target: Gallery, force: bool, progress: Progress
 ) -> Transfer:
-    """A person who is in both keeps their number and, if nothing changes, their cached models."""
-    numbers, lost = {name: person for person, name in people.items()}, []
-    for person, name in _chosen(target, ()).items():
-        wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
-        if not wanted:
-            lost.append(name)
-            target.forget(name)
+    """A person who is in both keeps their id and, if nothing changes, their cached models."""
+    numbers, present = {name: person for person, name in people.items()}, _chosen(target, ())
+    returning = {person for person in people.keys() & present if person in RANDOM_IDS}
+    lost = []
+    for person, name in present.items():
+        # Someone who has been renamed since is removed, and comes back under the same id.
+        is_renamed = numbers.get(name) != person and returning & {person, numbers.get(name)}
+        is_kept = name in numbers and not is_renamed
+        if not (wanted := _usable_clips(source, numbers[name], name, []) if is_kept else []):
+            lost += [name] * (not is_renamed or person not in returning)
+            target.forget(name, "removed")
             continue
         keep = {(clip.negative, view.png) for clip in wanted for view in clip.views}
         clips = target.clips(person)
         if extra := [v.id for c in clips for v in c.views if (c.negative, v.png) not in keep]:
             target.remove_views(person, extra)
-            target.request_scrub()
+    shown = ", ".join(lost[:MAX_NAMES_SHOWN]) + (", …" if lost[MAX_NAMES_SHOWN:] else "")
     if lost and not force:
-        more = ", …" if lost[MAX_NAMES_SHOWN:] else ""
         raise StreamrecError(
-            f"restoring would remove {', '.join(lost[:MAX_NAMES_SHOWN])}{more}, whom the backup "
-            "lacks. To do so, add --force. To keep them, use `streamrec import`."
+            f"restoring would remove {shown}, whom the backup lacks. To do so, add --force. "
+            "To keep them, use `streamrec import`."
         )
-    return _copy(source, people, target, progress)
+    done = _copy(source, people, target, progress)
+    if lost:
+        then = "A history keeps their visits until those expire, or until you `forget` them."
+        done.notes.append(f"removed {shown}, whom the backup lacks. {then}")
+    return done
 
 
 def _plan_import(

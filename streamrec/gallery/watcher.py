@@ -93,8 +93,7 @@ class GalleryWatcher:
                 if models := _cached(gallery, self._signature, person):
                     self._settle(Enrolled(person, name, models), changes)
                     continue
-                # In a gallery that was moved into place, the number may be someone else's.
-                if self._given.get(person, name) != name:
+                if self._given.get(person, name) != name:  # no name of before outlasts a refit
                     self._settle(Enrolled(person), changes)
                 self._queue.pop(person, None)
                 self._queue[person] = -math.inf
@@ -137,7 +136,7 @@ class GalleryWatcher:
         if self._clock() >= self._next_scrub:
             self._next_scrub = self._clock() + SCRUB_RETRY_S
             with suppress(StreamrecError), Gallery(self._config.gallery) as gallery:
-                gallery.scrub()
+                gallery.file.scrub()
 
     def _problem(self) -> str:
         if self._is_gone:

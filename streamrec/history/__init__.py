@@ -1,6 +1,16 @@
-"""Who came: events and visits, in one SQLite file. docs/history.md describes the format."""
+"""Who came: events, visits and pictures, in one SQLite file or in memory. See docs/history.md."""
 
+from streamrec.history.access import ask
 from streamrec.history.filters import Filter
 from streamrec.history.store import Attendance, History, NotRemembered, Stranger, Visit, attendance
 
-__all__ = ["Attendance", "Filter", "History", "NotRemembered", "Stranger", "Visit", "attendance"]
+__all__ = [
+    "Attendance",
+    "Filter",
+    "History",
+    "NotRemembered",
+    "Stranger",
+    "Visit",
+    "ask",
+    "attendance",
+]

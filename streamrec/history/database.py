@@ -1,31 +1,26 @@
-"""The history's file: its tables, its format version, its transactions, and real erasure.
+"""The history's file: its tables in each format, and the lock of the daemon that writes it.
 
 It has a write-ahead log, so that no reader holds up the daemon, and a commit outlives the process
-without waiting for the disk. Deleted rows are zeroed, but the log keeps them until it is emptied.
+without waiting for the disk.
 """
 
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import fcntl
+import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO
 
+from streamrec.adapters.database import Database
 from streamrec.errors import StreamrecError
-
-FORMAT = 1
-APPLICATION = int.from_bytes(b"SRHI")
 
 # A stranger's model is made of their visits, so it goes when one of those does.
 _STRANGER_CHANGED = """BEGIN
     UPDATE strangers SET model = NULL WHERE id = old.stranger;
     DELETE FROM strangers WHERE id = old.stranger
         AND NOT EXISTS (SELECT 1 FROM visits WHERE stranger = old.stranger);
-END"""
+    END"""
 
-_TABLES = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
+_FORMAT_1 = f"""
 CREATE TABLE state (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE events (
     cursor INTEGER PRIMARY KEY,
@@ -83,109 +78,91 @@ CREATE INDEX views_by_visit ON views (visit, quality);
 CREATE TRIGGER visit_erased AFTER DELETE ON visits WHEN old.stranger {_STRANGER_CHANGED};
 CREATE TRIGGER visit_regrouped AFTER UPDATE OF stranger ON visits
     WHEN old.stranger {_STRANGER_CHANGED};
-PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {FORMAT};
-COMMIT;
+"""
+
+# Format 1 expired by the wall clock, so the history's own clock starts from its last event.
+_FORMAT_2 = """
+ALTER TABLE visits ADD COLUMN stamp REAL NOT NULL DEFAULT 0;
+ALTER TABLE visits ADD COLUMN flaw TEXT NOT NULL DEFAULT '';
+ALTER TABLE visits ADD COLUMN corrected INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE visits ADD COLUMN snapshot_box TEXT;
+ALTER TABLE snapshots ADD COLUMN layout TEXT;
+CREATE TABLE scores (
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    time REAL NOT NULL,
+    distance REAL NOT NULL,
+    threshold REAL NOT NULL,
+    who INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    PRIMARY KEY (visit, time)) WITHOUT ROWID;
+CREATE TABLE erased (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    track TEXT NOT NULL UNIQUE,
+    camera TEXT NOT NULL,
+    start REAL NOT NULL,
+    end REAL,
+    places TEXT NOT NULL,
+    stamp REAL);
+CREATE TEMP TABLE last AS SELECT min(now, ifnull((SELECT max(time) FROM events), now)) AS time
+    FROM (SELECT (julianday() - 2440587.5) * 86400 AS now);
+UPDATE visits SET stamp = min(end, (SELECT time FROM last));
+UPDATE events SET time = (SELECT time FROM last) WHERE time > (SELECT time FROM last);
+INSERT INTO state SELECT 'clock', printf('["", 0, %f, %f]', time, time) FROM last;
+INSERT INTO state SELECT 'kept since', ifnull((SELECT min(start) FROM visits), time) FROM last;
+DROP TABLE last;
+CREATE INDEX visits_by_stamp ON visits (stamp);
+DROP TABLE members;
+DROP TABLE erased_tracks;
+DELETE FROM state WHERE key = 'has members';
+"""
+
+# These hide the file's tables of the same names, for one connection.
+_PICTURES_IN_MEMORY = """
+CREATE TEMP TABLE snapshots (visit INTEGER PRIMARY KEY, time, jpeg, layout);
+CREATE TEMP TABLE views (visit INTEGER, time, quality, landmarks, jpeg);
+CREATE INDEX temp.views_by_visit ON views (visit, quality);
 """
 
 
-class Database:
-    """Only the daemon creates the file. To anyone else, one that is not there reads as empty."""
+class HistoryFile(Database):
+    KIND, REMEDY = "history", "Move it away, and a new one is begun."
+    APPLICATION = int.from_bytes(b"SRHI")
+    LAYOUT = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
+    MIGRATIONS = _FORMAT_1, _FORMAT_2
 
-    def __init__(self, path: Path, create: bool = False, timeout_s: float = 30) -> None:
-        self.path = path
-        if create:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists() or (path.is_file() and not path.stat().st_size):
-                path.touch(mode=0o600)
-                path.chmod(0o600)  # an empty file may have been there, open to all
-        with self._explained():
-            self._connect(f"{path.absolute().as_uri()}?mode=rw" if path.exists() else "", timeout_s)
-            try:
-                if not self.value("PRAGMA schema_version"):
-                    if not create:
-                        self.close()
-                        self._connect("", timeout_s)
-                    self.sql.executescript(_TABLES)
-                self._check_format()
-            except BaseException:
-                self.close()
-                raise
-
-    def close(self) -> None:
-        self.sql.close()
-
-    @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """All or nothing. One inside another is part of it."""
-        if self.sql.in_transaction:
-            yield self.sql
-            return
-        with self._explained(), self.sql:
-            self.sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self.sql
-
-    def rows(self, query: str, *values: object) -> list[Any]:
-        with self._explained():
-            return self.sql.execute(query, values).fetchall()
-
-    def column(self, query: str, *values: object) -> list[Any]:
-        return [row[0] for row in self.rows(query, *values)]
-
-    def value(self, query: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
-        return next(iter(self.column(query, *values)), None)
-
-    def state(self, key: str) -> Any:
-        return self.value("SELECT value FROM state WHERE key = ?", key)
-
-    def set_state(self, key: str, value: object) -> None:
-        self.rows("REPLACE INTO state VALUES (?, ?)", key, value)
-
-    def empty_log(self) -> bool:
-        """False if a reader was in the way."""
-        return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+    def keep_pictures_in_memory(self) -> None:
+        self.sql.executescript(_PICTURES_IN_MEMORY)
 
     def shrink(self, pages: int) -> None:
         """Give free pages back to the disk."""
         with self._explained():
             self.sql.executescript(f"PRAGMA incremental_vacuum({pages})")
 
-    def scrub(self, beat: Callable[[], None] | None = None) -> None:
-        """Rebuild the file if someone was erased: rows that were once moved leave stray copies."""
-        if not (request := self.state("scrub")):
-            return
-        self.empty_log()  # this much needs no free space
-        self.sql.set_progress_handler(beat, 100_000)
+
+def in_use(path: Path) -> StreamrecError:
+    return StreamrecError(
+        f'{path}: another daemon keeps this history. Give this one its own "history.path".'
+    )
+
+
+def lock(path: Path) -> IO[bytes]:
+    """For as long as the result is open, this process is the history's only daemon."""
+    file = os.fdopen(os.open(_lock_of(path), os.O_RDWR | os.O_CREAT, 0o600), "rb")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise in_use(path) from None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    with suppress(FileNotFoundError, PermissionError), _lock_of(path).open("rb") as file:
         try:
-            self.rows("VACUUM")
-        finally:
-            self.sql.set_progress_handler(None, 0)
-        if not self.empty_log():
-            raise StreamrecError(f"{self.path}: another program keeps it open")
-        self.rows("DELETE FROM state WHERE key = 'scrub' AND value = ?", request)
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
-    def _connect(self, address: str, timeout_s: float) -> None:
-        self.sql = sqlite3.connect(
-            address or ":memory:", timeout=timeout_s, isolation_level=None, uri=True
-        )
 
-    def _check_format(self) -> None:
-        if self.value("PRAGMA application_id") != APPLICATION:
-            raise StreamrecError(f"{self.path}: not a streamrec history")
-        if (found := self.value("PRAGMA user_version")) > FORMAT:
-            raise StreamrecError(f"{self.path}: history format {found} needs a newer streamrec")
-        for setting in "secure_delete = ON", "foreign_keys = ON", "synchronous = NORMAL":
-            self.rows(f"PRAGMA {setting}")
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            problem = str(error)
-            if getattr(error, "sqlite_errorname", "").startswith(
-                ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-            ):
-                problem = "is damaged, or is no history. Move it away, and a new one is begun."
-            raise StreamrecError(f"{self.path}: {problem}") from None
+def _lock_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}-lock")

@@ -1,158 +1,150 @@
-"""Changes whose the visits are, and erases people and strangers.
+"""Whose the visits are: follows the gallery's log, takes a user's word, and erases.
 
-A visit points to a row of `people`, which has the person's number in the gallery and their name.
-So a rename is one change, and a number that another gallery gives to someone else names nobody.
-Events stay as they were sent, except that an erased person is taken out of them.
+A visit points to a row of `people`, which has the person's id in the gallery and their name. So a
+rename is one change. Events stay as they were sent, except that an erased person is taken out.
 """
 
+import json
 import secrets
 from collections.abc import Collection
 from dataclasses import replace
 
 import msgpack
 
-from streamrec.errors import StreamrecError
-from streamrec.history.database import Database
+from streamrec.history import snapshots
+from streamrec.history.database import HistoryFile
+from streamrec.history.expiry import Expiry
+from streamrec.history.store import History
 from streamrec.protocol.codec import decode, encode
-from streamrec.protocol.events import GalleryChanged, Stored, Verdict
+from streamrec.protocol.events import GalleryChanged, Stored, TrackEvent, Verdict
+from streamrec.protocol.history import RANDOM_IDS, Roster
 
 
-def row_of(file: Database, person: int, name: str) -> int:
+def row_of(file: HistoryFile, person: int, name: str) -> int:
     """The person's row in `people`, which is made if they have none."""
-    if row := file.value("SELECT id FROM people WHERE person = ?", person):
-        return int(row)
-    return int(
-        file.value("INSERT INTO people (person, name) VALUES (?, ?) RETURNING id", person, name)
-    )
+    row: int | None = file.value("SELECT id FROM people WHERE person = ?", person)
+    return row or file.insert("INSERT INTO people (person, name) VALUES (?, ?)", person, name)
 
 
-def enrolled(file: Database, person: int, name: str) -> None:
-    """The number goes with this name now, whoever had either before."""
-    names = "char(10) || former_names || name || char(10)"
-    query = f"UPDATE people SET person = NULL WHERE person = ? AND NOT instr({names}, ?)"
-    file.rows(query, person, f"\n{name}\n")
-    file.rows("UPDATE OR IGNORE people SET person = ? WHERE name = ?", person, name)
+def follow(history: History, roster: Roster, adopt: bool = True) -> None:
+    """Take on what the gallery's log says. Whom it does not speak of keeps their visits.
 
-
-def rename(file: Database, person: int, old: str, new: str) -> None:
+    A gallery that has replaced the one that was followed is ignored, unless we are to `adopt` it.
+    """
+    file, names = history.file, dict(roster.members)
     with file.transaction(write=True):
-        if _is_someone_else(file, person, old):
+        mark = file.state("followed")
+        is_another = roster.since(mark) is None
+        if not roster.log or (is_another and mark and not adopt):
             return
-        query = "UPDATE people SET name = ?, former_names = former_names || ? WHERE id = ?"
-        file.rows(query, new, f"{old}\n", row_of(file, person, old))
+        last = {change.person: change for change in roster.log}
+        if is_another:
+            _unlink_strange_ids(file, names, last.keys())
+        known = dict(file.rows("SELECT person, name FROM people WHERE person NOT NULL"))
+        for person, name in names.items() - known.items():
+            query = """UPDATE people SET former_names = former_names || name || char(10), name = ?1
+                WHERE id = ?2 AND name != ?1"""
+            file.rows(query, name, row_of(file, person, name))
+        for change in roster.log:  # in order, since an heir may be merged or forgotten in turn
+            if change.person not in names and change.heir:
+                _merge(file, change.person, change.heir)
+            elif change.person not in names and change.change == "forgotten":
+                erase_person(history, person=change.person)
+        if mark != roster.mark:
+            file.set_state("followed", roster.mark)
+            _revise(file)
 
 
-def name_visits(file: Database, visits: Collection[int], person: int, name: str) -> None:
-    with file.transaction(write=True):
-        enrolled(file, person, name)
-        who = row_of(file, person, name)
+def name_visits(history: History, visits: Collection[int], person: int | None, name: str) -> None:
+    """A user says whose they are, or with no person, that they are nobody's who is enrolled."""
+    with history.file.transaction(write=True) as sql:
+        who = person and row_of(history.file, person, name)
         for visit in visits:
-            judge(file, visit, "identified", who)
+            judge(history.file, visit, "identified" if who else "unknown", who)
+        sql.executemany("UPDATE visits SET corrected = 1 WHERE id = ?", zip(visits))
+        _revise(history.file)
 
 
-def correct(file: Database, track: str, person: int | None, name: str | None) -> None:
-    """Give one visit the name that a user says it should have had, or none."""
-    with file.transaction(write=True):
-        for visit in file.column("SELECT id FROM visits WHERE track = ?", track):
-            if person and name:
-                name_visits(file, [visit], person, name)
-            else:
-                judge(file, visit, "unknown")
-
-
-def merge(file: Database, person: int, heir: int, name: str) -> None:
-    """The person turned out to be the heir, who is called `name` and gets their visits."""
-    with file.transaction(write=True):
-        query = "SELECT id, former_names || name || char(10) FROM people WHERE person = ?"
-        for row, names in file.rows(query, person):
-            kept = row_of(file, heir, name)
-            file.rows("UPDATE visits SET who = ? WHERE who = ?", kept, row)
-            file.rows(
-                "UPDATE people SET former_names = former_names || ? WHERE id = ?", names, kept
-            )
-            file.rows("DELETE FROM people WHERE id = ?", row)
-
-
-def judge(file: Database, visit: int, verdict: str, who: int | None = None) -> None:
+def judge(file: HistoryFile, visit: int, verdict: str, who: int | None = None) -> None:
     """Give a visit any verdict. Only an unknown one can be a stranger's."""
     file.rows("UPDATE visits SET verdict = ?, who = ? WHERE id = ?", verdict, who, visit)
     if verdict != "unknown":
         file.rows("UPDATE visits SET stranger = NULL WHERE id = ? AND stranger", visit)
-        # While it is open the name may be withdrawn, and then the model finds its stranger.
-        over = "SELECT id FROM visits WHERE id = ? AND NOT open"
-        file.rows(f"DELETE FROM models WHERE visit IN ({over})", visit)
 
 
-def erase_person(file: Database, person: int | None, name: str) -> int:
+def erase_person(history: History, name: str | None = None, person: int | None = None) -> int:
     """Their visits, and their names wherever events hold them. Returns the number of visits."""
+    file, theirs = history.file, "FROM people WHERE person = ? OR name = ?"
     with file.transaction(write=True):
-        person = None if _is_someone_else(file, person, name) else person
-        theirs = "FROM people WHERE person = ? OR name = ?"
-        known = file.column(f"SELECT former_names || name {theirs}", person, name)
-        announced = file.column("SELECT name FROM members WHERE person = ?", person)
-        others = file.column(
-            "SELECT name FROM members WHERE person IS NOT ? AND name != ?", person, name
-        )
-        names = {name, *announced, *"\n".join(known).split("\n")} - {"", *others}
-        visits = file.column(
-            f"SELECT id FROM visits WHERE who IN (SELECT id {theirs})", person, name
-        )
-        count = erase_visits(file, visits) + _erase_names(file, names)
+        if not (known := file.column(f"SELECT former_names || name {theirs}", person, name)):
+            return 0
+        query = f"SELECT id FROM visits WHERE who IN (SELECT id {theirs})"
+        count = erase_visits(history, file.column(query, person, name))
         file.rows(f"DELETE {theirs}", person, name)
-        # The number stays, so that a daemon which is not running yet can tell subscribers.
-        file.rows(
-            "UPDATE members SET name = '', since = 0 WHERE person = ? OR name = ?", person, name
-        )
-        if known or any(announced):
-            _request_scrub(file)
+        names = {*"\n".join(known).split("\n")} - {"", *history.names()}
+        file.request_scrub()
+        return count + erase_visits(history, _erase_names(file, names))
+
+
+def erase_visits(history: History, visits: Collection[int]) -> int:
+    """With their events and pictures. They are blanked in other visits' snapshots."""
+    file, count = history.file, 0
+    with file.transaction(write=True):
+        before, now = last_erased(file), Expiry(file, 0).now()
+        for visit in visits:
+            bodies = file.column("SELECT body FROM events WHERE visit = ?", visit)
+            places = json.dumps([place_of(decode(body, Stored)) for body in bodies])
+            file.rows(
+                """REPLACE INTO erased SELECT NULL, track, camera, start, iif(open, NULL, end), ?,
+                iif(open, NULL, ?) FROM visits WHERE id = ?""",
+                *(places, now, visit),
+            )
+            file.rows("DELETE FROM events WHERE visit = ?", visit)
+            count += file.sql.execute("DELETE FROM visits WHERE id = ?", [visit]).rowcount
+        if count:
+            snapshots.blank_erased(file, "main", before)
+            file.request_scrub()
+            _revise(file)
     return count
 
 
-def erase_stranger(file: Database, stranger: int) -> int:
-    with file.transaction(write=True):
-        return erase_visits(file, file.column("SELECT id FROM visits WHERE stranger = ?", stranger))
+def scrub(history: History) -> list[str]:
+    return history.file.try_scrub()
 
 
-def erase_visits(file: Database, visits: Collection[int]) -> int:
-    """With their events, and with other visits' snapshots that they may be in."""
-    with file.transaction(write=True) as sql:
-        for statement in (
-            """DELETE FROM snapshots WHERE visit IN (
-                SELECT visit FROM visits AS erased CROSS JOIN snapshots CROSS JOIN visits AS other
-                WHERE erased.id = ?
-                    AND time BETWEEN erased.start AND iif(erased.open, 9e99, erased.end)
-                    AND other.id = visit AND other.camera = erased.camera)""",
-            "INSERT OR IGNORE INTO erased_tracks SELECT track FROM visits WHERE id = ? AND open",
-            "DELETE FROM events WHERE visit = ?",
-            "DELETE FROM visits WHERE id = ?",
-        ):
-            sql.executemany(statement, ([visit] for visit in visits))
-        if visits:
-            _request_scrub(file)
-    return len(visits)
+def last_erased(file: HistoryFile) -> int:
+    return int(file.value("SELECT total(seq) FROM sqlite_sequence WHERE name = 'erased'"))
 
 
-def scrub(file: Database) -> list[str]:
-    """Finish an erasure. Returns a note if that has to wait; the erasure itself stands."""
-    try:
-        file.scrub()
-    except StreamrecError as error:
-        return [
-            f"{error}. The history may hold stray copies until a running daemon can clear them."
-        ]
-    return []
+def place_of(event: TrackEvent) -> tuple[float, tuple[int, ...]]:
+    return getattr(event, "last_seen", None) or event.time, event.box
 
 
-def _is_someone_else(file: Database, person: int | None, name: str) -> bool:
-    """Whether the number is someone else's here, as when a command was given another gallery."""
-    query = """SELECT former_names || name FROM people WHERE person = ?1
-        UNION SELECT name FROM members WHERE person = ?1"""
-    names = {*"\n".join(file.column(query, person)).split("\n")} - {""}
-    return bool(name and names) and name not in names
+def _revise(file: HistoryFile) -> None:
+    """By this the daemon's workers notice that the past has changed."""
+    file.set_state("revision", secrets.token_hex(8))
 
 
-def _erase_names(file: Database, names: Collection[str]) -> int:
-    """Returns the number of visits that went, since they had one of the names and got no other."""
+def _unlink_strange_ids(file: HistoryFile, names: dict[int, str], used: Collection[int]) -> None:
+    """Galleries of format 1 all counted from 1, so there only a name shows that an id is theirs."""
+    query = "SELECT id, person, former_names || name FROM people WHERE person < ?"
+    for row, person, own in file.rows(query, RANDOM_IDS.start):
+        if person in used and names.get(person) not in own.split("\n"):
+            file.rows("UPDATE people SET person = NULL WHERE id = ?", row)
+
+
+def _merge(file: HistoryFile, person: int, heir: int) -> None:
+    query = "SELECT id, name, former_names || name || char(10) FROM people WHERE person = ?"
+    for row, name, names in file.rows(query, person):
+        kept = row_of(file, heir, name)
+        for table in "visits", "scores":
+            file.rows(f"UPDATE {table} SET who = ? WHERE who = ?", kept, row)
+        file.rows("UPDATE people SET former_names = former_names || ? WHERE id = ?", names, kept)
+        file.rows("DELETE FROM people WHERE id = ?", row)
+
+
+def _erase_names(file: HistoryFile, names: Collection[str]) -> set[int]:
+    """Returns the visits that had one of the names, and then lost it without a user's word."""
     withdrawn: set[int] = set()
     for name in names:
         query = "SELECT cursor, body FROM events WHERE instr(body, ?)"
@@ -161,7 +153,7 @@ def _erase_names(file: Database, names: Collection[str]) -> int:
             if getattr(event, "name", None) == name:
                 file.rows("DELETE FROM events WHERE cursor = ?", cursor)
                 if not isinstance(event, GalleryChanged):
-                    query = "SELECT id FROM visits WHERE id = ? AND who IS NULL"
+                    query = "SELECT id FROM visits WHERE id = ? AND who IS NULL AND NOT corrected"
                     withdrawn.update(file.column(query, event.visit))
             elif isinstance(event, Verdict):
                 second = event.runner_up
@@ -171,9 +163,4 @@ def _erase_names(file: Database, names: Collection[str]) -> int:
                     runner_up=None if second and second.name == name else second,
                 )
                 file.rows("UPDATE events SET body = ? WHERE cursor = ?", encode(event), cursor)
-            _request_scrub(file)
-    return erase_visits(file, withdrawn)
-
-
-def _request_scrub(file: Database) -> None:
-    file.set_state("scrub", secrets.token_hex(8))
+    return withdrawn

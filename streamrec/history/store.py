@@ -2,29 +2,25 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime, timedelta
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.history.database import Database
+from streamrec.history.database import HistoryFile
 from streamrec.history.filters import Filter
-from streamrec.history.journal import TOUCH_S
 from streamrec.history.times import midnight
-from streamrec.protocol.history import Member, PackedView
+from streamrec.protocol.history import PackedView, Point
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
 HOUR_S = 3600
-SILENT_S = 3 * TOUCH_S  # an open visit that nothing was heard of for this long has lost its daemon
-OFF = 'the history is off. Put "history: 7d" in the config to keep visits for a week.'
 
-_SELECT = """SELECT visits.id, camera, start, iif(open AND end > ?, NULL, end), name, stranger,
+_SELECT = """SELECT visits.id, camera, start, iif(open AND ?, NULL, end), name, stranger,
     person, verdict, distance, track,
     EXISTS (SELECT 1 FROM views WHERE visit = visits.id),
-    EXISTS (SELECT 1 FROM snapshots WHERE visit = visits.id)
+    EXISTS (SELECT 1 FROM snapshots WHERE visit = visits.id),
+    corrected, flaw
 FROM visits LEFT JOIN people ON who = people.id"""
 
 _CONDITIONS = {
@@ -53,6 +49,8 @@ class Visit:
     track: str
     has_face: bool
     has_snapshot: bool
+    corrected: bool  # a user gave it its name, or took the name away
+    flaw: str  # what spoiled even its best view
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,21 +77,12 @@ class Attendance:
 
 
 class History:
-    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
-        self.file, self._clock = Database(path), clock
+    def __init__(self, file: HistoryFile, is_live: bool) -> None:
+        """Unless it `is_live`, no daemon writes it, and a visit that was left open has ended."""
+        self.file, self._is_live = file, is_live
 
-    @classmethod
-    def of(cls, config: Config) -> Self:
-        """Raises if the history is off, unless its file is still there."""
-        if not config.history and not config.history_path.exists():
-            raise StreamrecError(OFF)
-        return cls(config.history_path)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.file.close()
+    def listed(self, wanted: Filter) -> list[Visit]:
+        return [*self.visits(wanted)]
 
     def visits(self, wanted: Filter) -> Iterator[Visit]:
         """Newest first."""
@@ -116,6 +105,27 @@ class History:
             raise NotRemembered(f"there is no visit {number}. `streamrec visits` lists them.")
         return found[0]
 
+    def visit_of(self, track: str | None) -> Visit | None:
+        return next(iter(self._select("WHERE track = ?", track)), None)
+
+    def in_view(self, wanted: Filter) -> list[Visit]:
+        """Oldest first."""
+        where, values = self._where(wanted)
+        still_open = "SELECT id FROM visits INDEXED BY open_visits WHERE open"
+        found = self._select(f"WHERE visits.id IN ({still_open}) AND {where}", *values)
+        return sorted((v for v in found if v.end is None), key=lambda v: (v.start, v.id))
+
+    def details(self, visit: int) -> dict[str, Any]:
+        """What the page shows besides."""
+        query = """SELECT round(time, 2), round(distance, 3), round(threshold, 3), name
+            FROM scores JOIN people ON who = id WHERE visit = ? ORDER BY time"""
+        box = self.file.value("SELECT snapshot_box FROM visits WHERE id = ?", visit)
+        return {
+            "scores": [asdict(Point(*row)) for row in self.file.rows(query, visit)],
+            "crops": self.file.value("SELECT count(*) FROM views WHERE visit = ?", visit),
+            "snapshot_box": box and json.loads(box),
+        }
+
     def hourly(self, wanted: Filter) -> dict[tuple[int, str], int]:
         """How many visits began in each hour after `since`, counted from 0, with each verdict."""
         where, values = self._where(wanted)
@@ -127,7 +137,7 @@ class History:
     def attendance(self, wanted: Filter) -> list[Attendance]:
         """The `limit` counts rows: with only some of its visits, a row's times would be wrong."""
         _refuse_paging(wanted)
-        sheet = attendance(self.visits(replace(wanted, limit=None)), wanted, self._clock())
+        sheet = attendance(self.visits(replace(wanted, limit=None)), wanted, time.time())
         return sheet if wanted.limit is None else sheet[max(len(sheet) - wanted.limit, 0) :]
 
     def stranger(self, number: int) -> int:
@@ -163,14 +173,12 @@ class History:
             count,
         )
 
-    def face(self, visit: int) -> bytes | None:
-        """A JPEG of the best view."""
-        query = "SELECT jpeg FROM views WHERE visit = ? ORDER BY quality DESC LIMIT 1"
-        return self.file.value(query, visit)  # type: ignore[no-any-return]
-
-    def snapshot(self, visit: int) -> bytes | None:
-        """A JPEG of the scene."""
-        return self.file.value("SELECT jpeg FROM snapshots WHERE visit = ?", visit)  # type: ignore[no-any-return]
+    def picture(self, kind: str, track: str) -> bytes | None:
+        """A JPEG of a visit's best "face", or its "snapshot" of the scene."""
+        table, order = ("views", "quality") if kind == "face" else ("snapshots", "time")
+        query = f"""SELECT jpeg FROM {table} WHERE visit = (SELECT id FROM visits WHERE track = ?)
+            ORDER BY {order} DESC LIMIT 1"""
+        return self.file.value(query, track)  # type: ignore[no-any-return]
 
     def views(self, visit: int) -> list[PackedView]:
         query = "SELECT time, quality, landmarks, jpeg FROM views WHERE visit = ? ORDER BY time"
@@ -179,19 +187,27 @@ class History:
             for time, quality, landmarks, jpeg in self.file.rows(query, visit)
         ]
 
-    def last_cursor(self) -> int:
-        return int(self.file.state("cursor") or 0)
+    def faces(self, wanted: Filter, views: int) -> list[tuple[Visit, bytes, list[PackedView]]]:
+        """Each visit with its model, if it has one, and so many of its best views."""
+        return [
+            (
+                visit,
+                self.file.value("SELECT model FROM models WHERE visit = ?", visit.id),
+                sorted(self.views(visit.id), key=lambda view: -view.quality)[:views],
+            )
+            for visit in self.visits(wanted)
+        ]
 
-    def members(self) -> list[Member] | None:
-        return members(self.file)
+    def state(self, key: str) -> Any:
+        return self.file.state(key)
 
     def names(self) -> list[str]:
         """Of those who are enrolled, or who came while they were."""
-        return self.file.column("SELECT name FROM people UNION SELECT name FROM members")
+        return self.file.column("SELECT name FROM people")
 
     def _select(self, clauses: str, *values: object) -> list[Visit]:
-        rows = self.file.rows(f"{_SELECT} {clauses}", self._clock() - SILENT_S, *values)
-        return [*map(_visit, rows)]
+        rows = self.file.rows(f"{_SELECT} {clauses}", self._is_live, *values)
+        return [Visit(*row[:-4], *map(bool, row[-4:-1]), row[-1]) for row in rows]  # type: ignore[call-arg]
 
     def _merged(self, stranger: int) -> int:
         query = "SELECT stranger FROM merged_strangers WHERE id = ?"
@@ -216,9 +232,9 @@ class History:
             ongoing = self.file.value(
                 "SELECT min(start) FROM visits INDEXED BY open_visits WHERE open"
             )
-            conditions.append("start >= ? AND (end >= ? OR open AND end > ?)")
+            conditions.append("start >= ? AND (end >= ? OR open AND ?)")
             earliest = min(wanted.since - longest, ongoing or wanted.since)
-            values += [earliest, wanted.since, self._clock() - SILENT_S]
+            values += [earliest, wanted.since, self._is_live]
         return " AND ".join(conditions), values
 
 
@@ -227,12 +243,6 @@ _RAREST_FIRST = "track", "stranger", "person", "name", "camera", "verdict"
 
 class NotRemembered(StreamrecError):
     """There is no such visit or stranger, or there is none any more."""
-
-
-def members(file: Database) -> list[Member] | None:
-    """Who was enrolled when a daemon last looked. None if none ever has."""
-    rows = file.rows("SELECT person, name, since FROM members")
-    return [Member(*row) for row in rows] if file.state("has members") else None
 
 
 def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Attendance]:
@@ -261,7 +271,3 @@ def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Atte
 def _refuse_paging(wanted: Filter) -> None:
     if wanted.before is not None:
         raise StreamrecError("before: is only for a list of visits")
-
-
-def _visit(row: Any) -> Visit:
-    return Visit(*row[:-2], bool(row[-2]), bool(row[-1]))  # type: ignore[call-arg]

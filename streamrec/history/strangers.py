@@ -8,12 +8,14 @@ anew. A visit that is that close to two strangers shows them to be one, if their
 The file is the truth. The index in memory only proposes candidates, so it may lag behind.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from streamrec.dynamics import Arma, Index, fit
-from streamrec.history.database import Database
+from streamrec.errors import StreamrecError
+from streamrec.history.database import HistoryFile
 from streamrec.protocol.codec import ProtocolError, decode, encode
 from streamrec.protocol.messages import VisitModel
 from streamrec.stages.recogniser import Method
@@ -24,19 +26,11 @@ REFITS = 20  # in one step, so that no event waits long for it
 
 
 class Strangers:
-    def __init__(self, file: Database, method: Method) -> None:
+    def __init__(self, file: HistoryFile, method: Method) -> None:
         self._file, self._method = file, method
         self._index = Index[int](method.metric)
         self._indexed: set[int] = set()
-        self._changed: set[int] = set()  # in the index, since the last `sync`
-        self._version = None  # of the file, which changes when another program writes to it
-
-    def sync(self, beat: Callable[[], object] = lambda: None) -> None:
-        """Call it before each transaction, to take on what others have done to the file."""
-        self._changed.clear()
-        if (version := self._file.value("PRAGMA data_version")) != self._version:
-            self.load(beat)
-            self._version = version
+        self._changed: set[int] = set()  # in the index, by the transaction under way
 
     def load(self, beat: Callable[[], object] = lambda: None) -> None:
         """Take on the file's strangers: at the start, and after any were erased."""
@@ -49,18 +43,23 @@ class Strangers:
         self._indexed = stored
         self._changed.clear()
 
-    def rolled_back(self) -> None:
-        """The transaction failed, so the index must forget what it did."""
-        for stranger in self._changed:
-            self._index.remove(stranger)
-        self._indexed -= self._changed
-        self._version = None
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """If it fails, the index forgets what it did, and reads those strangers anew."""
+        self._changed.clear()
+        try:
+            with self._file.transaction(write=True):
+                yield
+        except StreamrecError:
+            self._indexed -= self._changed
+            self.load()
+            raise
 
     def refit_some(self) -> bool:
         """Of those who have lost a visit. Returns whether there were any."""
         query = "SELECT id FROM strangers WHERE model IS NULL LIMIT ?"
         if stale := self._file.column(query, REFITS):
-            with self._file.transaction(write=True):
+            with self.transaction():
                 for stranger in stale:
                     self._refit(stranger)
         return bool(stale)
@@ -78,7 +77,7 @@ class Strangers:
         near = self._near(probe, models)
         alone = own if own and not models[own] else None  # a number that only this visit has
         if not near:
-            chosen = alone or file.value("INSERT INTO strangers DEFAULT VALUES RETURNING id")
+            chosen = alone or file.insert("INSERT INTO strangers DEFAULT VALUES")
         else:
             chosen, closest = near[0]
             twins = [other for other, model in near[1:] if self._agree(closest, model)]
@@ -89,16 +88,6 @@ class Strangers:
             self._refit(own)
         self._refit(chosen)
         return int(chosen)
-
-    def with_face(self, person: Arma, *look_alikes: Arma) -> list[int]:
-        """The strangers who are this enrolled person, on visits when they were not recognised."""
-        found = []
-        for stranger in self._file.column("SELECT id FROM strangers"):
-            if model := self._model(stranger):
-                distance, *others = (self._distance(model, m) for m in (person, *look_alikes))
-                if distance <= min([self._method.same_stranger, *others]):
-                    found.append(stranger)
-        return found
 
     def _near(self, probe: Arma, models: dict[int, Arma | None]) -> list[tuple[int, Arma]]:
         """Those who may have this face, closest first."""
@@ -129,12 +118,10 @@ class Strangers:
     def _fit(self, stranger: int, without: int = 0) -> Arma | None:
         query = """SELECT model FROM visits JOIN models ON visit = id
             WHERE stranger = ? AND id != ? ORDER BY start DESC LIMIT ?"""
-        stored = map(self._decode, self._file.column(query, stranger, without, MODEL_VISITS))
-        if not (visits := [visit for visit in stored if visit]):
-            return None
-        runs = [visit.model.observation[:, :1].T for visit in visits]
-        weights = [np.array([max(visit.evidence, 0.01)]) for visit in visits]
-        return fit(runs, self._method.order, weights)
+        rows = self._file.column(query, stranger, without, MODEL_VISITS)
+        stored = (stored_model(data, self._method) for data in rows)
+        visits = [visit for visit in stored if visit]
+        return fit_visits(visits, self._method) if visits else None
 
     def _put(self, stranger: int, model: Arma | None) -> None:
         self._changed.add(stranger)
@@ -149,12 +136,18 @@ class Strangers:
         return self._fit(stranger) if data is None else self._read(data)
 
     def _read(self, data: bytes | None) -> Arma | None:
-        return stored.model if (stored := self._decode(data)) else None
+        return stored.model if (stored := stored_model(data, self._method)) else None
 
-    def _decode(self, data: bytes | None) -> VisitModel | None:
-        """None for what another embedder made, since the two cannot be compared."""
-        try:
-            stored: VisitModel = decode(data or b"", VisitModel)
-        except ProtocolError:
-            return None
-        return stored if stored.embedder == self._method.embedder else None
+
+def fit_visits(visits: Sequence[VisitModel], method: Method) -> Arma:
+    runs = [visit.model.observation[:, :1].T for visit in visits]
+    return fit(runs, method.order, [np.array([max(visit.evidence, 0.01)]) for visit in visits])
+
+
+def stored_model(data: bytes | None, method: Method) -> VisitModel | None:
+    """None for what another embedder made, since the two cannot be compared."""
+    try:
+        stored: VisitModel = decode(data or b"", VisitModel)
+    except ProtocolError:
+        return None
+    return stored if stored.embedder == method.embedder else None

@@ -2,16 +2,16 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from streamrec.config.schema import History as Settings
-from streamrec.errors import StreamrecError
-from streamrec.history import people
-from streamrec.history.database import Database
-from streamrec.history.journal import PAGE_EVENTS
-from streamrec.history.store import members
+from streamrec.history import people, snapshots
+from streamrec.history.database import HistoryFile, lock
+from streamrec.history.expiry import Clocks, Expiry, note_gap, read_clocks
+from streamrec.history.store import History
 from streamrec.history.strangers import Strangers
 from streamrec.protocol.codec import decode, encode
 from streamrec.protocol.events import (
@@ -26,62 +26,76 @@ from streamrec.protocol.events import (
     Unknown,
     Verdict,
 )
-from streamrec.protocol.history import Batch, Media, Roster, Running, Written
+from streamrec.protocol.history import PAGE_EVENTS, Batch, Media, Roster, Running, Written
 from streamrec.stages.recogniser import Method
 
 LOCK_TIMEOUT_S = 1.0  # a command that holds the file for longer makes the journal fall behind
-PRUNE_VISITS, PRUNE_EVENTS = 100, 1000  # in one step, so that no event waits long for it
-VISIT_BYTES = 200_000  # of one with large pictures
 LOG_SHARE = 0.1  # of `max_size`, left for the write-ahead log
+RECENT_VISITS = 200  # that have their scores, and whatever else is kept only in memory
+MEMORY_BYTES = 64 * 10**6
 
 _ENTRIES = Stored | Media | Roster | Running | Heartbeat
 
 
 class Writer:
-    def __init__(self, path: Path, settings: Settings, method: Method) -> None:
-        self.file, self._settings = Database(path, True, LOCK_TIMEOUT_S), settings
-        self.strangers = Strangers(self.file, method)
-        self._inode = path.stat().st_ino
-        self._page_bytes = self.file.value("PRAGMA page_size")
-        self._members = members(self.file)  # with the names that a `forget` takes out of the file
-        self.roster: Roster | None = None
-        self._log_holds_erased = True
-        log_bytes = min(round(LOG_SHARE * settings.max_size / 2), 4 * 2**20)
-        self.file.rows(f"PRAGMA wal_autocheckpoint = {log_bytes // self._page_bytes}")
-        self.file.rows(f"PRAGMA journal_size_limit = {log_bytes}")
+    """With no `settings` the history is off, and all of it is kept in memory."""
+
+    def __init__(
+        self,
+        path: Path,
+        settings: Settings | None,
+        method: Method,
+        clocks: Callable[[], Clocks] = read_clocks,
+    ) -> None:
+        self._settings, self.roster = settings, Roster()
+        with ExitStack() as self._resources:
+            file = HistoryFile(path if settings else None, True, LOCK_TIMEOUT_S)
+            self.file = self._resources.enter_context(closing(file))
+            if settings:
+                self._resources.enter_context(lock(path))
+                self._set_up_file(settings)
+                room = (1 - LOG_SHARE) * settings.max_size
+                self._expiry = Expiry(file, settings.keep, room, clocks=clocks)
+            else:
+                # A page that outlives this memory must not erase another visit by an old number.
+                first = round(1000 * clocks().date)
+                file.rows("INSERT INTO sqlite_sequence VALUES ('visits', ?)", first)
+                self._expiry = Expiry(file, math.inf, MEMORY_BYTES, RECENT_VISITS, clocks)
+            self._resources = self._resources.pop_all()
+        self.history, self._strangers = History(file, is_live=True), Strangers(file, method)
+        self._inodes = self._find_inodes()
+        self._revision: object = False  # of the past, as far as what is in memory agrees with it
+        self._blanked = 0  # the last row of `erased` that the snapshots in memory are cleared of
+        self._has_expired = True
+
+    def close(self) -> None:
+        self._resources.close()
 
     @property
-    def is_deleted(self) -> bool:
-        return not self.file.path.exists() or self.file.path.stat().st_ino != self._inode
+    def is_gone(self) -> bool:
+        """Whether the file was deleted, emptied or replaced. SQLite would write on regardless."""
+        return self._find_inodes() != self._inodes
 
     def write(self, batch: Batch, beat: Callable[[], object] = lambda: None) -> Written:
         """All of it or none. What was written before is passed over, but answered all the same."""
-        before = self._members
-        try:
-            self.strangers.sync(beat)
-            return self._write(batch)
-        except StreamrecError:
-            self._members = before
-            self.strangers.rolled_back()
-            raise
-
-    def _write(self, batch: Batch) -> Written:
-        file, cursors = self.file, []
-        with file.transaction(write=True):
-            if file.state("run") != batch.run:
-                self._begin_run(batch.run)
-            done = file.state("entry")
+        file, cursors, roster = self.file, [], self.roster
+        self.settle(beat)
+        with self._strangers.transaction():
+            done = file.state("entry") if file.state("run") == batch.run else 0
             for number, data in batch.entries:
                 entry = decode(data, _ENTRIES)
                 cursors.append(getattr(entry, "cursor", None))
+                roster = entry if isinstance(entry, Roster) else roster
                 if number > done:
                     self._apply(entry)
             through = batch.entries[-1][0]
+            file.set_state("run", batch.run)
             file.set_state("entry", max(done, through))
             if batch.lost:
-                self._note_gap(batch.lost)
+                note_gap(file, batch.lost)
             query = "SELECT body FROM events WHERE cursor = ?"
             bodies = [body for c in filter(None, cursors) for body in file.column(query, c)]
+        self.roster = roster
         return Written(through, tuple(bodies))
 
     def backlog(self, after: int, now: float) -> Backlog:
@@ -101,166 +115,178 @@ class Writer:
             gap=gap,
         )
 
-    def prune(self, now: float, beat: Callable[[], object] = lambda: None) -> bool:
+    def prune(self, beat: Callable[[], object] = lambda: None) -> bool:
         """Erase some of what is too old, or too much. Returns whether there may be more to do."""
-        if self._erase_until(now - self._settings.keep) or self._make_room():
-            self._log_holds_erased = True
+        if self._expiry.step():
+            self._has_expired, self._revision = True, False
             return True
-        if self.strangers.refit_some():
+        if self._strangers.refit_some():
             return True
-        if self._log_holds_erased:
-            self.strangers.load(beat)
-            self._log_holds_erased = not self.file.empty_log()
+        self.settle(beat)
+        recent = f"""SELECT id FROM visits INDEXED BY open_visits WHERE open
+            UNION SELECT * FROM (SELECT id FROM visits ORDER BY id DESC LIMIT {RECENT_VISITS})"""
+        for table in "scores", *self._memory_tables():
+            if self.file.value(f"SELECT 1 FROM {table} WHERE visit NOT IN ({recent})"):
+                self.file.rows(f"DELETE FROM {table} WHERE visit NOT IN ({recent})")
+        self._has_expired = self._has_expired and not self.file.empty_log()
         return False
 
-    def follow(self, roster: Roster) -> None:
-        file, before = self.file, self._members or []
-        names = {member.person: member.name for member in before}
-        with file.transaction(write=True) as sql:
-            for change, member in roster.changes(before):
-                if change == "enrolled":
-                    people.enrolled(file, member.person, member.name)
-                elif change == "renamed":
-                    people.rename(file, member.person, names[member.person], member.name)
-                elif heir := dict(roster.heirs).get(member.person):
-                    name = next(m.name for m in roster.members if m.person == heir)
-                    people.merge(file, member.person, heir, name)
-                else:
-                    people.erase_person(file, member.person, member.name)
-                    self._log_holds_erased = True
-            self.roster, self._members = roster, roster.known_after(before)
-            sql.execute("DELETE FROM members")
-            rows = ((m.person, m.name, m.since) for m in self._members)
-            sql.executemany("INSERT INTO members VALUES (?, ?, ?)", rows)
-            file.set_state("has members", True)
+    def settle(self, beat: Callable[[], object] = lambda: None) -> History:
+        """Bring what is in memory in line with whatever has been erased or corrected."""
+        if (revision := self.file.state("revision")) != self._revision:
+            self._strangers.load(beat)
+            for table in self._memory_tables():
+                self.file.rows(f"DELETE FROM {table} WHERE visit NOT IN (SELECT id FROM visits)")
+            if self._memory_tables():
+                latest = people.last_erased(self.file)
+                snapshots.blank_erased(self.file, "temp", self._blanked)
+                self._blanked = latest
+            self._revision = revision
+        return self.history
 
-    def _begin_run(self, run: str) -> None:
-        """A daemon that was killed left its visits open."""
-        ungrouped = "SELECT id FROM visits WHERE open AND stranger IS NULL"
-        self.file.rows(f"DELETE FROM models WHERE visit IN ({ungrouped})")
-        self.file.rows("UPDATE visits SET open = 0 WHERE open")
-        self.file.rows("DELETE FROM erased_tracks")
-        self.file.set_state("run", run)
-        self.file.set_state("entry", 0)
+    def _set_up_file(self, settings: Settings) -> None:
+        file, log_bytes = self.file, min(round(LOG_SHARE * settings.max_size / 2), 4 * 2**20)
+        file.rows("PRAGMA synchronous = NORMAL")
+        file.rows(f"PRAGMA wal_autocheckpoint = {log_bytes // file.value('PRAGMA page_size')}")
+        file.rows(f"PRAGMA journal_size_limit = {log_bytes}")
+        if file.state("keep") != settings.keep:
+            file.set_state("keep", settings.keep)
+        if not settings.pictures:
+            file.keep_pictures_in_memory()
+
+    def _memory_tables(self) -> tuple[str, ...]:
+        """Those of the pictures, if a file has the rest."""
+        in_file = not self._settings or self._settings.pictures
+        return () if in_file else ("temp.views", "temp.snapshots")
+
+    def _find_inodes(self) -> tuple[int, ...]:
+        with suppress(FileNotFoundError):
+            if (path := self.file.path) and path.stat().st_size:
+                return path.stat().st_ino, Path(f"{path.resolve()}-wal").stat().st_ino
+        return ()
 
     def _apply(self, entry: Published | Media | Roster | Running) -> None:
+        file, now = self.file, self._expiry.now()
         match entry:
             case Roster():
-                self.follow(entry)
+                self._follow(entry)
             case Media():
                 self._keep_media(entry)
             case Running():
-                self.file.set_state("boot", entry.boot)
+                file.set_state("boot", entry.boot)
+                self._close_all_but(entry.tracks)
             case Heartbeat():
-                self.file.rows("UPDATE visits SET end = max(end, ?) WHERE open", entry.time)
+                file.rows(
+                    "UPDATE visits SET end = max(end, ?), stamp = ? WHERE open", entry.time, now
+                )
             case _:
-                self._keep_event(entry)
+                self._keep_event(entry, now)
 
-    def _keep_event(self, event: Published) -> None:
+    def _follow(self, roster: Roster) -> None:
+        if roster.since(self.roster.mark):
+            # A command may have erased someone a moment before their name last came by.
+            for person, name in {*self.roster.members} - {*roster.members}:
+                people.row_of(self.file, person, name)
+        people.follow(self.history, roster)
+        self.file.set_state("announced", roster.mark or self.file.state("announced") or 0)
+
+    def _close_all_but(self, tracks: Collection[str]) -> None:
+        """The others ended while nothing was written."""
+        query = (
+            "SELECT track FROM visits WHERE open UNION SELECT track FROM erased WHERE end IS NULL"
+        )
+        for track in {*self.file.column(query)} - {*tracks}:
+            self.file.rows("UPDATE visits SET open = 0 WHERE track = ?", track)
+            self.file.rows("DELETE FROM erased WHERE track = ?", track)
+
+    def _keep_event(self, event: Published, now: float) -> None:
         file, visit = self.file, None
         file.set_state("cursor", event.cursor)
         file.rows("INSERT OR IGNORE INTO state VALUES ('begun after', ?)", event.previous_cursor)
         if isinstance(event, TrackEvent):
-            if file.value("SELECT 1 FROM erased_tracks WHERE track = ?", event.track):
+            if places := file.value("SELECT places FROM erased WHERE track = ?", event.track):
+                if isinstance(event, Left):
+                    places = json.dumps([*json.loads(places), people.place_of(event)])
+                    query = "UPDATE erased SET end = ?, places = ?, stamp = ? WHERE track = ?"
+                    file.rows(query, event.time, places, now, event.track)
                 return
-            event = self._update_visit(event)
+            event = self._update_visit(event, now)
             visit = event.visit
-        # A camera's host whose clock is ahead must not put off the expiry.
-        row = event.cursor, min(event.time, (event.cursor or 0) / 1e6), visit, encode(event)
+        row = event.cursor, now, visit, encode(event)
         file.rows("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", *row)
 
-    def _update_visit(self, event: TrackEvent) -> TrackEvent:
+    def _update_visit(self, event: TrackEvent, now: float) -> TrackEvent:
         """Returns the event with its visit, and its stranger if it has one."""
         file = self.file
-        visit = self._visit_of(event.track) or self._begin_visit(event)
-        file.rows("UPDATE visits SET end = max(end, ?) WHERE id = ?", event.time, visit)
+        number = self._begin_visit(event)
+        file.rows(
+            "UPDATE visits SET end = max(end, ?), stamp = ? WHERE id = ?", event.time, now, number
+        )
         if isinstance(event, Verdict):
-            file.rows("UPDATE visits SET distance = ? WHERE id = ?", event.distance, visit)
+            file.rows("UPDATE visits SET distance = ? WHERE id = ?", event.distance, number)
+        visit = self.history.visit(number)
         match event:
+            case Identified() | Unknown() | Spoof() if visit.corrected and visit.name:
+                pass  # a name that a user gave stands
             case Identified(person=int(person)):
-                people.judge(file, visit, event.type, people.row_of(file, person, event.name))
+                people.judge(file, number, event.type, people.row_of(file, person, event.name))
             case Unknown():
-                people.judge(file, visit, event.type)
-                event = replace(event, stranger=self.strangers.group(visit))
+                people.judge(file, number, event.type)
+                event = replace(event, stranger=self._group(number))
             case Spoof():
-                people.judge(file, visit, event.type)
+                people.judge(file, number, event.type)
             case Left():
-                query = """UPDATE visits SET open = 0, end = max(start, ?) WHERE id = ?
-                    RETURNING stranger"""
-                stranger = file.value(query, event.last_seen or event.time, visit)
-                if not stranger:
-                    file.rows("DELETE FROM models WHERE visit = ?", visit)
-                event = replace(event, stranger=stranger)
-        return replace(event, visit=visit)
-
-    def _visit_of(self, track: str) -> int | None:
-        return self.file.value("SELECT id FROM visits WHERE track = ?", track)  # type: ignore[no-any-return]
+                query = "UPDATE visits SET open = 0, end = max(start, ?), flaw = ? WHERE id = ?"
+                file.rows(query, event.last_seen or event.time, event.flaw, number)
+                event = replace(event, stranger=visit.stranger)
+        return replace(event, visit=number)
 
     def _begin_visit(self, event: TrackEvent) -> int:
         """As a rule at `appeared`, but the history may have been begun after that."""
+        if known := self.history.visit_of(event.track):
+            return known.id
         start = getattr(event, "first_seen", None) or event.time
-        query = """INSERT INTO visits (track, camera, start, end, open) VALUES (?, ?, ?, ?, 1)
-            RETURNING id"""
-        visit = int(self.file.value(query, event.track, event.camera, start, start))
+        query = "INSERT INTO visits (track, camera, start, end, open) VALUES (?, ?, ?, ?, 1)"
+        visit = self.file.insert(query, event.track, event.camera, start, start)
         if isinstance(event, Left) and event.person and event.name and not event.spoof:
             who = people.row_of(self.file, event.person, event.name)
             people.judge(self.file, visit, Identified.type, who)
         return visit
 
     def _keep_media(self, media: Media) -> None:
-        file = self.file
-        if not (visit := self._visit_of(media.track)):
+        file, settings = self.file, self._settings
+        if not (visit := self.history.visit_of(media.track)):
             return
-        if media.views and self._settings.pictures:
-            file.rows("DELETE FROM views WHERE visit = ?", visit)
-            rows = (
-                (visit, v.time, v.quality, json.dumps(v.landmarks), v.jpeg) for v in media.views
+        file.rows("UPDATE visits SET flaw = ? WHERE id = ?", media.flaw, visit.id)
+        self._keep_scores(visit.id, media)
+        times = file.column("SELECT time FROM views WHERE visit = ? ORDER BY time", visit.id)
+        if media.views and times != [view.time for view in media.views]:
+            file.rows("DELETE FROM views WHERE visit = ?", visit.id)
+            file.sql.executemany(
+                "INSERT INTO views VALUES (?, ?, ?, ?, ?)",
+                (
+                    (visit.id, v.time, v.quality, json.dumps(v.landmarks), v.jpeg)
+                    for v in media.views
+                ),
             )
-            file.sql.executemany("INSERT INTO views VALUES (?, ?, ?, ?, ?)", rows)
-        taken = file.value("SELECT time FROM snapshots WHERE visit = ?", visit)
-        if media.snapshot and self._settings.pictures and taken != media.snapshot_time:
-            row = visit, media.snapshot_time, media.snapshot
-            file.rows("REPLACE INTO snapshots VALUES (?, ?, ?)", *row)
-        if media.model and self._settings.strangers:
-            file.rows("REPLACE INTO models VALUES (?, ?)", visit, media.model)
-            if file.value("SELECT verdict FROM visits WHERE id = ?", visit) == Unknown.type:
-                self.strangers.group(visit)
+        if media.snapshot:
+            snapshots.keep(file, visit.id, media.track, media.snapshot)
+        # In memory a model serves only to find the pictures of someone who is erased.
+        if media.model and (settings.strangers if settings else media.views):
+            file.rows("REPLACE INTO models VALUES (?, ?)", visit.id, media.model)
+            if visit.verdict == Unknown.type:
+                self._group(visit.id)
 
-    def _erase_until(self, moment: float) -> bool:
-        file = self.file
-        visits = file.column(
-            """SELECT id FROM visits WHERE start <= ? AND end <= ? AND NOT open
-            ORDER BY start LIMIT ?""",
-            moment,
-            moment,
-            PRUNE_VISITS,
+    def _keep_scores(self, visit: int, media: Media) -> None:
+        """A point that is stored stays with its person, whatever they are called by now."""
+        sql, wanted = self.file.sql, {point.time for point in media.scores}
+        stored = set(self.file.column("SELECT time FROM scores WHERE visit = ?", visit))
+        dropped = ((visit, time) for time in stored - wanted)
+        sql.executemany("DELETE FROM scores WHERE visit = ? AND time = ?", dropped)
+        sql.executemany(
+            "INSERT OR IGNORE INTO scores SELECT ?, ?, ?, ?, id FROM people WHERE name = ?",
+            ((visit, p.time, p.distance, p.threshold, p.closest) for p in media.scores),
         )
-        oldest = "SELECT cursor, time FROM events ORDER BY cursor LIMIT ?"
-        cursors = file.column(
-            f"SELECT cursor FROM ({oldest}) WHERE time <= ?", PRUNE_EVENTS, moment
-        )
-        if not visits and not cursors:
-            return False
-        with file.transaction(write=True) as sql:
-            sql.executemany("DELETE FROM visits WHERE id = ?", ([visit] for visit in visits))
-            sql.executemany("DELETE FROM events WHERE cursor = ?", ([c] for c in cursors))
-            self._note_gap(max(cursors, default=0))
-        return True
 
-    def _make_room(self) -> bool:
-        file, room = self.file, (1 - LOG_SHARE) * self._settings.max_size
-        pages, free = file.value("PRAGMA page_count"), file.value("PRAGMA freelist_count")
-        if pages * self._page_bytes <= room:
-            return False
-        if free:
-            file.shrink(min(free, 2000))
-            return True
-        count = min(math.ceil((pages * self._page_bytes - room) / VISIT_BYTES), PRUNE_VISITS)
-        ends = file.column("SELECT end FROM visits WHERE NOT open ORDER BY start LIMIT ?", count)
-        times = file.column("SELECT time FROM events ORDER BY cursor LIMIT ?", 10 * count)
-        moments = [max(oldest) for oldest in (ends, times) if oldest]
-        return bool(moments) and self._erase_until(min(moments))
-
-    def _note_gap(self, cursor: int) -> None:
-        """Events up to this cursor may be missing. The file keeps the latest as "horizon"."""
-        self.file.set_state("horizon", max(self.file.state("horizon") or 0, cursor))
+    def _group(self, visit: int) -> int | None:
+        return self._strangers.group(visit) if self._settings else None

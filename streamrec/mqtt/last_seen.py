@@ -1,14 +1,20 @@
-"""Where and when each person was last seen. It has no socket and no clock."""
+"""Where and when each person was last seen: their latest visit, as the history has it now.
+
+A sighting from before what the history keeps is remembered here, and by the broker.
+"""
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from streamrec.client.subscriber import Item
+from streamrec.history import Filter, History
 from streamrec.mqtt.topics import Retained, Topics, payload
 from streamrec.protocol.events import Heartbeat, Left, Verdict
+from streamrec.protocol.history import Roster
 
 REFRESH_S = 60  # between updates of the time of someone who stays in view
 
@@ -21,30 +27,30 @@ class Seen:
 
 
 class LastSeen:
-    """A track counts for good only once it has ended, since its name may yet be withdrawn."""
+    """`ask` takes a function of the history and its arguments, and gives None if it fails."""
 
-    def __init__(self, topics: Topics) -> None:
-        self._topics = topics
-        self._people: Mapping[int, str] = {}
-        self._names: set[str] = set()
-        self._ended: dict[str, Seen] = {}  # by name
-        self._ended_states: Retained = {}  # the same, since there may be thousands
-        self._in_view: dict[str, Seen] = {}  # by track
+    def __init__(self, topics: Topics, ask: Callable[..., Any]) -> None:
+        self._topics, self._ask = topics, ask
+        self._roster, self._revision = Roster(), object()
+        self._kept_since = math.inf
+        self._visits: dict[str, Seen] = {}  # by name
+        self._earlier: dict[str, Seen] = {}
+        self._in_view: set[str] = set()
+        self._due: set[str] = set()  # those who are to be looked up
+        self._states: Retained | None = None  # kept, since there may be thousands
 
-    def set_people(self, people: Mapping[int, str]) -> None:
-        """By their numbers, which a rename keeps. Anyone else is forgotten."""
-        renamed = {name: people.get(person) for person, name in self._people.items()}
-        before, self._ended, self._ended_states = self._ended, {}, {}
-        self._people, self._names = people, set(people.values())
-        for seen in before.values():
-            self.add(replace(seen, name=renamed[seen.name] or ""))
-
-    def add(self, seen: Seen) -> None:
-        """Of a visit that is over. The latest counts."""
-        known = self._ended.get(seen.name)
-        if seen.name in self._names and (not known or seen.time >= known.time):
-            self._ended[seen.name] = seen
-            self._ended_states.update([self._state(seen)])
+    def set_people(self, roster: Roster) -> None:
+        """A sighting follows a rename. Anyone who is not enrolled is forgotten."""
+        names, renamed = dict(roster.members), {name: name for _, name in roster.members}
+        if roster.since(self._roster.mark) is not None:
+            renamed = {
+                old: names[person] for person, old in self._roster.members if person in names
+            }
+        self._visits, self._earlier = (
+            {renamed[n]: replace(seen, name=renamed[n]) for n, seen in each.items() if n in renamed}
+            for each in (self._visits, self._earlier)
+        )
+        self._roster, self._states = roster, None
 
     def recall(self, retained: bytes) -> None:
         """Of what an earlier run left on the broker."""
@@ -52,32 +58,57 @@ class LastSeen:
             match json.loads(retained):
                 case {"name": str(name), "camera": str(camera), "time": float(time)}:
                     if math.isfinite(time):
-                        self.add(Seen(name, camera, time))
+                        self._remember(Seen(name, camera, time))
 
     def handle(self, item: Item) -> bool:
         """Returns whether `states` may have changed."""
-        before = self._in_view
         match item:
             case Verdict() | Left():
-                self._in_view = {t: seen for t, seen in before.items() if t != item.track}
-                if item.name and isinstance(item, Left):
-                    self.add(Seen(item.name, item.camera, item.last_seen or item.time))
-                elif item.name:
-                    self._in_view[item.track] = Seen(item.name, item.camera, item.time)
-                return True
+                self._due |= {name for name in (item.name, getattr(item, "previous", "")) if name}
             case Heartbeat():
-                self._in_view = {}
-                for face in item.present:
-                    seen = before.get(face.track)
-                    if not seen or seen.name != face.name or item.time - seen.time >= REFRESH_S:
-                        seen = Seen(face.name or "", face.camera, item.time)
-                    if face.name:
-                        self._in_view[face.track] = seen
-        return self._in_view != before
+                before, self._in_view = self._in_view, {f.name for f in item.present if f.name}
+                self._due |= before ^ self._in_view
+                known = (self._visits[name] for name in self._in_view & self._visits.keys())
+                self._due |= {seen.name for seen in known if item.time - seen.time >= REFRESH_S}
+                if (revision := self._ask(History.state, "revision")) not in (self._revision, None):
+                    self._revision = revision
+                    self._due |= {name for _, name in self._roster.members}
+            case _:
+                return False
+        if self._due and (answer := self._ask(latest_visits, self._due, item.time)):
+            self._kept_since, found = answer
+            for seen in filter(None, [self._visits.pop(name, None) for name in self._due]):
+                self._remember(seen)
+            self._visits |= found
+            self._due, self._states = set(), None
+        return self._states is None
 
     def states(self) -> Retained:
-        now = sorted(self._in_view.values(), key=lambda seen: seen.time)
-        return self._ended_states | dict(self._state(s) for s in now if s.name in self._names)
+        if self._states is None:
+            earlier = {
+                n: seen for n, seen in self._earlier.items() if seen.time <= self._kept_since
+            }
+            known, names = earlier | self._visits, {name for _, name in self._roster.members}
+            self._states = {
+                self._topics.seen(name): payload(**asdict(seen))
+                for name, seen in known.items()
+                if name in names
+            }
+        return self._states
 
-    def _state(self, seen: Seen) -> tuple[str, str]:
-        return self._topics.seen(seen.name), payload(**asdict(seen))
+    def _remember(self, seen: Seen) -> None:
+        """A later one is not lost by expiry, so if the history lacks it, it was erased."""
+        known = self._earlier.get(seen.name)
+        if seen.time <= self._kept_since and (not known or seen.time >= known.time):
+            self._earlier[seen.name], self._states = seen, None
+
+
+def latest_visits(
+    history: History, names: Collection[str], now: float
+) -> tuple[float, dict[str, Seen]]:
+    latest = [visit for name in names for visit in history.visits(Filter(name=(name,), limit=1))]
+    return history.state("kept since"), {
+        visit.name: Seen(visit.name, visit.camera, visit.end or now)
+        for visit in [*latest, *history.in_view(Filter())]
+        if visit.name and visit.name in names
+    }

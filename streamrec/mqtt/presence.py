@@ -53,7 +53,8 @@ class Occupancy:
                 self._tracks[item.track] = _Sighting(item.camera)
             case Verdict():
                 self._tracks[item.track] = _Sighting(item.camera, item.name, item.name is None)
-            case Left(spoof=True):
+            # What comes before the first heartbeat ends a visit of a daemon that was killed.
+            case Left() if item.spoof or not self._online:
                 self._tracks.pop(item.track, None)
             case Left():
                 last = self._tracks.pop(item.track, _Sighting(item.camera))

@@ -42,8 +42,8 @@ class _Outage:
 
 
 class Policy:
-    def __init__(self, settings: Notify) -> None:
-        self._settings = settings
+    def __init__(self, settings: Notify, has_history: bool = True) -> None:
+        self._settings, self._has_history = settings, has_history
         self._held: dict[str, tuple[_Sighting, float]] = {}  # by track, with when it is due
         self._cooling: dict[_Subject, float] = {}  # until when
         self._told: dict[str, float] = {}  # strangers' tracks, with the end of their cool-down
@@ -91,7 +91,9 @@ class Policy:
             if self._take_turn(subject, now):
                 if isinstance(event, Unknown):
                     self._told[event.track] = self._cooling[subject]
-                visit = f" This is visit {event.visit}." if event.visit else ""
+                visit = (
+                    f" This is visit {event.visit}." if event.visit and self._has_history else ""
+                )
                 body = f"{who} was seen at {event.camera} at {_clock(event.time)}.{visit}"
                 yield Notification(f"{who} at {event.camera}", body, event.track)
 

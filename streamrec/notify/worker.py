@@ -6,8 +6,10 @@ from collections.abc import Callable
 
 from streamrec.client import Subscriber
 from streamrec.client.local import events_address
-from streamrec.client.serving import snapshot, until_stopped
+from streamrec.client.serving import until_stopped
 from streamrec.config import Config
+from streamrec.history import History
+from streamrec.history.access import ask_briefly
 from streamrec.notify.policy import Policy
 from streamrec.notify.services import Outbox, load_services
 
@@ -18,20 +20,20 @@ _TYPES = "identified", "unknown", "spoof", "left", "camera", "heartbeat"
 
 def serve(config: Config, beat: Callable[..., object]) -> None:
     assert config.notify
-    policy = Policy(config.notify)
+    policy = Policy(config.notify, bool(config.history))
     problems: deque[str] = deque(maxlen=20)
     with Subscriber(events_address(config), _TYPES) as events:  # first, since Apprise loads slowly
         outboxes = [Outbox(service, problems.append) for service in load_services(config.notify)]
-        for item, is_stopping in until_stopped(events):
+        for item in until_stopped(events):
             # A report carries one error, so the next waits until that has gone.
             problem = problems[0] if problems else ""
             if beat(error=problem) and problem:
                 problems.popleft()
             for news in policy.handle(item, time.monotonic()):
-                track = news.track if config.notify.pictures and not is_stopping else None
-                jpeg = snapshot(config, track) if track else b""
+                track = news.track if config.notify.pictures else None
+                jpeg = track and ask_briefly(config, History.picture, "snapshot", track)
                 for outbox in outboxes:
-                    outbox.put(news.title, news.body, jpeg)
+                    outbox.put(news.title, news.body, jpeg or b"")
     deadline = time.monotonic() + FINISH_S
     while any(outbox.is_busy for outbox in outboxes) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -15,9 +15,9 @@ from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.publishing.ledger import Ledger
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.geometry import similarity
-from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Observation, Observer, Picture

@@ -15,9 +15,9 @@ from streamrec.pipeline.footage import recognise
 from streamrec.pipeline.identification import Face, identify
 from streamrec.protocol.events import Appeared, CameraChanged, Identified, Left, Spoof, Unknown
 from streamrec.protocol.messages import Crops
+from streamrec.publishing.ledger import Ledger
 from streamrec.stages.capture import MAX_GAP_S, Capture
 from streamrec.stages.estimator import Estimator
-from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
 from streamrec.stages.recogniser import Frame, Picture
 from streamrec.video.pictures import StillPicture

@@ -3,9 +3,15 @@
 Pictures and models travel as bytes, so the supervisor passes them on without decoding them.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
+
+from streamrec.protocol.events import Box
+
+# A person's id is drawn from these, so no two people in any galleries have the same, and JavaScript
+# can hold it. Gallery format 1 counted from 1, and those people keep their ids.
+RANDOM_IDS = range(2**32, 2**53)
+PAGE_EVENTS = 500  # of a backlog
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,64 +25,66 @@ class PackedView:
 
 
 @dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A picture of the whole scene, which knows who is where in it."""
+
+    jpeg: bytes
+    time: float
+    size: tuple[int, int]  # of the frame
+    # Each track that went on then, its box in the frame, and the seconds since it was seen there.
+    faces: tuple[tuple[str, Box, float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """How a track compared with the closest person at one moment."""
+
+    time: float
+    distance: float
+    threshold: float
+    closest: str
+
+
+@dataclass(frozen=True, slots=True)
 class Media:
     """The best that has been seen of a track so far. It comes before each verdict and `left`."""
 
     type: ClassVar[str] = "media"
     track: str
     views: tuple[PackedView, ...] = ()  # to enrol from
-    snapshot: bytes = b""  # a JPEG of the whole scene
-    snapshot_time: float = 0.0
+    snapshot: Snapshot | None = None
     model: bytes = b""  # an encoded `VisitModel`
-
-    @property
-    def face(self) -> bytes:
-        """A JPEG of the best view, or nothing."""
-        return max(self.views, key=lambda view: view.quality).jpeg if self.views else b""
+    scores: tuple[Point, ...] = ()
+    flaw: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
-    """An enrolled person. A gallery that is begun anew gives their number to someone else."""
+class Change:
+    """An entry of a gallery's log."""
 
+    mark: int  # random, so it also tells this log from every other
+    change: str  # enrolled, renamed, merged, forgotten, or removed by a restore
     person: int
-    name: str
-    since: float  # when their oldest clip was added
-
-    def is_still(self, later: "Member") -> bool:
-        return self.person == later.person and (
-            self.name == later.name or self.since == later.since
-        )
+    heir: int | None = None  # into whom they were merged
 
 
 @dataclass(frozen=True, slots=True)
 class Roster:
-    """Who is in the gallery. The matcher sends it when it starts, and after every change."""
+    """Who is in the gallery, and its log. The matcher sends it at its start, and after a change."""
 
     type: ClassVar[str] = "roster"
-    members: tuple[Member, ...] = ()
-    last_person: int = 0  # the highest number that this gallery has ever given out
-    heirs: tuple[tuple[int, int], ...] = ()  # numbers that a merge retired, each with the one kept
+    members: tuple[tuple[int, str], ...] = ()  # each one's id and name
+    log: tuple[Change, ...] = ()  # empty if there is no gallery
 
-    def changes(self, before: Iterable[Member]) -> Iterator[tuple[str, Member]]:
-        """Who was enrolled, renamed or forgotten. A gallery that is missing forgets nobody."""
-        earlier = {member.person: member for member in before}
-        for member in self.members:
-            was = earlier.pop(member.person, None)
-            if not was or not was.is_still(member):
-                yield "enrolled", member
-            elif was.name != member.name:
-                yield "renamed", member
-        names = {member.name for member in self.members}
-        for was in earlier.values():
-            if was.person <= self.last_person and was.name not in names:
-                yield "forgotten", was
+    @property
+    def mark(self) -> int:
+        """By which a follower remembers how far it has come."""
+        return self.log[-1].mark if self.log else 0
 
-    def known_after(self, before: Iterable[Member]) -> list[Member]:
-        """Its members, and those of before whom a restored backup may yet bring back."""
-        names = {member.name for member in self.members}
-        absent = [m for m in before if m.person > self.last_person and m.name not in names]
-        return [*self.members, *absent]
+    def since(self, mark: int | None) -> tuple[Change, ...] | None:
+        """The changes after a mark. None if that is of another gallery, which this has replaced."""
+        marks = [0, *(change.mark for change in self.log)]
+        return self.log[marks.index(mark) :] if mark in marks else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +93,7 @@ class Running:
 
     type: ClassVar[str] = "running"
     boot: str  # the id of the host's boot, or nothing once every event has been given
+    tracks: tuple[str, ...] = ()  # that are in view
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamrec import recognisers
+from streamrec.adapters.database import exists
 from streamrec.adapters.processes import Map
-from streamrec.adapters.publisher import Publisher, publishing
 from streamrec.adapters.terminal import Progress, unreported
 from streamrec.config import Config
 from streamrec.errors import StreamrecError, require_opencv
-from streamrec.gallery.database import exists
 from streamrec.gallery.watcher import load_people
 from streamrec.pipeline import shared_factory
 from streamrec.pipeline.footage import recognise, watch
 from streamrec.protocol.events import Report, Scene
+from streamrec.publishing.ledger import Ledger
+from streamrec.publishing.publisher import Publisher, publishing
 from streamrec.replay import recorded
 from streamrec.replay.archive import Input, settings_for
 from streamrec.replay.recording import Recording
 from streamrec.stages.decision import Enrolled
-from streamrec.stages.ledger import Ledger
 from streamrec.video.writer import write_annotated
 
 POLL_S = 0.25  # between looks at the endpoint

@@ -18,8 +18,8 @@ from streamrec.protocol.events import (
     TrackEvent,
 )
 from streamrec.protocol.messages import Crops
+from streamrec.publishing.ledger import Ledger
 from streamrec.replay.recording import Outline, Recording
-from streamrec.stages.ledger import Ledger
 
 STOPPING_S = 3.0  # for which a daemon may still be stopping after capture has said so
 END_AFTER_S = 0.001  # from a camera's last message to the end of the recording

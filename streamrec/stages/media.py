@@ -2,7 +2,8 @@
 
 Capture adds a snapshot of the scene to a frame's crops when a face is new or looks clearly better.
 The estimator passes it on, with the views that it found worth observing. Beside the matcher, where
-tracks get their public ids, the best of all this is kept as each track's `Media`.
+tracks get their public ids, the best of all this is kept as each track's `Media`, and each snapshot
+is told who is where in it, so that anyone can be erased from it later.
 """
 
 import math
@@ -13,8 +14,8 @@ import cv2
 import numpy as np
 
 from streamrec.protocol.codec import encode
-from streamrec.protocol.events import Left, Report, Scene, Verdict
-from streamrec.protocol.history import Media, PackedView
+from streamrec.protocol.events import Box, Left, Report, Scene, Score, Verdict
+from streamrec.protocol.history import Media, PackedView, Point, Snapshot
 from streamrec.protocol.messages import Crops, Image, Models, Track, View, VisitModel
 from streamrec.stages.recogniser import Picture
 from streamrec.stages.views import Sighting, varied
@@ -23,7 +24,8 @@ SNAPSHOT_PX = 960  # along its longer side, at most
 SNAPSHOT_GAP_S = 1.0  # between two of one camera, at least
 CLEARLY_BETTER = 1.3  # times the quality that a face had in its last snapshot
 VIEWS = 8  # kept of a visit
-UPDATE_S = 5.0  # between media of a long visit
+MIN_UPDATE_S, MAX_UPDATE_S = 1.0, 5.0  # between the media of a young visit, and of a long one
+MAX_POINTS = 60  # of a visit's scores
 SCENE_QUALITY, FACE_QUALITY = 75, 93  # JPEG's scale
 
 
@@ -69,7 +71,7 @@ class Snapshots:
             return crops
         self._shown |= better
         self._taken = crops.time
-        return replace(crops, snapshot=scene_jpeg(picture, SNAPSHOT_PX))
+        return replace(crops, snapshot=scene_jpeg(picture, SNAPSHOT_PX), size=picture.size)
 
 
 class ObservedViews:
@@ -84,30 +86,47 @@ class ObservedViews:
         views = {face.id: face.view for face in crops.faces}
         fresh = (t for t in models.tracks if t.seen and t.observations > before.get(t.id, 0))
         observed = tuple((t.tracklet, view) for t in fresh if (view := views.get(t.tracklet)))
-        return replace(models, views=observed, snapshot=crops.snapshot)
+        return replace(models, views=observed, snapshot=crops.snapshot, size=crops.size)
 
 
 @dataclass(slots=True)
 class _Collection:
+    camera: str
+    began: float
     best: Track  # as it was when its model had the most evidence
-    told_at: float
-    snapshot: tuple[bytes, float]  # with its time
+    last: Track  # as it was last seen
+    snapshot: Snapshot | None
     snapshot_quality: float = -1.0
+    seen_at: float = 0.0
+    due_at: float = 0.0
     sightings: list[Sighting] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
     has_news: bool = True
 
-    def add(self, track: Track, view: View | None, frame: Models) -> None:
+    def add(self, track: Track, view: View | None, time: float) -> None:
+        self.has_news |= bool(view) or track.flaw != self.last.flaw
+        self.last, self.seen_at = track, time
         if track.evidence > self.best.evidence:
             self.best, self.has_news = track, True
         if view:
-            self.sightings.append(Sighting(frame.time, view))
-            self.has_news = True
+            self.sightings.append(Sighting(time, view))
         if len(self.sightings) > 2 * VIEWS:
             self.sightings = varied(self.sightings, VIEWS)
+
+    def offer(self, snapshot: Snapshot) -> None:
         quality = self.sightings[-1].view.quality if self.sightings else 0
-        if frame.snapshot and quality > self.snapshot_quality:
-            self.snapshot, self.snapshot_quality = (frame.snapshot, frame.time), quality
-            self.has_news = True
+        if quality > self.snapshot_quality:
+            self.snapshot, self.snapshot_quality, self.has_news = snapshot, quality, True
+
+    def plot(self, score: Score) -> None:
+        points, closest = self.points, score.candidates[0]
+        points.append(Point(score.time, closest.distance, score.threshold, closest.name))
+        self.has_news = True
+        if len(points) > MAX_POINTS:
+            # Drop the point with the closest neighbours, so the plot still spans the visit.
+            del points[
+                min(range(1, MAX_POINTS), key=lambda n: points[n + 1].time - points[n - 1].time)
+            ]
 
 
 class MediaCollector:
@@ -116,7 +135,8 @@ class MediaCollector:
     def __init__(self, embedder: str) -> None:
         self._embedder = embedder
         self._tracks: dict[str, _Collection] = {}
-        self._snapshots: dict[str, tuple[bytes, float]] = {}  # each busy camera's latest
+        # Each busy camera's latest snapshot, with the boxes of the tracklets that it shows.
+        self._latest: dict[str, tuple[Snapshot, dict[int, Box]]] = {}
 
     def add_to(self, reports: Sequence[Report], frame: Models | None) -> Iterator[Report | Media]:
         """The reports that the matcher made of the frame, with media where they are due.
@@ -126,6 +146,8 @@ class MediaCollector:
         scenes = (report for report in reports if isinstance(report, Scene))
         due = [track for scene in scenes if frame for track in self._add(frame, scene)]
         for report in reports:
+            if isinstance(report, Score) and report.track in self._tracks:
+                self._tracks[report.track].plot(report)
             if isinstance(report, Verdict | Left):
                 yield from self._news(report.track)
             if isinstance(report, Left):
@@ -141,21 +163,44 @@ class MediaCollector:
 
     def _add(self, frame: Models, scene: Scene) -> Iterator[str]:
         """Gives the tracks that are due for an update."""
-        if frame.snapshot or not frame.tracks:
-            self._snapshots[frame.camera] = frame.snapshot, frame.time
         tracks, views = {track.tracklet: track for track in frame.tracks}, dict(frame.views)
         for face, tracklet in zip(scene.faces, scene.tracklets, strict=True):
-            if face.track not in self._tracks:
-                snapshot = self._snapshots.get(frame.camera, (b"", 0.0))
-                self._tracks[face.track] = _Collection(tracks[tracklet], frame.time, snapshot)
-            collection = self._tracks[face.track]
-            collection.add(tracks[tracklet], views.get(tracklet), frame)
-            if frame.time - collection.told_at >= UPDATE_S:
-                collection.told_at = frame.time
+            track = tracks[tracklet]
+            if not (collection := self._tracks.get(face.track)):
+                first = self._first_snapshot(frame.camera, face.track, tracklet)
+                collection = _Collection(frame.camera, frame.time, track, track, first)
+                self._tracks[face.track] = collection
+            collection.add(track, views.get(tracklet), frame.time)
+            if frame.time >= collection.due_at:
+                pause = max((frame.time - collection.began) / 2, MIN_UPDATE_S)
+                collection.due_at = frame.time + min(pause, MAX_UPDATE_S)
                 yield face.track
+        if frame.snapshot:
+            snapshot = self._snapshot(frame)
+            self._latest[frame.camera] = snapshot, {n: t.box for n, t in tracks.items() if t.seen}
+            for face in scene.faces:
+                self._tracks[face.track].offer(snapshot)
+        elif not frame.tracks:
+            self._latest.pop(frame.camera, None)
+
+    def _snapshot(self, frame: Models) -> Snapshot:
+        faces = tuple(
+            (track, each.last.box, frame.time - each.seen_at)
+            for track, each in self._tracks.items()
+            if each.camera == frame.camera
+        )
+        return Snapshot(frame.snapshot, frame.time, frame.size, faces)
+
+    def _first_snapshot(self, camera: str, track: str, tracklet: int) -> Snapshot | None:
+        """As a rule it was taken for this very face, a moment before that had a track."""
+        snapshot, boxes = self._latest.get(camera, (None, {}))
+        if snapshot and tracklet in boxes:
+            return replace(snapshot, faces=(*snapshot.faces, (track, boxes[tracklet], 0.0)))
+        return snapshot
 
     def _media(self, track: str, collection: _Collection) -> Media:
         best, sightings = collection.best, collection.sightings
         views = tuple(map(pack, varied(sightings, VIEWS) if sightings[VIEWS:] else sightings))
-        model = best.model and VisitModel(self._embedder, best.model, best.evidence)
-        return Media(track, views, *collection.snapshot, encode(model) if model else b"")
+        model = encode(VisitModel(self._embedder, best.model, best.evidence)) if best.model else b""
+        points = tuple(collection.points)
+        return Media(track, views, collection.snapshot, model, points, collection.last.flaw)

@@ -14,9 +14,8 @@ from aiohttp import web
 
 from streamrec.config import Config
 from streamrec.enrolment.request import EnrolRequest
-from streamrec.stages.views import Sighting, varied
+from streamrec.history import History, ask
 from streamrec.web.forms import (
-    NO_PICTURE,
     EnrolJob,
     ManyRequest,
     MergeRequest,
@@ -26,7 +25,6 @@ from streamrec.web.forms import (
 )
 from streamrec.web.guard import Refusal
 from streamrec.web.people import PERSON
-from streamrec.web.recent import RecentActivity
 from streamrec.web.subprocesses import JobProcess
 
 MIN_WATCH_S = 3.0  # for which a face in view is watched, at least, before it is enrolled
@@ -34,8 +32,8 @@ TIMEOUT_S = 600.0  # that one enrolment may take
 
 
 class EnrolRoutes:
-    def __init__(self, config: Config, recent: RecentActivity) -> None:
-        self._config, self._recent = config, recent
+    def __init__(self, config: Config) -> None:
+        self._config = config
         self._turn = asyncio.Lock()  # one at a time, to bound the memory
 
     def routes(self) -> list[web.RouteDef]:
@@ -49,11 +47,14 @@ class EnrolRoutes:
         async with self._job(request, EnrolRequest) as job:
             form = cast(EnrolRequest, job.form)
             form.check(len(job.uploads))
-            sightings = await self._collect_views(form.track) if form.track else []
-            answer = await _run_enroller(replace(job, sightings=sightings))
-        if "error" not in answer:
-            await self._correct_visits(form, answer["id"], answer.pop("tracks"))
-        return _response(answer, 201)
+            visit = (
+                await asyncio.to_thread(ask, self._config, History.visit_of, form.track)
+                if form.track
+                else None
+            )
+            if visit and visit.end is None:
+                await asyncio.sleep(min(visit.start + MIN_WATCH_S - time.time(), MIN_WATCH_S))
+            return _response(await _run_enroller(job), 201)
 
     async def _enrol_many(self, request: web.Request) -> web.Response:
         async with self._job(request, ManyRequest) as job:
@@ -77,32 +78,6 @@ class EnrolRoutes:
                 else:
                     fields, uploads = await read_json(request), []
                 yield EnrolJob(self._config, checked(kind, fields), uploads)
-
-    async def _collect_views(self, track: str) -> list[Sighting]:
-        """None if memory has none, but the history may."""
-        recent = self._recent
-        await recent.catch_up()
-        since = min([time.monotonic(), *(sighting.time for sighting in recent.faces.of(track))])
-        with recent.looking():
-            while recent.visits.is_open(track) and time.monotonic() - since < MIN_WATCH_S:
-                await asyncio.sleep(0.2)
-                await recent.catch_up()
-        if not (sightings := recent.sightings(track)) and not self._config.history:
-            raise Refusal(404, NO_PICTURE)
-        return sightings and varied(sightings)
-
-    async def _correct_visits(
-        self, form: EnrolRequest, person: int | None, tracks: list[str]
-    ) -> None:
-        """The enroller has done the same in the history."""
-        await self._recent.catch_up()
-        visits = self._recent.visits
-        for track in {*tracks, form.track or ""}:
-            theirs = (visits.describe(track) or {}).get("person") == person
-            if form.negative and theirs:
-                visits.correct(track, None)
-            elif not form.negative and (not theirs or form.wrong):
-                visits.correct(track, person)
 
 
 def _response(answer: dict[str, Any], success: int) -> web.Response:

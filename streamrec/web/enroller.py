@@ -16,21 +16,20 @@ from streamrec.enrolment.request import EnrolRequest, KnownFace, NeedsForce
 from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
-from streamrec.gallery.fit import Fitter, best_view, load_view
-from streamrec.history import Filter, History, NotRemembered
-from streamrec.pipeline import StageFactory, past
+from streamrec.gallery.fit import Fitter, best_view
+from streamrec.history import NotRemembered
+from streamrec.pipeline import StageFactory
 from streamrec.recognisers import Recogniser
 from streamrec.video.files import is_person_name, is_system_name, is_video
 from streamrec.video.photos import holds_photo
-from streamrec.web.faces import jpeg_text
 from streamrec.web.forms import (
-    NO_PICTURE,
     NOT_ENROLLED,
     EnrolJob,
     ManyRequest,
     MergeRequest,
     Upload,
 )
+from streamrec.web.people import jpeg_text
 from streamrec.web.subprocesses import received_jobs
 
 Answer = dict[str, Any]
@@ -65,7 +64,7 @@ def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
                 if face:
                     source.choose(face)
         if not job.uploads:
-            sources.add_past(_past_face(job, request))
+            sources.add_visits()
         if request.wrong and request.move is None:
             return _whose_views(job, sources)
         plan, note = enrol(sources)
@@ -78,8 +77,7 @@ def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
     answer: Answer = {
         "note": note,
         "skipped": [*map(str, sources.skipped)],
-        "tracks": [visit.track for visit in sources.past],
-        "visits": len(sources.past),
+        "visits": len(sources.visits),
     }
     with Gallery(job.config.gallery) as gallery:
         if not plan:  # the face is stored as a look-alike, unless nobody is left to have one
@@ -125,26 +123,12 @@ def _name_of(job: EnrolJob, person: int) -> str:
     return found[0]
 
 
-def _past_face(job: EnrolJob, form: EnrolRequest) -> past.PastFace:
-    """Memory has more and better views of a track than the history, if it has any."""
-    if not form.track:
-        return past.look_up(job.config, form.visit, form.stranger)
-    face = past.PastFace({}, [])
-    if job.config.history:
-        with History.of(job.config) as history:
-            if visit := next(history.visits(Filter(track=(form.track,))), None):
-                face = past.of_visit(history, visit.id)
-    if not (views := {"this visit": [*job.sightings]} if job.sightings else face.views):
-        raise NotRemembered(NO_PICTURE)
-    return past.PastFace(views, face.visits)
-
-
 def _pictures(sources: list[Source]) -> list[Answer]:
     return [{"source": source.label, "jpeg": _jpeg(source.clip)} for source in sources]
 
 
 def _jpeg(*clips: Clip) -> str:
-    return jpeg_text(load_view(best_view(clips)))
+    return jpeg_text(best_view(clips))
 
 
 def _whose_views(job: EnrolJob, sources: Sources) -> Answer:

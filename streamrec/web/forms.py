@@ -17,14 +17,12 @@ from streamrec.adapters.processes import memory_file
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
 from streamrec.enrolment.request import EnrolRequest, FromJson
-from streamrec.stages.views import Sighting
 from streamrec.web.guard import Refusal
 
 MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
 MAX_FILES = 100
 MAX_FIELDS = 16
 STALL_S = 30.0  # for which an upload may stand still
-NO_PICTURE = "no clear picture of this face is kept. Face the camera again."
 NOT_ENROLLED = "this person is not enrolled any more"
 
 S = TypeVar("S", bound=Section)
@@ -57,7 +55,6 @@ class EnrolJob:
     config: Config
     form: EnrolRequest | ManyRequest | MergeRequest
     uploads: Sequence[Upload] = ()
-    sightings: Sequence[Sighting] = ()  # of the track
     person: int = 0  # who is merged
 
 

@@ -14,6 +14,8 @@ from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
 from streamrec.errors import StreamrecError
+from streamrec.history.access import NoHistory
+from streamrec.history.store import NotRemembered
 from streamrec.web import access
 
 POLICY = (
@@ -64,6 +66,10 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except Refusal as error:
         refusal = error
+    except NoHistory as error:
+        refusal = Refusal(404, str(error), "no_history")
+    except NotRemembered as error:
+        refusal = Refusal(404, str(error))
     except StreamrecError as error:
         refusal = Refusal(400, str(error))
     except web.HTTPRequestEntityTooLarge:

@@ -7,11 +7,12 @@ import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 
-from streamrec.client import AsyncSubscriber, local
+from streamrec.client import AsyncSubscriber, Subscriber, local
 from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.config import Config
 from streamrec.config.values import clean_name
@@ -20,9 +21,9 @@ from streamrec.protocol import topics
 from streamrec.protocol.codec import as_dict
 from streamrec.web.forms import read_query
 from streamrec.web.guard import Refusal, is_read_only
-from streamrec.web.recent import LiveFeed, RecentActivity
 
 MAX_STREAMS = 32
+POLL_S = 0.04  # between looks, so that a crowd's messages are handled together
 KEEP_ALIVE_S = 1.0  # between comments on a quiet stream, by which a client knows that it is alive
 STALL_S = 10.0  # for which a client may leave its stream unread
 MAX_UNSENT_BYTES = 2**14  # in the kernel, which would otherwise queue many seconds of pictures
@@ -31,8 +32,8 @@ Send = Callable[[Iterable[dict[str, Any]]], Awaitable[None]]
 
 
 class LiveRoutes:
-    def __init__(self, config: Config, recent: RecentActivity, token: str) -> None:
-        self._config, self._recent, self._token = config, recent, token
+    def __init__(self, config: Config, token: str) -> None:
+        self._config, self._token = config, token
         self._streams = asyncio.Semaphore(MAX_STREAMS)
 
     def routes(self) -> list[web.RouteDef]:
@@ -71,12 +72,16 @@ class LiveRoutes:
         cameras = {*map(clean_name, request.query.getall("camera", []))}
         response, due = web.StreamResponse(), dict.fromkeys(cameras, 0.0)
         with (
-            LiveFeed(self._config, [*map(topics.preview, cameras)], "spoof") as feed,
-            self._recent.looking(),
+            Subscriber(local.events_address(self._config), ["scene", "spoof"]) as events,
+            local.Tap(self._config, [*map(topics.preview, cameras)]) as tap,
         ):
             async with self._stream(request, response) as send:
                 while True:
-                    newest = {(m.type, m.camera): m for m in await feed.take()}
+                    await asyncio.sleep(POLL_S)
+                    heard = (
+                        m for each in (tap, events) for m in iter(partial(each.receive, 0), None)
+                    )
+                    newest = {(m.type, m.camera): m for m in heard if hasattr(m, "camera")}
                     for camera in cameras:
                         if time.monotonic() < due[camera]:
                             newest.pop(("preview", camera), None)

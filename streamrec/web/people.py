@@ -1,27 +1,26 @@
 """The API for the gallery. A person's URL holds their number, since a name may be `..` or `a/b`."""
 
 import asyncio
-import logging
+import base64
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
 from aiohttp import web
 
+from streamrec import people
 from streamrec.config import Config
 from streamrec.config.values import Name, Section
 from streamrec.enrolment.appraisal import appraise
-from streamrec.gallery import Clip, Gallery, positives
+from streamrec.gallery import Clip, Gallery, StoredView, positives
 from streamrec.gallery.fit import best_view, load_view
-from streamrec.gallery.forgetting import forget
 from streamrec.gallery.store import NameTaken
-from streamrec.web.faces import jpeg_text, portrait
+from streamrec.stages.media import jpeg
 from streamrec.web.forms import NOT_ENROLLED, checked, read_json
 from streamrec.web.guard import Refusal
+from streamrec.web.visits import erased
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 PERSON = "/api/people/{person:[0-9]{1,18}}"
 _VIEW = PERSON + "/views/{view:[0-9]{1,18}}"
@@ -66,29 +65,29 @@ class PeopleRoutes:
         clips = await self._with_person(request, lambda g, name: g.clips(g.person(name)))
         if not (own := positives(clips)):
             raise Refusal(404, "every view of this person is damaged")
-        return portrait(load_view(best_view(own)))
+        return web.Response(body=_jpeg(best_view(own)), content_type="image/jpeg")
 
     async def _rename(self, request: web.Request) -> web.Response:
         new = checked(_Renaming, await read_json(request)).name
         try:
-            await self._with_person(request, lambda gallery, name: gallery.rename(name, new))
+            await self._with_person(request, lambda _, name: people.rename(self._config, name, new))
         except NameTaken as error:
             raise Refusal(400, str(error), "name_taken") from None
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
-        done = await self._with_person(request, lambda _, name: forget(self._config, name))
+        done = await self._with_person(request, lambda _, name: people.forget(self._config, name))
         person = int(request.match_info["person"])
         self._removed = {key: clip for key, clip in self._removed.items() if key[0] != person}
-        for note in done.notes:
-            log.warning("%s", note)
-        return web.Response(status=204)
+        return erased(done)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
+        def remove(_: Gallery, name: str) -> Clip:
+            with people.changing(self._config) as gallery:
+                return gallery.remove_view(name, view)
+
         key = _, view = _person_and_view(request)
-        clip = await self._with_person(
-            request, lambda gallery, name: gallery.remove_view(name, view)
-        )
+        clip = await self._with_person(request, remove)
         self._removed[key] = clip
         asyncio.get_running_loop().call_later(UNDO_S, lambda: self._removed.pop(key, None))
         return web.Response(status=204)
@@ -118,6 +117,14 @@ class PeopleRoutes:
         return await asyncio.to_thread(act)
 
 
+def jpeg_text(view: StoredView) -> str:
+    return base64.b64encode(_jpeg(view)).decode()
+
+
+def _jpeg(view: StoredView) -> bytes:
+    return jpeg(load_view(view).crop, 88)
+
+
 def _person_and_view(request: web.Request) -> tuple[int, int]:
     return int(request.match_info["person"]), int(request.match_info["view"])
 
@@ -134,7 +141,7 @@ def _views(clip: Clip) -> list[dict[str, Any]]:
             "negative": clip.negative,
             "added": clip.added,
             "quality": round(view.quality, 2),
-            "jpeg": jpeg_text(load_view(view)),
+            "jpeg": jpeg_text(view),
         }
         for view in clip.views
     ]

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
 from aiohttp import web
@@ -18,10 +18,9 @@ from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.enrol import EnrolRoutes
 from streamrec.web.live import LiveRoutes
-from streamrec.web.past import Past
 from streamrec.web.people import PeopleRoutes
-from streamrec.web.recent import RecentActivity
 from streamrec.web.recognise import RecogniseRoutes
+from streamrec.web.visits import VisitRoutes
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 16 * 2**10  # in all but an upload
@@ -34,35 +33,25 @@ def serve(config: Config, beat: Callable[[], object]) -> None:
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
-    with closing(RecentActivity(config)) as recent:
-        asyncio.run(_serve(config, recent, beat))
+    asyncio.run(_serve(config, beat))
 
 
-async def _serve(config: Config, recent: RecentActivity, beat: Callable[[], object]) -> None:
+async def _serve(config: Config, beat: Callable[[], object]) -> None:
     assert config.web
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    app = _application(config, config.web, recent)
+    app = _application(config, config.web)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     await _listen(runner, config.web)
-    async with asyncio.TaskGroup() as tasks:
-        keepers = [tasks.create_task(keep()) for keep in (recent.keep_visits, recent.keep_faces)]
-        keepers.append(tasks.create_task(_keep_beating(beat)))
-        await stop.wait()
-        await runner.cleanup()
-        for keeper in keepers:
-            keeper.cancel()
+    while not stop.is_set():
+        beat()  # on the loop that serves the requests, so that it stops when they do
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), BEAT_S)
+    await runner.cleanup()
 
 
-async def _keep_beating(beat: Callable[[], object]) -> None:
-    """On the loop that serves the requests, so that it stops when they do."""
-    while True:
-        beat()
-        await asyncio.sleep(BEAT_S)
-
-
-def _application(config: Config, settings: Web, recent: RecentActivity) -> web.Application:
+def _application(config: Config, settings: Web) -> web.Application:
     token = access.token(config)
     middlewares = guard.explain, guard.guard(token, settings.origin)
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
@@ -73,10 +62,10 @@ def _application(config: Config, settings: Web, recent: RecentActivity) -> web.A
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
     for part in (
-        LiveRoutes(config, recent, token),
-        Past(config, recent),
+        LiveRoutes(config, token),
+        VisitRoutes(config),
         PeopleRoutes(config),
-        EnrolRoutes(config, recent),
+        EnrolRoutes(config),
     ):
         app.add_routes(part.routes())
     return app

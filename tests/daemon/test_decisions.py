@@ -12,7 +12,7 @@ from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Appeared, CameraChanged
 from streamrec.protocol.monitoring import Health
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.ledger import Ledger
 
 KEYS = {
     "cameras": {"door": "door.mp4", "yard": "yard.mp4"},

@@ -6,6 +6,7 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ import pytest
 from harness.commands import COMMAND, in_process, refusal
 from harness.daemon import Daemon, looped, until, write_config
 from harness.hosts import cable, host, ip
-from streamrec.history import History
+from streamrec.history import Filter, History, ask
 
 CORE, EDGE = "192.0.2.1", "192.0.2.2"  # they exist only in the test's own namespaces
 
@@ -41,8 +42,8 @@ def test_roles_started_apart_work_together_and_share_the_cameras(tmp_path, galle
             matcher.events.ever("identified", camera=camera, name="Carl")
         until(lambda: all(matcher.worker(f"estimator {n}").frames for n in (1, 2)))
         assert len(matcher.status().workers) == 6
-        with History(tmp_path / "history.db") as history:
-            until(lambda: all(history.snapshot(n) and history.face(n) for n in (1, 2)), "pictures")
+        visits = partial(ask, matcher.config, History.listed, Filter())
+        until(lambda: [v.has_face and v.has_snapshot for v in visits()] == [True] * 2, "pictures")
         assert "already running" in refusal("run", "--config", matcher.file, "--role", "estimator")
         assert "estimator-2" in refusal("run", "--config", matcher.file, "--role", "estimator-3")
 

@@ -62,13 +62,14 @@ def test_the_daemon_reaches_for_nothing_but_its_cameras(tmp_path, gallery, clip,
 
 
 def test_status_shows_every_camera_and_stage(shared):
-    until(lambda: all(worker.rate for worker in shared.status().workers))
+    until(lambda: all(w.rate for w in shared.status().workers if w.role != "history"))
     table = streamrec("status", "--config", shared.file).stdout
     assert re.search(r"capture door +up .*\nestimator 1 +running .*\nmatcher +running", table)
     status = json.loads(streamrec("status", "--config", shared.file, "--json").stdout)
     assert status["cameras"] == {"door": True}
     assert [face["name"] for face in status["present"]] == ["Carl"]
-    assert all(worker["frames"] and not worker["restarts"] for worker in status["workers"])
+    assert [w["role"] for w in status["workers"] if not w["frames"]] == ["history"]
+    assert not any(worker["restarts"] for worker in status["workers"])
 
 
 def test_the_owner_can_tap_crops_and_previews_but_no_subscriber_gets_a_face(shared):

@@ -23,9 +23,9 @@ def started_by(before, after):
 @pytest.mark.parametrize(
     ("change", "started"),
     [
-        ({"matching": {"threshold": 0.9}}, {"estimator 1", "matcher", "web"}),
+        ({"matching": {"threshold": 0.9}}, {"estimator 1", "matcher", "history", "web"}),
         ({"cameras": {"door": "door.mp4", "yard": "yard.mp4"}}, {"capture yard"}),
-        ({"gallery": "other.db"}, {"matcher", "web", "mqtt", "metrics"}),
+        ({"gallery": "other.db"}, {"matcher", "history", "web", "mqtt", "metrics"}),
         ({"metrics": 9000}, {"metrics"}),
     ],
 )

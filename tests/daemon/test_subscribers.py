@@ -13,14 +13,14 @@ from harness.commands import COMMAND, refusal, streamrec
 from harness.daemon import TIMEOUT_S, Daemon, Listener, looped, until, write_config
 from streamrec.adapters.bus import Bus
 from streamrec.adapters.endpoints import Endpoints
-from streamrec.adapters.publisher import publishing
 from streamrec.client import Appeared, AsyncSubscriber, Connection, Gap, Left, Subscriber
 from streamrec.client.subscriber import Sequence
 from streamrec.config import Config
 from streamrec.daemon.supervisor import Supervisor
 from streamrec.daemon.worker import Worker
 from streamrec.protocol.events import CameraChanged, Heartbeat
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.ledger import Ledger
+from streamrec.publishing.publisher import publishing
 
 
 @pytest.fixture
@@ -154,4 +154,5 @@ def test_a_subscriber_that_was_waiting_gets_an_event_that_is_waiting_too(tmp_pat
         matcher.tell(CameraChanged(time=0, camera="door", up=True, reason="connected"))
         until(lambda: len(supervisor._poller.poll(0)) == 2, "the event and the subscription")
         supervisor.step()
+        supervisor._history.journal.turn_off()  # as no worker writes the history here
         assert listener.expect("camera").seq == 1

@@ -79,7 +79,7 @@ def _notified(systemd, start):
 
 def test_no_worker_outlives_a_killed_supervisor_and_the_next_one_starts(daemon, tmp_path, gallery):
     workers = psutil.Process(daemon.process.pid).children()
-    assert len(workers) == 3
+    assert len(workers) == 4
     workers[0].suspend()
     daemon.process.kill()
     until(lambda: all(map(_is_gone, workers)), "the workers to end")

@@ -2,9 +2,11 @@
 
 import itertools
 import os
+import re
 import shutil
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -12,8 +14,9 @@ from functools import cache
 import pytest
 
 from harness import studio
-from harness.commands import in_process, refusal
+from harness.commands import COMMAND, in_process, refusal
 from streamrec.adapters import samples
+from streamrec.adapters.database import Database
 from streamrec.config import Config
 from streamrec.enrolment.apply import KnownFaces, apply
 from streamrec.enrolment.choosing import Source
@@ -22,11 +25,10 @@ from streamrec.enrolment.importing import import_
 from streamrec.enrolment.plan import plan_for
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, transfer, watcher
-from streamrec.gallery.database import Database
 from streamrec.gallery.fit import Fitter
-from streamrec.gallery.forgetting import forget
 from streamrec.gallery.watcher import GalleryWatcher, load_people
-from streamrec.protocol.history import Roster
+from streamrec.people import forget
+from streamrec.protocol.history import RANDOM_IDS, Roster
 from streamrec.recognisers import Recogniser
 
 
@@ -42,9 +44,10 @@ def woman():
 
 
 def write(path, **people):
+    """With the ids that format 1 would give."""
     with Gallery(path, create=True) as store:
         for name, clips in people.items():
-            store.add(name, clips)
+            store.add(name, clips, store.find(name) or len(store.roster().log) + 1)
     return path
 
 
@@ -138,8 +141,41 @@ def test_a_restore_removes_people_only_by_force_and_a_watcher_follows_it(gallery
     in_process("restore", "-g", gallery, backup, "--force")
     assert views(gallery) == {"Carl": 4, "Grace": 1}
     changes = [*told(following.poll()), *told(following.poll())]
-    assert sorted(changes) == [(1, "Carl"), (2, ""), (2, "Grace")]
+    *kept, (grace, name) = sorted(changes)
+    assert (kept, name, grace in RANDOM_IDS) == ([(1, "Carl"), (2, "")], "Grace", True)
     assert b"Hopper" not in gallery.read_bytes()
+
+
+def test_a_restore_knows_people_by_their_ids_and_never_gives_a_forgotten_one_again(tmp_path):
+    with Gallery(path := tmp_path / "people.db", create=True) as store:
+        ids = {name: store.add(name, [woman()]) for name in ("Ada", "Bo", "Cy")}
+        transfer.export(path, backup := tmp_path / "backup.db")
+        for old, new in ("Ada", "X"), ("Bo", "Ada"), ("X", "Bo"):
+            store.rename(old, new)
+        store.forget("Cy")
+        assert transfer.restore(path, backup).notes == []
+        assert [store.person(name) == ids[name] for name in ids] == [True, True, False]
+
+
+def test_forget_names_the_exports_that_it_cannot_reach(gallery, backup):
+    for name, people in ("moved.db", ["Carl"]), ("grace.db", ["Grace"]), ("cleaned.db", ["Carl"]):
+        transfer.export(gallery, gallery.with_name(name), people)
+    gallery.with_name("moved.db").unlink()
+    in_process("forget", "-g", gallery.with_name("cleaned.db"), "Carl")
+    first, second = in_process("forget", "-g", gallery, "Carl").stderr.splitlines()
+    assert first.endswith(f"streamrec forget --gallery {backup} Carl")
+    assert "moved.db, which cannot be read now" in second
+
+
+def test_no_face_goes_through_the_temporary_folder(gallery, tmp_path):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    with Gallery(gallery) as store:  # too large for SQLite to rebuild in its cache
+        store.keep_fit(2, store.revision(2), "", os.urandom(8 * 2**20))
+    trace = "strace", "-f", "-e", "trace=open,openat", "-o", (log := tmp_path / "trace")
+    subprocess.run([*trace, *COMMAND, "forget", "-g", gallery, "Carl"], check=True)
+    drafts = re.findall(r'"(.*)/etilqs_', log.read_text())
+    assert set(drafts) == {str(gallery.parent)}
 
 
 @pytest.mark.parametrize("fault", [None, "deleted", "overwritten"])
@@ -243,7 +279,7 @@ def test_a_failed_refit_holds_up_nothing_and_is_tried_again(config, monkeypatch)
     (following := GalleryWatcher(config, clock=lambda: now)).poll()
     with monkeypatch.context() as broken, Gallery(config.gallery) as store:
         broken.setattr(Recogniser, "observer", None)
-        store.add("Ann", [woman()])
+        store.add("Ann", [woman()], 3)
         assert '"Ann" cannot be fitted' in following.poll().problem
         store.forget("Carl")
         assert told(following.poll()) == [(1, "")]
@@ -257,7 +293,7 @@ def test_a_forgetting_with_no_room_to_rebuild_is_finished_later(config, monkeypa
         raise StreamrecError("database or disk is full")
 
     with monkeypatch.context() as full:
-        full.setattr(Database, "vacuum", no_room)
+        full.setattr(Database, "scrub", no_room)
         result = in_process("forget", "-g", config.gallery, "Carl")
     assert (result.stdout, "Free some space" in result.stderr) == ("Forgot Carl.\n", True)
     size = config.gallery.stat().st_size

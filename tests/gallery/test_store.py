@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
-from harness.commands import refusal, streamrec
+from harness.commands import in_process, refusal, streamrec
 from harness.models import SHARED
 from harness.studio import reports_of, story
 from streamrec.config import Config
@@ -88,7 +88,7 @@ def test_forgetting_leaves_no_trace_in_any_file(store, tmp_path):
     traces += [view.png[64:128] for c in store.clips(person) for view in c.views]
     with Gallery(tmp_path / "new" / "people.db") as reader:
         store.forget("Countess")
-        store.scrub()
+        store.file.scrub()
         assert len(reader.people()) == 30
         everything = b"".join(path.read_bytes() for path in (tmp_path / "new").iterdir())
     assert clip(1).views[0].png[64:128] in everything
@@ -102,7 +102,7 @@ def test_a_new_gallery_is_closed_to_other_users(store, tmp_path):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 2", "newer streamrec"), ("PRAGMA application_id = 0", "not a stream")],
+    [("PRAGMA user_version = 3", "newer streamrec"), ("PRAGMA application_id = 0", "not a stream")],
 )
 def test_a_newer_or_foreign_database_is_refused_untouched(gallery, statement, message):
     with closing(sqlite3.connect(gallery)) as database:
@@ -167,6 +167,25 @@ def test_the_galleries_that_releases_wrote_open_whole(tmp_path):
         assert sorted(view.png for clip in clips for view in clip.views) == stored
         people = load_people(Config(gallery=copy))
         assert {p.name: len(p.models) for p in people} == {"Ada": 2, "Zoë Ñúñez": 1}
+
+
+def test_a_backup_of_an_earlier_format_is_read_and_left_as_it_is(tmp_path):
+    backup = Path(shutil.copy(RELEASED[0], tmp_path / "backup.db"))
+    with closing(sqlite3.connect(backup)) as sql:
+        sql.executescript(
+            """CREATE TABLE merges (person INTEGER PRIMARY KEY, heir INTEGER NOT NULL);
+            INSERT INTO merges VALUES (7, 1); CREATE TABLE needs_scrub (unused)"""
+        )
+    before = backup.read_bytes()
+    in_process("restore", "-g", tmp_path / "people.db", backup)
+    assert backup.read_bytes() == before
+    with Gallery(backup) as migrated, Gallery(tmp_path / "people.db") as restored:
+        assert migrated.roster().members == restored.roster().members == ((1, "Grace Hopper"),)
+        assert [(c.change, c.heir) for c in migrated.roster().log] == [
+            ("enrolled", None),
+            ("merged", 1),
+        ]
+        assert migrated.file.state("scrub")
 
 
 def test_every_released_format_opens_whole(tmp_path, footage):

@@ -5,19 +5,21 @@ import json
 import os
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from harness.commands import in_process
-from harness.daemon import Daemon, Listener, looped, until
+from harness.commands import in_process, refusal, streamrec
+from harness.daemon import Daemon, Listener, looped, until, write_config
 from harness.rtsp import free_port
-from streamrec.client import Subscriber, local
+from streamrec.client import Subscriber
 from streamrec.client.subscriber import STORED_TYPES
+from streamrec.history import Filter, History, ask
 
 ATTENDANCE = Path(__file__).parents[2] / "examples" / "attendance.py"
 
@@ -34,9 +36,8 @@ def test_from_a_stranger_at_the_door_to_an_attendance_sheet(tmp_path, clip):
     keys = {"gallery": "people.db", "history": "7d", "cameras": {"door": looped(clip)}}
     with Daemon(tmp_path, types=STORED_TYPES, **keys) as daemon:
         unknown = daemon.events.expect("unknown", stranger=1)
-        media = local.media(daemon.config, unknown.track)
-        assert size_of(media.snapshot) == (288, 352)
-        assert min(size_of(media.face)) > 40
+        assert size_of(ask(daemon.config, History.picture, "snapshot", unknown.track)) == (288, 352)
+        assert min(size_of(ask(daemon.config, History.picture, "face", unknown.track))) > 40
         os.killpg(daemon.process.pid, signal.SIGKILL)
         daemon.process.wait()
         sent = [item for item in daemon.events.heard if getattr(item, "cursor", None)]
@@ -46,6 +47,8 @@ def test_from_a_stranger_at_the_door_to_an_attendance_sheet(tmp_path, clip):
         named = daemon.events.expect("identified", name="Carl")
         missed = run("events", "--after", sent[0].cursor, "--count", len(sent) - 1)
         assert [event["cursor"] for event in missed] == [event.cursor for event in sent[1:]]
+        (ended,) = run("events", "--after", sent[-1].cursor, "--type", "left", "--count", 1)
+        assert (ended["track"], ended["visit"]) == (unknown.track, unknown.visit)
         (change,) = run("events", "--after", 0, "--type", "gallery", "--count", 1)
         assert (change["change"], change["person"]) == ("enrolled", named.person)
         first, second = run("visits", "--json", "--since", "1h")
@@ -88,3 +91,29 @@ def test_another_host_resumes_with_keys_and_a_stop_is_written(tmp_path, enrolled
             left = late.expect("left")
     (visit,) = in_process("visits", "--json", "--config", daemon.file).stdout.splitlines()
     assert json.loads(visit)["end"] == left.last_seen
+
+
+def test_a_second_daemon_is_refused_and_an_emptied_file_is_begun_anew(tmp_path, gallery, clip):
+    with Daemon(tmp_path, gallery=gallery, history="7d", cameras={"door": looped(clip)}) as daemon:
+        first = daemon.events.expect("identified")
+        other = write_config(tmp_path / "other.yaml", **daemon.keys | {"events": "other"})
+        assert "another daemon keeps this history" in refusal("run", "-c", other, via=streamrec)
+        assert [v.end for v in ask(daemon.config, History.listed, Filter())] == [None]
+        os.truncate(daemon.config.history_path, 0)
+        until(lambda: "was deleted, emptied or replaced" in daemon.log)
+        daemon.reload(cameras={})
+        left = daemon.events.expect("left", track=first.track)
+        (visit,) = ask(daemon.config, History.listed, Filter())
+        assert (visit.name, visit.end) == ("Carl", left.last_seen)
+
+
+def test_a_daemon_whose_history_is_off_lets_the_file_expire(tmp_path, gallery, clip):
+    def stored():
+        with closing(sqlite3.connect(daemon.config.history_path)) as sql:
+            return sql.execute("SELECT count(*) FROM views").fetchone()[0]
+
+    with Daemon(tmp_path, gallery=gallery, history="2s", cameras={"door": looped(clip)}) as daemon:
+        daemon.events.expect("identified")
+        assert stored()
+        daemon.reload(history=False)
+        until(lambda: not stored(), "the faces to expire")

@@ -7,10 +7,11 @@ import pytest
 from harness.history import Rig
 from streamrec.client import Gap
 from streamrec.client.subscriber import STORED_TYPES, Resumption
-from streamrec.history import journal
-from streamrec.history.journal import HOLD_S, RETRY_S, Journal
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import CameraChanged
+from streamrec.protocol.history import Roster
+from streamrec.publishing import journal
+from streamrec.publishing.journal import HOLD_S, RETRY_S, Journal
 
 
 @pytest.fixture
@@ -147,7 +148,7 @@ def test_a_cursor_from_the_future_gives_a_gap_and_then_the_live_events(rig):
     assert client.got == [Gap("history", 0), *events(rig)]
 
 
-def test_without_a_history_events_have_no_cursor_and_resuming_gives_a_gap():
+def test_in_a_replay_events_have_no_cursor_and_resuming_gives_a_gap():
     sent = []
     off = Journal(sent.append)
     off.publish(CameraChanged(time=1.0, camera="door", up=True, reason=""), 1.0)
@@ -161,7 +162,7 @@ def test_changes_to_the_gallery_are_told_also_when_no_daemon_saw_them(rig):
     rig.enrol(Ada=1, Bo=2, Cy=3)
     rig.restart()
     rig.enrol(Eve=1, Cy=3)
-    rig.enrol(last_person=0)  # the gallery is missing for a while
+    rig.tell(Roster())  # the gallery is missing for a while
     rig.enrol(Eve=1, Cy=3)
     told = [(event.change, event.person, event.name) for event in events(rig)]
     assert told == [("enrolled", 3, "Cy"), ("renamed", 1, "Eve"), ("forgotten", 2, None)]

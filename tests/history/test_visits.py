@@ -1,11 +1,13 @@
 """What the history keeps of visits and strangers, how it is asked, and what is erased."""
 
 import json
+import os
 import runpy
 import shutil
-import stat
+import sqlite3
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,26 +16,33 @@ import pytest
 
 from harness import studio
 from harness.commands import in_process, refusal
-from harness.history import BOX, Rig, made_up_face, media_of
+from harness.daemon import write_config
+from harness.history import BOX, ONE, OTHER, THIRD, Rig, media_of, picture, who
+from harness.models import SHARED
+from streamrec import people as service
 from streamrec import recognisers
+from streamrec.adapters import samples
 from streamrec.client import Identified
 from streamrec.config import Config, load
 from streamrec.dynamics import fit
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
-from streamrec.history import Filter, History, attendance, database, people, store
+from streamrec.gallery.fit import load_view
+from streamrec.history import Filter, History, ask, attendance, people, store
+from streamrec.history.access import opened
+from streamrec.history.database import HistoryFile
 from streamrec.history.times import parse_time
 from streamrec.protocol.codec import decode, encode
-from streamrec.protocol.events import Candidate, Left, Spoof, Stored
-from streamrec.protocol.history import Batch, Member, Roster
-from streamrec.protocol.messages import Models, Track
+from streamrec.protocol.events import Candidate, Left, Presence, Scene, Score, Spoof, Stored
+from streamrec.protocol.history import Batch, Change, Media, Roster
+from streamrec.protocol.messages import Models, Track, VisitModel
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.media import MediaCollector
+from streamrec.stages.media import MAX_POINTS, MediaCollector, pack
+from streamrec.stages.views import Sighting
 
 # Never make this file again: it stands for the histories that users have kept.
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
 ATTENDANCE = Path(__file__).parents[2] / "examples" / "attendance.py"
-ONE, OTHER, THIRD = (made_up_face(np.random.default_rng(seed)) for seed in range(3))
 
 
 @pytest.fixture
@@ -50,14 +59,6 @@ def berlin(monkeypatch):
     yield lambda text: datetime.fromisoformat(text).timestamp()
     monkeypatch.undo()
     time.tzset()
-
-
-def picture(label, size=6000):
-    return (label.encode() * size)[:size]
-
-
-def who(rig, **filters):
-    return [visit.name or visit.stranger for visit in rig.visits(**filters)]
 
 
 def stored_events(rig):
@@ -151,17 +152,78 @@ def test_filters_and_pages(rig, monkeypatch):
 
 
 def test_a_visit_that_a_killed_daemon_left_open_ends_when_it_was_last_heard_of(rig):
-    rig.appear()
+    rig.judge(track := rig.appear(), "Bo")
     rig.wait(60)
     rig.publish([rig.ledger.heartbeat(rig.now)])
     rig.wait(0)
-    assert [visit.end for visit in rig.visits()] == [None]
-    rig.wait(500)
-    assert [visit.end - visit.start for visit in rig.visits()] == [60]
-    assert rig.visits(since="1m") == []
+    assert [visit.end for visit in ask(rig.config, History.listed, Filter())] == [None]
+    rig.close()
+    assert [v.end - v.start for v in ask(rig.config, History.listed, Filter())] == [60]
+    rig.now += 500
     rig.restart()
-    rig.enrol(Adelheid=1, Bo=2)
+    rig.wait(0)
     assert [visit.end - visit.start for visit in rig.visits()] == [60]
+    left = stored_events(rig)[-1]
+    assert (left.type, left.track, left.name, left.person) == ("left", track, "Bo", 2)
+    assert (left, left.last_seen - left.first_seen) == (rig.sent[-1], 60)
+    rig.restart()
+    rig.wait(0)
+    assert stored_events(rig)[-1] == left
+
+
+def test_a_restart_keeps_the_diagnosis_and_the_reasons(rig):
+    track = rig.appear()
+    rig.tell(
+        Scene(
+            time=rig.now, camera="door", faces=(Presence("door", track, BOX, None, False, "dark"),)
+        )
+    )
+    rig.leave(track)
+    before = rig.ledger.endings("door", rig.now)
+    rig.restart()
+    assert rig.ledger.endings("door", rig.now) == before == [("unsure", "dark", rig.now)]
+    assert [visit.flaw for visit in rig.visits()] == ["dark"]
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_a_name_that_a_user_gave_to_an_open_visit_stands(tmp_path, is_on):
+    with Rig(tmp_path, is_on=is_on) as rig:
+        rig.enrol(Ada=1, Bo=2)
+        track = rig.appear()
+        people.name_visits(rig.writer.history, [rig.sent[-1].visit], 2, "Bo")
+        rig.judge(track)
+        rig.judge(track, "Ada")
+        rig.leave(track, "Ada")
+        assert [(v.name, v.verdict, v.corrected) for v in rig.visits()] == [
+            ("Bo", "identified", True)
+        ]
+
+
+def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(rig):
+    collector, track = MediaCollector("sface"), rig.appear()
+    frame = Models("door", 0, (Track(1, BOX, True, None, 0, 0, 0),))
+    for second in range(1000):
+        about = {"time": float(second), "camera": "door"}
+        face = Presence("door", track, BOX, None, False)
+        score = Score(
+            **about,
+            track=track,
+            box=BOX,
+            candidates=(Candidate("Bo", 0.5),),
+            threshold=1,
+            evidence=1,
+        )
+        reports = [score, Scene(**about, faces=(face,), tracklets=(0,))]
+        rig.tell(
+            *(m for m in collector.add_to(reports, replace(frame, **about)) if m.type == "media")
+        )
+    rig.enrol(Adelheid=1, Al=2)
+    scores = rig.writer.history.details(1)["scores"]
+    times = [point["time"] for point in scores]
+    assert (len(times), times[0], {point["closest"] for point in scores}) == (MAX_POINTS, 0, {"Al"})
+    assert np.diff([*times, 1000]).max() < 3 * 1000 / MAX_POINTS
+    rig.enrol(Adelheid=1)
+    assert rig.writer.history.details(1)["scores"] == []
 
 
 def test_attendance_counts_a_visit_past_midnight_on_both_days(tmp_path, berlin):
@@ -181,7 +243,7 @@ def test_a_limit_takes_whole_rows_of_the_attendance_sheet(rig):
     rig.now = start = parse_time("yesterday noon", rig.now)
     for name in "Bo", "Adelheid", "Bo":
         rig.visit(name)
-    with History(rig.path) as history:
+    with opened(rig.path) as history:
         (row,) = history.attendance(Filter(limit=1))
         assert (row.name, row.first_seen, row.visits) == ("Bo", start, 2)
         assert history.attendance(Filter(limit=0)) == []
@@ -257,8 +319,8 @@ def test_one_visit_between_two_strangers_does_not_make_them_one(rig):
 
 
 def test_someone_who_is_named_after_all_is_no_stranger(rig):
-    track = rig.visit(face=ONE)
-    people.correct(rig.writer.file, track, 2, "Bo")
+    rig.visit(face=ONE)
+    people.name_visits(rig.writer.history, [1], 2, "Bo")
     rig.visit(face=ONE)
     assert who(rig) == ["Bo", 2]
 
@@ -281,7 +343,7 @@ def test_a_picture_has_no_name_and_is_no_stranger_whatever_it_was_taken_for(rig,
     rig.tell(Spoof(**about), media_of(track, ONE), Left(**about, name=name, spoof=True))
     assert [(v.verdict, v.name, v.stranger) for v in rig.visits()] == [("spoof", None, None)]
     assert rig.sent[-1].stranger is None
-    assert rig.writer.file.rows("SELECT 1 FROM strangers UNION SELECT 1 FROM models") == []
+    assert rig.writer.history.strangers(Filter()) == []
 
 
 def test_strangers_are_still_known_after_a_write_that_failed(rig, monkeypatch):
@@ -309,60 +371,39 @@ def test_a_verdict_in_a_track_s_first_frame_has_its_model(rig):
     assert who(rig) == [1]
 
 
-def test_what_expires_is_erased_and_the_stranger_with_it(rig):
-    rig.visit(face=ONE, picture=picture("old face"))
-    rig.now += 3000
-    rig.visit("Bo", picture=picture("new face"))
-    assert b"old face" in rig.on_disk()
-    rig.now += 1000
-    rig.prune()
-    assert b"old face" not in rig.on_disk()
-    assert b"new face" in rig.on_disk()
-    rig.visit(face=ONE)
-    assert who(rig) == ["Bo", 2]
-
-
-def test_the_files_keep_to_their_size_and_the_newest_visits_stay(tmp_path):
-    with Rig(tmp_path, max_size="2MB") as rig:
-        for number in range(60):
-            rig.visit("Bo", picture=picture(f"face {number} ", 40_000))
-            rig.prune()
-            assert len(rig.on_disk()) < 2_000_000
-        kept = [visit.id for visit in rig.visits()]
-        assert kept == list(range(kept[0], 61))
-        assert len(kept) > 15
-        assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
-
-
-def test_pictures_and_strangers_can_be_turned_off(tmp_path):
-    with Rig(tmp_path, pictures=False, strangers=False) as rig:
-        rig.visit(face=ONE, picture=picture("a face"))
-        assert [(v.verdict, v.stranger, v.has_face) for v in rig.visits()] == [
-            ("unknown", None, False)
-        ]
-        assert b"a face" not in rig.on_disk()
-        assert b"visit-model" not in rig.on_disk()
-
-
-def test_a_rename_shows_in_past_visits_but_another_gallery_s_names_do_not(rig):
+def test_a_rename_shows_in_past_visits(rig):
     rig.visit("Adelheid")
     rig.visit("Bo")
     rig.enrol(Eve=1, Bo=2)
     assert who(rig) == ["Eve", "Bo"]
-    rig.tell(Roster((Member(1, "Bo", 8.0), Member(2, "Zed", 9.0)), 2))
-    assert [(visit.name, visit.person) for visit in rig.visits()] == [("Eve", None), ("Bo", 1)]
 
 
-def test_a_command_on_another_gallery_leaves_whoever_has_that_number_here(rig):
+def test_another_gallery_that_also_counts_from_1_takes_nobody_s_visits(rig):
+    rig.enrol(Adelheid=1, Bo=2, Cy=3)
+    for name in rig.people:
+        rig.visit(name)
+    log = [Change(10 + n, "enrolled", n) for n in (1, 2, 3)] + [Change(99, "forgotten", 3)]
+    rig.tell(Roster(((1, "Zed"), (2, "Bo")), tuple(log)))
+    assert [(v.name, v.person) for v in rig.visits()] == [
+        ("Adelheid", None),
+        ("Bo", 2),
+        ("Cy", None),
+    ]
+
+
+def test_a_command_on_another_gallery_leaves_the_history_alone(rig, tmp_path):
     rig.visit("Bo")
-    people.rename(rig.writer.file, 2, "Zed", "Zoë")
-    assert people.erase_person(rig.writer.file, 2, "Zoë") == 0
-    assert who(rig) == ["Bo"]
+    with Gallery(other := tmp_path / "other.db", create=True) as gallery:
+        gallery.add("Zed", [], 2)
+    config = Config(gallery=other, history={"path": rig.path})
+    service.rename(config, "Zed", "Zoë")
+    assert service.forget(config, "Zoë").visits == 0
+    assert [(visit.name, visit.person) for visit in rig.visits()] == [("Bo", 2)]
 
 
 def test_a_merge_erases_nothing(rig):
     rig.visit("Adelheid")
-    rig.tell(Roster((Member(2, "Bo", 2.0),), 2, heirs=((1, 2),)))
+    rig.enrol(heirs={1: 2}, Bo=2)
     assert who(rig) == ["Bo"]
     assert (rig.sent[-1].change, rig.sent[-1].heir) == ("forgotten", 2)
 
@@ -381,11 +422,20 @@ def test_nothing_is_left_of_someone_forgotten(rig):
     rig.writer.file.scrub()
     for trace in b"Adelheid", b"Heidrun", b"her face":
         assert trace not in rig.on_disk()
+    # A snapshot that is no picture cannot be painted.
     assert [(v.name, v.has_face, v.has_snapshot) for v in rig.visits()][1] == ("Bo", True, False)
     assert who(rig) == ["Bo", "Bo"]
     assert [event.name for event in stored_events(rig) if isinstance(event, Identified)] == [
         "Bo"
     ] * 2
+
+
+def test_a_name_that_was_on_its_way_when_a_command_erased_it_goes_too(rig):
+    people.erase_person(rig.writer.history, "Adelheid")
+    rig.visit("Bo", runner_up=Candidate("Adelheid", 0.9))
+    rig.enrol(Bo=2)
+    rig.writer.file.scrub()
+    assert b"Adelheid" not in rig.on_disk()
 
 
 def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
@@ -395,6 +445,7 @@ def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
     assert "the history is off" in refusal("visits", "--gallery", gallery)
     with Rig(tmp_path) as rig, Gallery(gallery) as enrolled:
         rig.tell(enrolled.roster())
+        rig.people = {"Carl": (carl := enrolled.person("Carl"))}
         rig.now = parse_time("yesterday 12:00", rig.now)
         rig.visit("Carl", picture=picture("his face"))
         rig.visit(face=ONE, picture=picture("a stranger's face"))
@@ -411,35 +462,70 @@ def test_the_commands_work_with_no_daemon_and_no_config(tmp_path, gallery):
         assert "no stranger 1" in refusal("strangers", "--erase", "1", "--gallery", gallery)
         rig.restart()
         rig.tell(enrolled.roster())
-        assert (rig.sent[-1].change, rig.sent[-1].person) == ("forgotten", 1)
+        assert (rig.sent[-1].change, rig.sent[-1].person) == ("forgotten", carl)
 
 
-def test_forgetting_takes_the_visits_on_which_they_were_a_stranger(tmp_path, gallery):
-    with Rig(tmp_path) as rig:
-        rig.visit(face=ONE)
-        rig.visit(face=studio.carl().models[0].observation[:, 0], picture=picture("his face"))
-        assert "Erased 1 visit" in in_process("forget", "Carl", "--gallery", gallery).stdout
-        assert who(rig) == [1]
-        assert b"his face" not in rig.on_disk()
+@pytest.mark.parametrize("strangers", [True, False], ids=["by models", "by pictures"])
+def test_forgetting_takes_the_visits_on_which_they_had_no_name(tmp_path, gallery, strangers):
+    def visit(clips, is_judged):
+        views = [Sighting(n, load_view(view)) for n, view in enumerate(clips[0].views[:2])]
+        model = encode(VisitModel("sface", studio.fitter().fit(clips).models[0], 1.0))
+        rig.tell(Media(track := rig.appear(), tuple(map(pack, views)), model=model))
+        if is_judged:
+            rig.judge(track)
+        rig.leave(track)
+
+    in_process("enroll", "Grace", samples.woman(), "--gallery", other := tmp_path / "other.db")
+    with Rig(tmp_path, strangers=strangers) as rig, Gallery(gallery) as his, Gallery(other) as hers:
+        for is_judged in True, False:
+            visit(hers.clips(hers.person("Grace")), is_judged)
+            visit(his.clips(his.person("Carl")), is_judged)
+        assert "Erased 2 visits" in in_process("forget", "Carl", "--gallery", gallery).stdout
+        assert [(v.id, v.verdict) for v in rig.visits()] == [(1, "unknown"), (3, "unsure")]
 
 
-def test_people_keep_their_numbers_when_a_lost_gallery_is_restored(gallery, tmp_path):
+def test_people_keep_their_ids_when_a_lost_gallery_is_restored(gallery, tmp_path):
     with Gallery(gallery) as before:
-        before.add("Dora", before.clips(1))
+        before.add("Dora", before.clips(before.person("Carl")))
         before.forget("Carl")
         roster = before.roster()
     in_process("export", "--gallery", gallery, tmp_path / "backup.db")
     gallery.unlink()
     in_process("restore", "--gallery", gallery, tmp_path / "backup.db")
     with Gallery(gallery) as after:
-        assert after.roster() == roster
+        assert after.roster().members == roster.members
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_restore_gives_nobody_s_visits_away_and_erases_none(tmp_path, enrolled, is_lost):
+    """Both galleries counted from 1."""
+    with Gallery(enrolled) as source:
+        clips = source.clips(source.person("Carl"))
+    for file, name in ("people.db", "Ada"), ("backup.db", "Bob"):
+        with Gallery(tmp_path / file, create=True) as gallery:
+            gallery.add(name, clips, 1)
+    with Rig(tmp_path) as rig:
+        with Gallery(rig.config.gallery) as gallery:
+            rig.tell(gallery.roster())
+        rig.visit("Ada")
+        if is_lost:
+            rig.config.gallery.unlink()
+        said = in_process("restore", tmp_path / "backup.db", "--force", "-g", rig.config.gallery)
+        with Gallery(rig.config.gallery) as gallery:
+            rig.tell(gallery.roster())
+            assert who(rig) == ["Ada"]
+            assert who(rig, person=gallery.person("Bob")) == []
+        assert is_lost or "Ada" in said.stderr
+        assert "Erased 1 visit" in in_process("forget", "Ada", "-g", rig.config.gallery).stdout
 
 
 def test_a_history_in_format_1_still_opens_whole(tmp_path):
     shutil.copy(FORMAT_1, tmp_path / "people.history.db")
-    with Rig(tmp_path) as rig, History(rig.path) as history:
+    with Rig(tmp_path, keep="100y") as rig:
+        history, tracks = rig.writer.history, [visit.track for visit in rig.visits()]
         assert who(rig) == ["Zoë", 1, 1]
-        assert [history.face(1), history.snapshot(2)] == [b"first", b"second"]
+        assert history.picture("face", tracks[0]) == b"first"
+        assert history.picture("snapshot", tracks[1]) == b"second"
         assert history.views(3)[0].landmarks == ((1, 1),) * 5
         assert [event.type for event in stored_events(rig)][:3] == [
             "appeared",
@@ -451,13 +537,40 @@ def test_a_history_in_format_1_still_opens_whole(tmp_path):
         assert who(rig) == ["Zoë", 1, 1, 1]
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_the_histories_that_releases_wrote_open_whole(tmp_path, monkeypatch, is_writable):
+    if not (files := sorted(SHARED.glob("released/*/people.history.db"))):
+        pytest.skip("needs the files that released versions stored")
+    if not is_writable:  # as root can write anything
+        monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)
+    for file in files:
+        (folder := tmp_path / file.parent.name).mkdir()
+        for name in "people.db", file.name:
+            shutil.copyfile(file.with_name(name), folder / name)
+        with closing(sqlite3.connect(folder / file.name)) as sql:
+            snapshots = {jpeg for (jpeg,) in sql.execute("SELECT jpeg FROM snapshots")}
+        config = write_config(folder / "streamrec.yaml", gallery="people.db", history="100y")
+        printed = in_process("visits", "--json", "--pictures", folder / "out", "-c", config).stdout
+        then, now = (
+            [*map(json.loads, text.splitlines())]
+            for text in (file.with_name("visits.json").read_text(), printed)
+        )
+        assert all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
+        assert {path.read_bytes() for path in folder.glob("out/*snapshot.jpg")} == snapshots
+        assert ((folder / file.name).read_bytes() != file.read_bytes()) == is_writable
+        if is_writable:
+            in_process("rename", "Ada", "Eve", "-c", config)
+            first = json.loads(in_process("visits", "--json", "-c", config).stdout.splitlines()[0])
+            assert (first["name"], first["person"]) == ("Eve", then[0]["person"])
+
+
 def test_other_files_and_newer_formats_are_refused(tmp_path, gallery):
     with pytest.raises(StreamrecError, match="not a streamrec history"):
-        History(gallery)
+        HistoryFile(gallery)
     with Rig(tmp_path) as rig:
-        rig.writer.file.rows(f"PRAGMA user_version = {database.FORMAT + 1}")
+        rig.writer.file.rows(f"PRAGMA user_version = {len(HistoryFile.MIGRATIONS) + 1}")
     with pytest.raises(StreamrecError, match="needs a newer streamrec"):
-        History(rig.path)
+        HistoryFile(rig.path)
     rig.path.write_text("rubbish" * 999)
     with pytest.raises(StreamrecError, match="Move it away"):
-        History(rig.path)
+        HistoryFile(rig.path)

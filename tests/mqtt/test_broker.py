@@ -1,10 +1,10 @@
 """The bridge against a real mosquitto. The tests play the daemon, so that they need not wait."""
 
+import json
 import os
 import signal
 import time
 from contextlib import closing, suppress
-from dataclasses import replace
 
 import pytest
 
@@ -19,7 +19,7 @@ from streamrec.mqtt.bridge import Bridge
 from streamrec.mqtt.broker import MAX_OUTAGE_S, Broker, Owner
 from streamrec.mqtt.login import try_login
 from streamrec.mqtt.topics import Topics
-from tests.mqtt.happenings import heartbeat, left, verdict
+from tests.mqtt.happenings import heartbeat, verdict
 
 STATUS = "streamrec/status"
 PASSWORD = "se#c/r@et%50 é"
@@ -144,15 +144,12 @@ def test_a_name_is_cleared_even_if_the_broker_withholds_its_topics(tmp_path, peo
 def test_what_went_while_the_broker_was_down_is_cleared(mosquitto, people, bridge_to):
     with bridge_to(mosquitto.address) as bridge:
         settle(bridge, mosquitto, a="Ada")
-        watcher = mosquitto.watch()
         mosquitto.stop()
         people.forget("Ada")
         bridge.step(verdict("b", "Grace"))
         mosquitto.start()
         retained = settle(bridge, mosquitto, without("Ada"), b="Grace")
         assert retained["streamrec/person/Grace"]["present"]
-    (event,) = until(lambda: watcher.payloads("streamrec/event/identified"))
-    assert event["name"] == "Grace"
 
 
 def test_a_broker_that_restarts_empty_is_told_everything_again(mosquitto, bridge_to):
@@ -166,10 +163,9 @@ def test_a_broker_that_restarts_empty_is_told_everything_again(mosquitto, bridge
 def test_the_last_sighting_outlasts_a_restart_and_a_rename_but_not_forget(
     mosquitto, people, bridge_to
 ):
-    with bridge_to(mosquitto.address) as bridge:
-        settle(bridge, mosquitto)
-        for name in "Ada", "Grace":
-            bridge.step(replace(left("a", name, "hall"), last_seen=1234.5))
+    for name in "Ada", "Grace":  # as an earlier run left it
+        seen = json.dumps({"name": name, "camera": "hall", "time": 1234.5})
+        mosquitto.watch().publish(f"streamrec/seen/{name}", seen, retain=True)
     people.forget("Grace")
     with bridge_to(mosquitto.address) as bridge:
         retained = settle(bridge, mosquitto, without("Grace"))
@@ -223,22 +219,6 @@ def test_a_broker_that_hangs_is_away_too_and_one_that_answers_is_not(mosquitto):
 
         until(served, "the acknowledgement")
         broker.poll(later + 20 * MAX_OUTAGE_S)
-
-
-def test_events_that_an_outage_lost_are_counted_in_a_gap(mosquitto, bridge_to):
-    def ada(seq):
-        return replace(verdict("a", "Ada"), run="run", seq=seq)
-
-    watcher = mosquitto.watch()
-    with bridge_to(mosquitto.address) as bridge:
-        bridge.step(ada(1))
-        bridge.step(ada(2))
-    for lost, seq in (7, 10), (0, 11), (1, 13):
-        with bridge_to(mosquitto.address) as bridge:  # as after each restart of its process
-            bridge.step(ada(seq))
-        until(lambda: watcher.latest("streamrec/event/identified")["seq"] == seq)  # noqa: B023
-        assert not lost or watcher.latest("streamrec/event/gap")["missed"] == lost
-    assert [gap["of"] for gap in watcher.payloads("streamrec/event/gap")] == ["identified"] * 2
 
 
 def test_a_second_daemon_on_the_prefix_gives_way_and_changes_nothing(mosquitto, people, bridge_to):

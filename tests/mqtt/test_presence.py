@@ -3,15 +3,19 @@
 import json
 import random
 import re
+import time
 from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
 
+from harness.history import Rig
 from streamrec.client import CameraChanged, Connection
+from streamrec.history import people
 from streamrec.mqtt.last_seen import REFRESH_S, LastSeen
 from streamrec.mqtt.presence import FIRST_LOOK_S, Occupancy
 from streamrec.mqtt.topics import Topics, announcements
+from streamrec.protocol.history import Change, Roster
 from tests.mqtt.happenings import appeared, heartbeat, left, verdict
 
 TOPICS = Topics("home", "homeassistant")
@@ -111,24 +115,47 @@ def test_a_stranger_has_a_hold_of_their_own(stranger_hold, expected):
         assert home.door["occupied"] == (now < max(HOLD, expected))
 
 
-def test_the_last_sighting_follows_a_long_visit_and_drops_a_mistake():
-    last_seen = LastSeen(TOPICS)
-    last_seen.set_people({1: "Ada"})
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_last_sighting_is_the_latest_visit_that_the_history_has(tmp_path, is_on):
+    def seen():
+        rig.publish([rig.ledger.heartbeat(rig.now)])
+        rig.wait(0)
+        state = json.loads(last_seen.states().get("home/seen/Ada", "null"))
+        return state and (state["camera"], state["time"] - start)
 
-    def after(item, time):
-        last_seen.handle(replace(item, time=time))
-        state = json.loads(last_seen.states()["home/seen/Ada"])
-        return state["camera"], state["time"]
+    with Rig(tmp_path, is_on=is_on, keep="1h") as rig:
+        rig.enrol(Ada=1)
+        last_seen = LastSeen(TOPICS, lambda action, *args: action(rig.writer.history, *args))
+        last_seen.set_people(Roster(((1, "Ada"),), rig.log))
+        rig.listeners.append(last_seen.handle)
+        rig.now = start = time.time() // 1 + 10
+        rig.judge(track := rig.appear(), "Ada")
+        for seconds, expected in (0, 0), (1, 0), (REFRESH_S, 1 + REFRESH_S):
+            rig.wait(seconds)
+            assert seen() == ("door", expected)
+        rig.leave(track, "Ada")
+        rig.wait(100)
+        first = "door", 1 + REFRESH_S
+        rig.judge(track := rig.appear("hall"), "Ada")
+        assert seen()[0] == "hall"
+        rig.judge(track, previous="Ada")
+        assert seen() == first
+        rig.leave(track)
+        for older_or_foreign in b'{"name": "Ada", "camera": "hall", "time": 5.0}', b"[]", b"\xff":
+            last_seen.recall(older_or_foreign)
+        rig.visit("Ada", camera="garden")
+        assert seen()[0] == "garden"
+        people.erase_visits(rig.writer.history, [rig.visits()[-1].id])
+        assert seen() == first
+        rig.now += 7200
+        rig.prune()
+        rig.enrol(Ada=1, Bo=2)
+        assert seen() == first
 
-    assert after(verdict("a", "Ada"), 100) == ("door", 100)
-    assert after(heartbeat(a="Ada"), 101) == ("door", 100)
-    assert after(heartbeat(a="Ada"), 100 + REFRESH_S) == ("door", 100 + REFRESH_S)
-    assert after(replace(left("a", "Ada"), last_seen=198), 200) == ("door", 198)
-    assert after(verdict("b", "Ada", camera="hall"), 300) == ("hall", 300)
-    assert after(verdict("b", None, camera="hall"), 301) == ("door", 198)
-    for older_or_foreign in b'{"name": "Ada", "camera": "hall", "time": 5.0}', b"[]", b"\xff":
-        last_seen.recall(older_or_foreign)
-    assert after(heartbeat(), 302) == ("door", 198)
+
+def test_the_end_of_a_visit_that_a_killed_daemon_left_open_makes_nobody_present(home):
+    home.at(0, Connection(False, "run"), Connection(True, "next"), left("a", "Ada"), heartbeat())
+    assert home.where("Ada") == []
 
 
 def test_a_heartbeat_makes_up_for_missed_events(home):
@@ -197,10 +224,10 @@ def test_discovery_has_distinct_legal_ids_and_refers_to_what_is_published():
     occupancy.handle(heartbeat(dict.fromkeys(names, True)), 0)
     occupancy.set_people(names)
     states, found = occupancy.states(), announcements(TOPICS, names, names, snapshots=True)
-    last_seen = LastSeen(TOPICS)
-    last_seen.set_people(dict(enumerate(names)))
+    last_seen = LastSeen(TOPICS, lambda *_: None)
+    last_seen.set_people(Roster(tuple(enumerate(names)), (Change(1, "enrolled", 0),)))
     for name in names:
-        last_seen.handle(left("a", name))
+        last_seen.recall(json.dumps({"name": name, "camera": "door", "time": 1.0}))
     states |= last_seen.states()
     entities = [json.loads(payload) for payload in found.values()]
     assert len({entity["unique_id"] for entity in entities}) == 9 * len(names)

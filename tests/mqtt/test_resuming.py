@@ -1,23 +1,18 @@
-"""A daemon with a history. The bridge runs in the test, so that an outage need not last 30 s."""
+"""A real daemon. The bridge runs in the test, so that an outage need not last 30 s."""
 
 import json
 import os
 import signal
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from harness.daemon import Daemon, looped, until
 from harness.mosquitto import Mosquitto
-from streamrec.config import Config
 from streamrec.config.network import Mqtt
 from streamrec.errors import StreamrecError
 from streamrec.mqtt.bridge import Bridge
-from streamrec.mqtt.relay import HistoryRelay, LiveRelay, Receipts
-from streamrec.mqtt.topics import Topics
-from tests.mqtt.happenings import heartbeat, verdict
+from tests.mqtt.happenings import heartbeat
 
 EVENTS = "streamrec/event/"
 
@@ -80,24 +75,40 @@ def test_every_event_arrives_once_and_in_order_whatever_befalls_the_broker(
     assert snapshot.payload.startswith(b"\xff\xd8")
 
 
-def test_a_gap_counts_just_what_was_lost_while_the_history_was_turned_on_or_off(
-    tmp_path, monkeypatch
+@pytest.mark.parametrize(("history", "resume"), [(False, True), ("1d", False)])
+def test_what_an_outage_made_stale_is_counted_in_a_gap(
+    tmp_path, gallery, clip, monkeypatch, history, resume
 ):
-    def publish(topic, payload, retain=False, on_delivered=lambda: None):
-        sent.append(json.loads(payload))
-        on_delivered()
+    def visit():
+        daemon.reload(cameras={"door": looped(clip)})
+        daemon.events.expect("identified")
+        daemon.reload(cameras={})
+        return daemon.events.expect("left")
 
-    def ada(seq):
-        return replace(verdict("a", "Ada"), run="run", seq=seq, cursor=seq)
+    def relay(topic):
+        count = len(watcher.payloads(topic))
+        with closing(Bridge(config)) as bridge:
+            until(lambda: bridge.step(heartbeat()) or watcher.payloads(topic)[count:])
 
-    sent, backlog = [], iter([ada(4), ada(5)])
-    broker = SimpleNamespace(publish=publish, is_answering=lambda: True, wait_for_answers=bool)
-    subscriber = SimpleNamespace(receive=lambda _: next(backlog, None))
-    monkeypatch.setattr("streamrec.mqtt.relay.Subscriber", lambda *_, after: subscriber)
-    monkeypatch.setattr("streamrec.mqtt.relay.TURN_S", 60)
-    topics, file = Topics("streamrec", "homeassistant"), tmp_path / "receipts"
-    config = Config(gallery=tmp_path / "people.db", events=f"ipc://{tmp_path}/events")
-    LiveRelay(topics, Receipts(file)).step(ada(1), broker)
-    HistoryRelay(config, topics, tmp_path / "bookmark", Receipts(file)).step(None, broker)
-    LiveRelay(topics, Receipts(file)).step(ada(6), broker)
-    assert [m.get("seq") or f"missed {m['missed']}" for m in sent] == [1, "missed 2", 4, 5, 6]
+    with (
+        Mosquitto(tmp_path) as broker,
+        Daemon(tmp_path, gallery=gallery, history=history) as daemon,
+    ):
+        settings = Mqtt(broker=broker.address, resume=resume)
+        config, watcher = (
+            daemon.ready().config.model_copy(update={"mqtt": settings}),
+            broker.watch(),
+        )
+        first = visit()
+        relay(f"{EVENTS}left")
+        visit()
+        stale = visit().cursor + 1
+        last = visit()
+        monkeypatch.setattr("streamrec.mqtt.relay._stale_cursor", lambda: stale)
+        relay(f"{EVENTS}left")
+    assert [left["track"] for left in watcher.payloads(f"{EVENTS}left")] == [
+        first.track,
+        last.track,
+    ]
+    gaps = {gap["of"]: gap["missed"] for gap in watcher.payloads(f"{EVENTS}gap")}
+    assert (gaps["identified"], gaps["left"], "history" in gaps) == (2, 2, False)

@@ -11,7 +11,7 @@ from streamrec.errors import Fault
 from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import Appeared, Left, Presence, Scene
 from streamrec.protocol.monitoring import Ending
-from streamrec.stages.ledger import RECENT_S, RECENT_VISITS, Ledger
+from streamrec.publishing.ledger import RECENT_S, RECENT_VISITS, Ledger
 from streamrec.stages.views import take_view
 from streamrec.video.pictures import StillPicture
 

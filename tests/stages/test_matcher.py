@@ -11,9 +11,9 @@ from streamrec.dynamics import fit
 from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Models, Track
+from streamrec.publishing.ledger import Ledger
 from streamrec.recognisers.neural import METHOD
 from streamrec.stages.decision import Enrolled
-from streamrec.stages.ledger import Ledger
 from streamrec.stages.matcher import Matcher
 
 

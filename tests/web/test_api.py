@@ -10,11 +10,11 @@ import cv2
 import psutil
 import pytest
 
+from harness.commands import in_process
 from harness.daemon import Shared, until
 from harness.studio import man
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.gallery import Gallery
 from streamrec.web import link, picture_link
 from streamrec.web.forms import MAX_FILES, MAX_UPLOAD_BYTES
 from streamrec.web.server import serve
@@ -75,7 +75,10 @@ def test_the_api_needs_the_token_in_its_header(site, path):
     ],
 )
 def test_another_site_is_refused_even_with_the_token(site, headers):
-    assert site.ask("DELETE", "/api/people/1", headers=headers).status == 403
+    assert (
+        site.ask("DELETE", f"/api/people/{site.people()['Carl']['id']}", headers=headers).status
+        == 403
+    )
     assert "Carl" in site.people()
 
 
@@ -145,11 +148,10 @@ def test_uploads_are_enrolled_and_visits_follow_the_command_line(site, footage):
     assert answer.status == 201
     assert answer.json["skipped"] == ["notes.jpg: not a photo or a video file, or a damaged one"]
     site.visit(camera="hall", name="../Grâce")
-    with Gallery(site.daemon.config.gallery) as gallery:
-        gallery.rename("../Grâce", "Hopper")
-        assert "Grâce" not in str(site.get("/api/visits"))
-        gallery.forget("Hopper")
-        assert "Hopper" not in str(site.get("/api/visits"))
+    in_process("rename", "../Grâce", "Hopper", "--config", site.daemon.file)
+    assert "Grâce" not in str(site.get("/api/visits"))
+    in_process("forget", "Hopper", "--config", site.daemon.file)
+    assert "Hopper" not in str(site.get("/api/visits"))
 
 
 def test_a_clip_of_someone_enrolled_gets_no_second_name(site, footage):
@@ -167,9 +169,10 @@ def test_an_upload_leaves_no_file_and_no_process_behind(site, footage):
     assert set(folder.rglob("*")) == before
     until(lambda: held_uploads(site) == [], "the uploads to go")
     assert not psutil.Process(site.daemon.worker("web").pid).children()
-    for view in site.get("/api/people/1")["views"]:
+    carl = f"/api/people/{site.people()['Carl']['id']}"
+    for view in site.get(carl)["views"]:
         if view["negative"]:
-            assert site.ask("DELETE", f"/api/people/1/views/{view['id']}").status == 204
+            assert site.ask("DELETE", f"{carl}/views/{view['id']}").status == 204
     assert site.people()["Carl"]["negatives"] == 0
 
 
@@ -219,6 +222,7 @@ def test_an_upload_past_the_limits_is_refused(site):
     ids=lambda value: str(value)[:20],
 )
 def test_a_bad_request_is_told_what_is_wrong(site, method, path, body, status, words):
+    path = path.replace("people/1", f"people/{site.people()['Carl']['id']}")
     answer = site.ask(method, f"/api/{path}", body)
     assert (answer.status, words in answer.json["error"]) == (status, True)
 

@@ -129,7 +129,7 @@ def test_a_double_click_removes_one_view_and_that_can_be_undone(page, site):
 def test_a_removed_view_cannot_be_tapped_again_while_the_person_is_fetched(page, site):
     open_people(page, site)
     open_person(page, "Carl")
-    page.route("**/api/people/1", lambda _: None)  # never answered
+    page.route(f"**/api/people/{site.people()['Carl']['id']}", lambda _: None)  # never answered
     first = page.locator("#own-views li").first
     button(first, "Remove this view").click()
     expect(button(first, "Remove this view")).to_be_hidden()
@@ -139,13 +139,14 @@ def test_a_dialog_follows_a_person_who_is_renamed_and_forgotten_elsewhere(page, 
     open_people(page, site)
     open_person(page, "Carl")
     with Gallery(site.daemon.config.gallery) as gallery:
+        carl = gallery.person("Carl")
         gallery.rename("Carl", "Karl")
         expect(page.locator("#person-title")).to_have_text("Karl")
         button(page, "Add photos or clips").click()
         gallery.forget("Karl")
     expect(page.get_by_role("heading", name="Karl is no longer enrolled")).to_be_visible()
     expect(page.locator("dialog[open]")).to_have_count(1)
-    late = site.ask("POST", "/api/people", **form({"a": footage.woman.read_bytes()}, person=1))
+    late = site.ask("POST", "/api/people", **form({"a": footage.woman.read_bytes()}, person=carl))
     assert (late.status, site.people()) == (404, {})
 
 

@@ -52,10 +52,10 @@ def site(visited):
 
 def add_visits_by_carl(site, count):
     noon = time.mktime((*time.localtime(time.time() - 86400)[:3], 12, 0, 0, 0, 0, -1))
-    copy = "SELECT ?, camera, ?, ?, verdict, who FROM visits WHERE camera = 'door' LIMIT 1"
+    copy = "SELECT ?, camera, ?, ?, verdict, who, stamp FROM visits WHERE camera = 'door' LIMIT 1"
     with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
         sql.executemany(
-            f"INSERT INTO visits (track, camera, start, end, verdict, who) {copy}",
+            f"INSERT INTO visits (track, camera, start, end, verdict, who, stamp) {copy}",
             ((f"old-{n}", noon + 130 * n, noon + 130 * n + 2) for n in range(count)),
         )
 

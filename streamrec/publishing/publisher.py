@@ -13,10 +13,10 @@ from streamrec.adapters.bus import Broadcast, Bus, Socket
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.history.journal import Journal
 from streamrec.protocol.events import Backlog, Heartbeat, Published, Report
 from streamrec.protocol.topics import EVENTS, TOPICS, backlog, backlog_cursor
-from streamrec.stages.ledger import Ledger
+from streamrec.publishing.journal import Journal
+from streamrec.publishing.ledger import Ledger
 
 HEARTBEAT_S = 1.0
 QUEUE_MESSAGES = 1000  # kept for a subscriber that does not read

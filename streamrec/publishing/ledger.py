@@ -1,7 +1,7 @@
 """Numbers what is published, and remembers enough to end the tracks of a stage that died."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from streamrec.protocol.events import (
     Spoof,
     Verdict,
 )
-from streamrec.protocol.history import Member, Roster
+from streamrec.protocol.history import Change, Roster
 from streamrec.protocol.monitoring import Ending
 
 RECENT_VISITS, RECENT_S = 20, 86400.0  # of each camera, for its diagnosis
@@ -44,7 +44,7 @@ class _OpenTrack:
 class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
-        self.members: list[Member] | None = None  # who is enrolled, as last announced
+        self.mark: int | None = None  # up to which the gallery's log has been announced
         self._latest: Counter[str] = Counter()
         self._open: dict[str, _OpenTrack] = {}
         self._ended: dict[str, deque[Ending]] = defaultdict(lambda: deque(maxlen=RECENT_VISITS))
@@ -92,14 +92,24 @@ class Ledger:
 
     def follow(self, roster: Roster, time: float) -> list[Published]:
         """An event for each change to the gallery. The first roster only says how things stand."""
-        before, self.members = self.members, roster.known_after(self.members or ())
+        before, self.mark = self.mark, roster.mark or self.mark or 0
+        names, changes = dict(roster.members), () if before is None else roster.since(before)
+        if changes is None:
+            changes = tuple(Change(0, "enrolled", person) for person in names)
         events: list[Published] = []
-        for change, member in () if before is None else roster.changes(before):
-            name = None if change == "forgotten" else member.name
-            person, heir = member.person, dict(roster.heirs).get(member.person)
-            event = GalleryChanged(time=time, change=change, person=person, name=name, heir=heir)
-            events.append(self._stamp(event))
+        for each in changes:
+            word = each.change if each.change in ("enrolled", "renamed") else "forgotten"
+            name = names.get(each.person)
+            if (name is None) == (word == "forgotten"):  # else a later change has undone it
+                about = {"person": each.person, "name": name, "heir": each.heir}
+                events.append(self._stamp(GalleryChanged(time=time, change=word, **about)))  # type: ignore[arg-type]
         return events
+
+    def take_over(self, ended: Iterable[tuple[str, Ending]], left: Iterable[Left]) -> list[Left]:
+        """From an earlier run: each camera's last visits, and the ends of those that were open."""
+        for camera, ending in ended:
+            self._ended[camera].append(ending)
+        return [*map(self._stamp, left)]
 
     def outage(self, cameras: Collection[str] | None, reason: str, time: float) -> list[Published]:
         """Nobody watches these cameras now (with None: any), so their tracks end."""
@@ -133,6 +143,9 @@ class Ledger:
             *(ending for ending in self._ended[camera] if time - ending.time < RECENT_S),
             *lasting,
         ]
+
+    def tracks(self) -> tuple[str, ...]:
+        return tuple(self._open)
 
     def reason(self, camera: str) -> str:
         """Why it is down."""

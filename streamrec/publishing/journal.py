@@ -19,13 +19,20 @@ from itertools import islice
 
 from streamrec.protocol.codec import Message, decode, encode
 from streamrec.protocol.events import Backlog, Heartbeat, Published, Stored
-from streamrec.protocol.history import BacklogRequest, Batch, Media, Roster, Running, Written
+from streamrec.protocol.history import (
+    PAGE_EVENTS,
+    BacklogRequest,
+    Batch,
+    Media,
+    Roster,
+    Running,
+    Written,
+)
 
 HOLD_S = 2.0  # well within the silence after which subscribers take the daemon for gone
 RETRY_S = 1.0
 TOUCH_S = 10.0  # between the heartbeats that tell the history how long a visit has lasted
 BATCH_ENTRIES = 50
-PAGE_EVENTS = 500
 MAX_UNWRITTEN = 20_000  # entries
 MAX_UNWRITTEN_MEDIA = 200
 

@@ -1,0 +1,192 @@
+"""Changes to people and their visits, which concern both the gallery and the history.
+
+The commands, the API and `Pipeline` all come here. A change is made in the gallery, whose log the
+history then follows. If it cannot do so now, the next command or daemon makes up for that.
+"""
+
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamrec.adapters.terminal import Progress, unreported
+from streamrec.config import Config
+from streamrec.config.values import clean_name
+from streamrec.errors import StreamrecError
+from streamrec.gallery import Clip, Gallery, transfer
+from streamrec.gallery.transfer import Transfer
+from streamrec.history import Filter, History, ask, people
+from streamrec.history.access import every_history
+
+if TYPE_CHECKING:
+    from streamrec.gallery.fit import Fitter
+    from streamrec.people.faces import FaceSearch
+
+
+@dataclass(slots=True)
+class Erasure:
+    visits: int = 0
+    notes: list[str] = field(default_factory=list)  # on what could not be done
+    look_alike_of: tuple[str, ...] = ()  # the people who had the face as a negative example
+    was_enrolled: bool = True  # if not, only the history had them
+
+
+@contextmanager
+def changing(config: Config) -> Iterator[Gallery]:
+    """The gallery. Afterwards the history follows it, and both are cleared of what was removed."""
+    with Gallery(config.gallery) as gallery:
+        follow(config)  # so that a history of format 1 knows the gallery before it changes
+        yield gallery
+        gallery.file.try_scrub()
+    follow(config)
+
+
+def follow(config: Config) -> None:
+    """A running daemon does this too, a moment later."""
+    # A history beside the gallery is that gallery's. Elsewhere we may have been given a backup.
+    adopt = not (config.history and config.history.path)
+    with suppress(StreamrecError), Gallery(config.gallery) as gallery:
+        for each in every_history(config):
+            ask(each, people.follow, gallery.roster(), adopt)
+
+
+def rename(config: Config, name: str, new: str) -> None:
+    with changing(config) as gallery:
+        gallery.rename(name, new)
+
+
+def name_visits(config: Config, visits: Collection[int], name: str | None) -> None:
+    """They are this person's, or with no name, nobody's who is enrolled."""
+    with changing(config) as gallery:
+        ask(config, people.name_visits, visits, gallery.person(name) if name else None, name or "")
+
+
+def correct_visits(
+    fitter: "Fitter", wrong: str, name: str | None, face: Sequence[Clip], moved: Sequence[Clip] = ()
+) -> str:
+    """The visits of `wrong` that show this face go to `name`. Returns what to tell the user.
+
+    Clips that were `moved` from them gave such visits the wrong name, so a looser match will do.
+    """
+    limit = fitter.method.threshold if moved else fitter.method.same_stranger
+    faces, count = fitter.fit([*moved, *face]).models, 0
+    try:
+        for each in every_history(fitter.recogniser.config):
+            search = _search(each, fitter)
+            found = search.showing(faces, Filter(name=(wrong,)), limit, search.enrolled(wrong)[:1])
+            name_visits(each, visits := [visit.id for visit in found if not visit.corrected], name)
+            count += len(visits)
+    except StreamrecError as error:
+        return f" Past visits are not corrected: {error}"
+    return f" Corrected {count} past visit{'s' * (count != 1)} of this face." if count else ""
+
+
+def restore(config: Config, file: Path, force: bool, progress: Progress = unreported) -> Transfer:
+    follow(config)
+    done = transfer.restore(config.gallery, file, force, progress)
+    follow(config)
+    return done
+
+
+def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Erasure:
+    """If this returns, the person is gone from the gallery. If it raises, nobody is."""
+    name, done = clean_name(name), Erasure()
+    follow(config)
+    with Gallery(config.gallery) as gallery:
+        done.was_enrolled = gallery.find(name) is not None
+        nameless = _nameless_visits(config, name, done) if done.was_enrolled else []
+        if done.was_enrolled or not _is_unfinished(config, gallery, name):
+            _forget_enrolled(config, gallery, name, keep_look_alikes, done)
+        done.notes += gallery.file.try_scrub()
+    with _noting(done, "their visits are not erased yet. A running daemon or `forget` finishes it"):
+        for each, visits in nameless:
+            done.visits += ask(each, people.erase_visits, visits)
+        for each in every_history(config):
+            done.visits += ask(each, people.erase_person, name)
+            done.notes += ask(each, people.scrub)
+        follow(config)
+    return done
+
+
+def erase_visit(config: Config, visit: int) -> Erasure:
+    count = ask(config, people.erase_visits, [ask(config, History.visit, visit).id])
+    return Erasure(count)  # only a daemon offers this, and it scrubs the file in a moment
+
+
+def erase_stranger(config: Config, stranger: int) -> Erasure:
+    """With the visits on which they were seen too badly for a verdict."""
+    theirs, done = Filter(stranger=(ask(config, History.stranger, stranger),)), Erasure()
+    visits = [visit.id for visit in ask(config, History.listed, theirs)]
+    with _noting(done, "this face may remain in visits that are unsure"):
+        search = _search(config)
+        visits += search.unsure(search.of_visits(theirs), search.enrolled())
+    done.visits = ask(config, people.erase_visits, visits)
+    done.notes += ask(config, people.scrub)
+    return done
+
+
+def _nameless_visits(config: Config, name: str, done: Erasure) -> list[tuple[Config, list[int]]]:
+    """Those that show the person, in each history that has any nameless ones."""
+    found, nameless = [], Filter(verdict=("unknown", "unsure", "spoof"), limit=1)
+    with _noting(done, "this face may remain in visits that have no name"):
+        for each in every_history(config):
+            if ask(each, History.listed, nameless):
+                found.append((each, _search(each).nameless_visits_of(name)))
+    return found
+
+
+def _forget_enrolled(
+    config: Config, gallery: Gallery, name: str, keep_look_alikes: bool, done: Erasure
+) -> None:
+    person = gallery.person(name)
+    examples: dict[str, list[Clip]] = {}
+    if not keep_look_alikes and any(p.negatives and p.name != name for p in gallery.people()):
+        from streamrec.people.look_alikes import examples_of  # slow to import, and seldom needed
+
+        examples, doubts = examples_of(person, gallery, config)
+        done.notes += doubts
+    done.look_alike_of = tuple(examples)
+    done.notes += _exports(gallery, person)
+    with gallery.transaction():
+        for holder, clips in examples.items():
+            gallery.remove_views(gallery.person(holder), [v.id for c in clips for v in c.views])
+        gallery.forget(name)
+
+
+def _is_unfinished(config: Config, gallery: Gallery, name: str) -> bool:
+    """Whether something is left to erase of someone who is no longer enrolled."""
+    with suppress(StreamrecError):
+        for each in every_history(config):
+            if name in ask(each, History.names) or (
+                each.history and ask(each, History.state, "scrub")
+            ):
+                return True
+    return bool(gallery.file.state("scrub"))
+
+
+def _exports(gallery: Gallery, person: int) -> Iterator[str]:
+    for file in gallery.exports(person):
+        with suppress(StreamrecError, OSError), Gallery(file, borrowed=True) as export:
+            if not (found := export.revisions().get(person)):
+                continue
+            how = shlex.join(["streamrec", "forget", "--gallery", str(file), found[0]])
+            yield f"the export {file} still holds them. To erase them there too, run: {how}"
+            continue
+        yield f"they were exported to {file}, which cannot be read now. A copy may still hold them."
+
+
+def _search(config: Config, fitter: "Fitter | None" = None) -> "FaceSearch":
+    from streamrec.people.faces import FaceSearch  # slow to import, and seldom needed
+
+    return FaceSearch(config, fitter)
+
+
+@contextmanager
+def _noting(done: Erasure, consequence: str) -> Iterator[None]:
+    """An erasure must go on without the models, or with a damaged file."""
+    try:
+        yield
+    except StreamrecError as error:
+        done.notes.append(f"{consequence}: {error}")
