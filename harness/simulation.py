@@ -12,8 +12,9 @@ from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Decoder, Stream, feed, substream
+from streamrec.video.feed import Lull
 from streamrec.video.reader import Connection, Reader
-from streamrec.video.substream import Lull, Notice, TwoFeeds
+from streamrec.video.substream import Notice, TwoFeeds
 
 START_S = 1000.0
 

@@ -17,8 +17,8 @@ from streamrec.protocol.messages import Crops
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
-from streamrec.video.feed import Feed
-from streamrec.video.substream import Glance, Lull, Notice, TwoFeeds
+from streamrec.video.feed import Feed, Lull
+from streamrec.video.substream import Glance, Notice, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
 

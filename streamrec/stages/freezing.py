@@ -22,7 +22,8 @@ from streamrec.stages.waking import MAX_LOOKBACK_S
 MAX_LAG_S = MAX_LOOKBACK_S  # of either stream behind the other
 CELLS = 64, 48  # each averages enough pixels to look the same at any resolution
 PLAIN_LEVELS, SLIGHT_LEVELS = 18, 6
-SAMPLE_S, BASELINE_S = 0.15, 2.0  # between samples, and between those that change is measured from
+SAMPLE_S, IDLE_SAMPLE_S = 0.15, 0.35  # between samples, with a witness and without
+BASELINE_S = 2.0  # between the samples that change is measured from
 MAX_GAP_S = 0.7  # between samples; in a longer one a stream may have shown anything
 MIN_SAMPLES = 3  # that must show a change, since a flash may be in one stream's frames only
 
@@ -64,7 +65,7 @@ class Changes:
     def see(self, frame: Frame, witness: "Changes | None") -> bool:
         """True if the witness has missed a change for good. Give None while that one sleeps."""
         time = frame.time
-        if time - self._time < SAMPLE_S:
+        if time - self._time < (SAMPLE_S if witness else IDLE_SAMPLE_S):
             return False
         if time - self._time > MAX_GAP_S:
             self._resumed = time

@@ -7,6 +7,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from queue import Empty
 
 from streamrec.config import Camera
@@ -28,6 +29,7 @@ LATE_S = 0.15  # only a frame every SPARSE_S is analysed
 STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
 HOPELESS_S = 5.0  # decoding stops until a key frame comes
 SPARSE_S = 0.3
+LULL_S = 2.0  # of dropped frames, in which someone could leave and come back
 CATCH_UP_S = 8.0  # after a sleep, no packet counts as late for this long
 REDO_S = 2.0  # nor after rough frames had to be decoded again
 MAX_BATCH_PACKETS = 50
@@ -47,6 +49,16 @@ REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy ca
 SAMPLE_WAIT_S = 15.0
 
 
+@dataclass(frozen=True, slots=True)
+class Lull:
+    """Nothing was analysed up to this frame's time, so no face can be said to have stayed."""
+
+    frame: Frame
+
+
+FeedItem = Frame | Lull | CameraChanged
+
+
 class Feed:
     """`received` and `dropped` count frames; the owner may reset them."""
 
@@ -63,11 +75,11 @@ class Feed:
         self._excused_until = -math.inf
         self._clock = Clock()
         self.codec = ""
-        self._open = False
+        self._open = self._has_dropped = False
         self._last_item = self._last_frame = self._time = 0.0
         self._reader.start()
 
-    def take(self, idle: bool, timeout: float) -> Iterator[Frame | CameraChanged]:
+    def take(self, idle: bool, timeout: float) -> Iterator[FeedItem]:
         """What the next packet brings, in Unix time. Finish with each item before the next."""
         if self._held.arrivals:
             yield from self._play(self._held.take(), idle)
@@ -113,7 +125,7 @@ class Feed:
 
     def _handle(
         self, item: Arrival | EndOfStream | Fault | Exception, idle: bool
-    ) -> Iterator[Frame | CameraChanged]:
+    ) -> Iterator[FeedItem]:
         self._last_item = time.monotonic()
         match item:
             case Arrival():
@@ -133,7 +145,7 @@ class Feed:
         if not arrival.packet.is_keyframe:
             self.sizes.append((arrival.time + time.time() - time.monotonic(), arrival.packet.size))
 
-    def _play(self, arrival: Arrival, idle: bool) -> Iterator[Frame | CameraChanged]:
+    def _play(self, arrival: Arrival, idle: bool) -> Iterator[FeedItem]:
         self._open, due = True, self._due(arrival)
         self.reached = due + time.time() - time.monotonic()
         if arrival.packet.is_keyframe:
@@ -192,7 +204,7 @@ class Feed:
         now, key_waits = time.monotonic(), self._reader.latest_key > arrival.time
         is_hopeless = now - max(arrival.time, self._excused_until) > HOPELESS_S
         if is_hopeless or (now - due > STALE_S and key_waits):
-            self.dropped += 1
+            self._drop()
             connection.decoder.resync()
             connection.blind_since = None  # the fault is ours
             return []
@@ -202,6 +214,10 @@ class Feed:
         if was_rough and not connection.stream.is_rough:
             self._excused_until = max(self._excused_until, time.monotonic() + REDO_S)
         return frames
+
+    def _drop(self) -> None:
+        self.dropped += 1
+        self._has_dropped = True
 
     def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
         stream, synced = connection.stream, connection.decoder.synced
@@ -218,20 +234,22 @@ class Feed:
         elif blind > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
             yield from self._set_state(awaiting, time.time())
 
-    def _fresh(
-        self, frames: Iterable[Frame], due: float, arrived: float
-    ) -> Iterator[Frame | CameraChanged]:
+    def _fresh(self, frames: Iterable[Frame], due: float, arrived: float) -> Iterator[FeedItem]:
         for frame in frames:
             now = time.monotonic()
             if now - due > (LATE_S if now - self._last_frame < SPARSE_S else STALE_S):
-                self.dropped += 1
+                self._drop()
                 continue
             self._last_frame = now
             # After a jump the offset may be wrong, but no frame is later than its packet.
             taken = min(frame.time + self._clock.offset, arrived)
+            is_after_lull = self._has_dropped and 0 < self._time < taken - LULL_S
+            self._has_dropped = False
             self._time = min(max(taken, self._time + 0.001), now)
             unix = round(self._time + time.time() - now, 4)
             yield from self._set_state(None, unix)
+            if is_after_lull:
+                yield Lull(Frame(round(unix - 0.001, 4), frame.picture))
             yield Frame(unix, frame.picture)
 
     def sample(self, seconds: float) -> Iterator[Frame]:
@@ -257,5 +275,5 @@ class Feed:
             raise StreamrecError("the camera stopped sending")
 
 
-def _frames(items: Iterator[Frame | CameraChanged]) -> Iterator[Frame]:
+def _frames(items: Iterator[FeedItem]) -> Iterator[Frame]:
     return (item for item in items if isinstance(item, Frame))

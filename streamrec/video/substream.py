@@ -25,7 +25,7 @@ from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.waking import MAX_LINGER_S, StirDetector, WakeTimer
 from streamrec.video.address import sub_camera
-from streamrec.video.feed import Feed
+from streamrec.video.feed import Feed, FeedItem, Lull
 from streamrec.video.framing import Reframed, StreamComparison
 
 LOOK_S = 0.2  # between looks at the sub-stream
@@ -56,14 +56,7 @@ class Glance:
     frame: Frame
 
 
-@dataclass(frozen=True, slots=True)
-class Lull:
-    """The main stream sleeps at this frame's time, so the faces that were lost have gone."""
-
-    frame: Frame
-
-
-Item = Frame | Glance | Lull | CameraChanged | Notice
+Item = FeedItem | Glance | Notice
 
 
 class TwoFeeds:
@@ -108,6 +101,8 @@ class TwoFeeds:
             for item in self._main.take(idle, min(timeout, LOOK_S / 2)):
                 if isinstance(item, Frame):
                     yield from self._from_main(item)
+                elif isinstance(item, Lull) and item.frame.time > self._given:
+                    yield item
         yield from self._tell()
 
     @property

@@ -297,3 +297,15 @@ def test_a_capture_that_falls_behind_invents_nothing(spoilt, stall_s):
     seen = [crops.time - START_S for crops in run.crops if any(f.seen for f in crops.faces)]
     assert 19 < max(seen) < stays[-1] + 1.4
     assert (run.crops[-1].faces, run.notices) == ((), [])
+
+
+@pytest.mark.parametrize("has_sub", [True, False])
+def test_two_visits_are_not_joined_when_the_frames_between_them_are_dropped(spoilt, has_sub):
+    visits = *np.arange(8, 19, 1.3), 23, 24.3
+    main, sub = (spoilt(shape, visits=visits) for shape in ("main", "sub"))
+    run = watch(pipeline(), main, sub if has_sub else None, 27, stall=(19.3, 23.5))
+    before, after = (
+        {f.id for crops in run.crops if (crops.time - START_S > 21) == late for f in crops.faces}
+        for late in (False, True)
+    )
+    assert before and after and not before & after
