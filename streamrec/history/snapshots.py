@@ -19,6 +19,7 @@ from streamrec.protocol.history import Snapshot
 
 NEAR_S = 3.0  # before a face is found and after it is lost, for which its person may be in view
 SPEED_FACES_PER_S = 2.0
+MAX_REACH = 0.1  # of the frame's width, by which they are taken to have moved at most
 BODY_FACES = 0.8, 0.5, 7.0  # by which a person reaches past their face's box: aside, up and down
 OTHER_FACES = 0.2  # around another visitor's face, which is spared
 GREY, QUALITY = 128, 85
@@ -91,7 +92,8 @@ def blanked(snapshot: Snapshot, erased: Iterable[Erased]) -> Snapshot | None:
     for track, known in places.items():
         noted = [(age, box) for each, box, age in snapshot.faces if each == track]
         seconds, box = min(noted or [(abs(time - snapshot.time), box) for time, box in known])
-        aside, up, down = (reach + SPEED_FACES_PER_S * seconds for reach in BODY_FACES)
+        moved = min(SPEED_FACES_PER_S * seconds, MAX_REACH * snapshot.size[0] / box[2])
+        aside, up, down = (reach + moved for reach in BODY_FACES)
         paint(box, aside, up, down, True)
     seen = [(track in places, box) for track, box, age in snapshot.faces if not age]
     for hidden, box in sorted(seen):  # where two faces overlap, the erased one wins
