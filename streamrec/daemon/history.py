@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zmq
@@ -20,7 +20,7 @@ from streamrec.protocol.events import Backlog
 from streamrec.protocol.history import BacklogRequest, Batch, Roster, Written
 
 PRUNE_S = 3.0  # between looks for what has expired
-SCRUB_S = 600.0  # between tries at what an erasure could not finish
+MAX_SCRUB_WAIT_S = 600.0  # between tries at what an erasure could not finish
 
 
 def serve(worker: Worker) -> None:
@@ -51,7 +51,7 @@ class _HistoryServer:
         self._method = recognisers.method(self._config)
         self._writer: Writer | None = None
         self._roster = Roster()  # to be written to a file that is begun anew
-        self._prune_at = self._scrub_at = 0.0
+        self._prune_at = self._scrub_at = self._scrub_wait = 0.0
 
     def history(self) -> History:
         return self._open().settle(self._beat)
@@ -70,12 +70,13 @@ class _HistoryServer:
             if writer.prune(self._beat):
                 return True
             if now >= self._scrub_at and writer.file.state("scrub"):
-                self._scrub_at = now + SCRUB_S  # unless it works
+                self._scrub_wait = min(2 * self._scrub_wait + PRUNE_S, MAX_SCRUB_WAIT_S)
+                self._scrub_at = now + self._scrub_wait  # unless it works
                 writer.file.scrub(self._beat)
-                self._scrub_at = now
+                self._scrub_at = self._scrub_wait = 0.0
             if not self._config.history and exists(self._path):
-                with access.opened(self._path):  # which lets what was once kept expire
-                    pass
+                with suppress(StreamrecError), access.opened(self._path):
+                    pass  # opening it lets what was once kept expire
         self._prune_at = now + PRUNE_S
         return False
 
@@ -99,7 +100,7 @@ class _HistoryServer:
             self._worker.complain(
                 f"{self._path}: was deleted, emptied or replaced, and is reopened"
             )
-            self._roster = self._writer.roster
+            self._roster = self._writer.entries.roster
             if not exists(self._path):  # or closing would write the log into the empty file
                 for suffix in "", "-wal", "-shm":
                     Path(f"{self._path.resolve()}{suffix}").unlink(missing_ok=True)
@@ -108,7 +109,7 @@ class _HistoryServer:
             self._writer = Writer(self._path, self._config.history, self._method)
         if self._roster.log:
             people.follow(self._writer.history, self._roster)
-            self._writer.roster, self._roster = self._roster, Roster()
+            self._writer.entries.roster, self._roster = self._roster, Roster()
         return self._writer
 
     def _beat(self) -> None:

@@ -1,30 +1,22 @@
 """The daemon's side of the history: writes batches, gives out backlogs, and keeps to the bounds."""
 
-import json
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from streamrec.config.schema import History as Settings
 from streamrec.history import people, snapshots
 from streamrec.history.database import HistoryFile, lock
+from streamrec.history.entries import EntryWriter
 from streamrec.history.expiry import Clocks, Expiry, note_gap, read_clocks
 from streamrec.history.store import History
 from streamrec.history.strangers import Strangers
-from streamrec.protocol.codec import decode, encode
+from streamrec.protocol.codec import decode
 from streamrec.protocol.events import (
     Backlog,
     Heartbeat,
-    Identified,
-    Left,
-    Published,
-    Spoof,
     Stored,
-    TrackEvent,
-    Unknown,
-    Verdict,
 )
 from streamrec.protocol.history import PAGE_EVENTS, Batch, Media, Roster, Running, Written
 from streamrec.stages.recogniser import Method
@@ -47,7 +39,7 @@ class Writer:
         method: Method,
         clocks: Callable[[], Clocks] = read_clocks,
     ) -> None:
-        self._settings, self.roster = settings, Roster()
+        self._settings = settings
         with ExitStack() as self._resources:
             file = HistoryFile(path if settings else None, True, LOCK_TIMEOUT_S)
             self.file = self._resources.enter_context(closing(file))
@@ -63,6 +55,7 @@ class Writer:
                 self._expiry = Expiry(file, math.inf, MEMORY_BYTES, RECENT_VISITS, clocks)
             self._resources = self._resources.pop_all()
         self.history, self._strangers = History(file, is_live=True), Strangers(file, method)
+        self.entries = EntryWriter(self.history, self._strangers, settings)
         self._inodes = self._find_inodes()
         self._revision: object = False  # of the past, as far as what is in memory agrees with it
         self._blanked = 0  # the last row of `erased` that the snapshots in memory are cleared of
@@ -78,7 +71,7 @@ class Writer:
 
     def write(self, batch: Batch, beat: Callable[[], object] = lambda: None) -> Written:
         """All of it or none. What was written before is passed over, but answered all the same."""
-        file, cursors, roster = self.file, [], self.roster
+        file, cursors, roster = self.file, [], self.entries.roster
         self.settle(beat)
         with self._strangers.transaction():
             done = file.state("entry") if file.state("run") == batch.run else 0
@@ -87,7 +80,7 @@ class Writer:
                 cursors.append(getattr(entry, "cursor", None))
                 roster = entry if isinstance(entry, Roster) else roster
                 if number > done:
-                    self._apply(entry)
+                    self.entries.apply(entry, self._expiry.now())
             through = batch.entries[-1][0]
             file.set_state("run", batch.run)
             file.set_state("entry", max(done, through))
@@ -95,7 +88,7 @@ class Writer:
                 note_gap(file, batch.lost)
             query = "SELECT body FROM events WHERE cursor = ?"
             bodies = [body for c in filter(None, cursors) for body in file.column(query, c)]
-        self.roster = roster
+        self.entries.roster = roster
         return Written(through, tuple(bodies))
 
     def backlog(self, after: int, now: float) -> Backlog:
@@ -164,129 +157,3 @@ class Writer:
             if (path := self.file.path) and path.stat().st_size:
                 return path.stat().st_ino, Path(f"{path.resolve()}-wal").stat().st_ino
         return ()
-
-    def _apply(self, entry: Published | Media | Roster | Running) -> None:
-        file, now = self.file, self._expiry.now()
-        match entry:
-            case Roster():
-                self._follow(entry)
-            case Media():
-                self._keep_media(entry)
-            case Running():
-                file.set_state("boot", entry.boot)
-                self._close_all_but(entry.tracks)
-            case Heartbeat():
-                file.rows(
-                    "UPDATE visits SET end = max(end, ?), stamp = ? WHERE open", entry.time, now
-                )
-            case _:
-                self._keep_event(entry, now)
-
-    def _follow(self, roster: Roster) -> None:
-        if roster.since(self.roster.mark):
-            # A command may have erased someone a moment before their name last came by.
-            for person, name in {*self.roster.members} - {*roster.members}:
-                people.row_of(self.file, person, name)
-        people.follow(self.history, roster)
-        self.file.set_state("announced", roster.mark or self.file.state("announced") or 0)
-
-    def _close_all_but(self, tracks: Collection[str]) -> None:
-        """The others ended while nothing was written."""
-        query = (
-            "SELECT track FROM visits WHERE open UNION SELECT track FROM erased WHERE end IS NULL"
-        )
-        for track in {*self.file.column(query)} - {*tracks}:
-            self.file.rows("UPDATE visits SET open = 0 WHERE track = ?", track)
-            self.file.rows("DELETE FROM erased WHERE track = ?", track)
-
-    def _keep_event(self, event: Published, now: float) -> None:
-        file, visit = self.file, None
-        file.set_state("cursor", event.cursor)
-        file.rows("INSERT OR IGNORE INTO state VALUES ('begun after', ?)", event.previous_cursor)
-        if isinstance(event, TrackEvent):
-            if places := file.value("SELECT places FROM erased WHERE track = ?", event.track):
-                if isinstance(event, Left):
-                    places = json.dumps([*json.loads(places), people.place_of(event)])
-                    query = "UPDATE erased SET end = ?, places = ?, stamp = ? WHERE track = ?"
-                    file.rows(query, event.time, places, now, event.track)
-                return
-            event = self._update_visit(event, now)
-            visit = event.visit
-        row = event.cursor, now, visit, encode(event)
-        file.rows("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", *row)
-
-    def _update_visit(self, event: TrackEvent, now: float) -> TrackEvent:
-        """Returns the event with its visit, and its stranger if it has one."""
-        file = self.file
-        number = self._begin_visit(event)
-        file.rows(
-            "UPDATE visits SET end = max(end, ?), stamp = ? WHERE id = ?", event.time, now, number
-        )
-        if isinstance(event, Verdict):
-            file.rows("UPDATE visits SET distance = ? WHERE id = ?", event.distance, number)
-        visit = self.history.visit(number)
-        match event:
-            case Identified() | Unknown() | Spoof() if visit.corrected and visit.name:
-                pass  # a name that a user gave stands
-            case Identified(person=int(person)):
-                people.judge(file, number, event.type, people.row_of(file, person, event.name))
-            case Unknown():
-                people.judge(file, number, event.type)
-                event = replace(event, stranger=self._group(number))
-            case Spoof():
-                people.judge(file, number, event.type)
-            case Left():
-                query = "UPDATE visits SET open = 0, end = max(start, ?), flaw = ? WHERE id = ?"
-                file.rows(query, event.last_seen or event.time, event.flaw, number)
-                event = replace(event, stranger=visit.stranger)
-        return replace(event, visit=number)
-
-    def _begin_visit(self, event: TrackEvent) -> int:
-        """As a rule at `appeared`, but the history may have been begun after that."""
-        if known := self.history.visit_of(event.track):
-            return known.id
-        start = getattr(event, "first_seen", None) or event.time
-        query = "INSERT INTO visits (track, camera, start, end, open) VALUES (?, ?, ?, ?, 1)"
-        visit = self.file.insert(query, event.track, event.camera, start, start)
-        if isinstance(event, Left) and event.person and event.name and not event.spoof:
-            who = people.row_of(self.file, event.person, event.name)
-            people.judge(self.file, visit, Identified.type, who)
-        return visit
-
-    def _keep_media(self, media: Media) -> None:
-        file, settings = self.file, self._settings
-        if not (visit := self.history.visit_of(media.track)):
-            return
-        file.rows("UPDATE visits SET flaw = ? WHERE id = ?", media.flaw, visit.id)
-        self._keep_scores(visit.id, media)
-        times = file.column("SELECT time FROM views WHERE visit = ? ORDER BY time", visit.id)
-        if media.views and times != [view.time for view in media.views]:
-            file.rows("DELETE FROM views WHERE visit = ?", visit.id)
-            file.sql.executemany(
-                "INSERT INTO views VALUES (?, ?, ?, ?, ?)",
-                (
-                    (visit.id, v.time, v.quality, json.dumps(v.landmarks), v.jpeg)
-                    for v in media.views
-                ),
-            )
-        if media.snapshot:
-            snapshots.keep(file, visit.id, media.track, media.snapshot)
-        # In memory a model serves only to find the pictures of someone who is erased.
-        if media.model and (settings.strangers if settings else media.views):
-            file.rows("REPLACE INTO models VALUES (?, ?)", visit.id, media.model)
-            if visit.verdict == Unknown.type:
-                self._group(visit.id)
-
-    def _keep_scores(self, visit: int, media: Media) -> None:
-        """A point that is stored stays with its person, whatever they are called by now."""
-        sql, wanted = self.file.sql, {point.time for point in media.scores}
-        stored = set(self.file.column("SELECT time FROM scores WHERE visit = ?", visit))
-        dropped = ((visit, time) for time in stored - wanted)
-        sql.executemany("DELETE FROM scores WHERE visit = ? AND time = ?", dropped)
-        sql.executemany(
-            "INSERT OR IGNORE INTO scores SELECT ?, ?, ?, ?, id FROM people WHERE name = ?",
-            ((visit, p.time, p.distance, p.threshold, p.closest) for p in media.scores),
-        )
-
-    def _group(self, visit: int) -> int | None:
-        return self._strangers.group(visit) if self._settings else None

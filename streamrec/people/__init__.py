@@ -48,8 +48,10 @@ def follow(config: Config) -> None:
     # A history beside the gallery is that gallery's. Elsewhere we may have been given a backup.
     adopt = not (config.history and config.history.path)
     with suppress(StreamrecError), Gallery(config.gallery) as gallery:
+        roster = gallery.roster()
         for each in every_history(config):
-            ask(each, people.follow, gallery.roster(), adopt)
+            if ask(each, History.state, "followed") != roster.mark:
+                ask(each, people.follow, roster, adopt)
 
 
 def rename(config: Config, name: str, new: str) -> None:
@@ -91,18 +93,15 @@ def restore(config: Config, file: Path, force: bool, progress: Progress = unrepo
 
 
 def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Erasure:
-    """If this returns, the person is gone from the gallery. If it raises, nobody is."""
+    """If this returns, the person is gone from the gallery. If it raises, they are still there."""
     name, done = clean_name(name), Erasure()
     follow(config)
     with Gallery(config.gallery) as gallery:
         done.was_enrolled = gallery.find(name) is not None
-        nameless = _nameless_visits(config, name, done) if done.was_enrolled else []
         if done.was_enrolled or not _is_unfinished(config, gallery, name):
             _forget_enrolled(config, gallery, name, keep_look_alikes, done)
         done.notes += gallery.file.try_scrub()
     with _noting(done, "their visits are not erased yet. A running daemon or `forget` finishes it"):
-        for each, visits in nameless:
-            done.visits += ask(each, people.erase_visits, visits)
         for each in every_history(config):
             done.visits += ask(each, people.erase_person, name)
             done.notes += ask(each, people.scrub)
@@ -112,7 +111,7 @@ def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Erasure
 
 def erase_visit(config: Config, visit: int) -> Erasure:
     count = ask(config, people.erase_visits, [ask(config, History.visit, visit).id])
-    return Erasure(count)  # only a daemon offers this, and it scrubs the file in a moment
+    return Erasure(count, ask(config, people.scrub))
 
 
 def erase_stranger(config: Config, stranger: int) -> Erasure:
@@ -127,16 +126,6 @@ def erase_stranger(config: Config, stranger: int) -> Erasure:
     return done
 
 
-def _nameless_visits(config: Config, name: str, done: Erasure) -> list[tuple[Config, list[int]]]:
-    """Those that show the person, in each history that has any nameless ones."""
-    found, nameless = [], Filter(verdict=("unknown", "unsure", "spoof"), limit=1)
-    with _noting(done, "this face may remain in visits that have no name"):
-        for each in every_history(config):
-            if ask(each, History.listed, nameless):
-                found.append((each, _search(each).nameless_visits_of(name)))
-    return found
-
-
 def _forget_enrolled(
     config: Config, gallery: Gallery, name: str, keep_look_alikes: bool, done: Erasure
 ) -> None:
@@ -149,19 +138,31 @@ def _forget_enrolled(
         done.notes += doubts
     done.look_alike_of = tuple(examples)
     done.notes += _exports(gallery, person)
+    # Only the gallery knows their face, so this cannot be made up for later. If it fails, all does.
+    for each, visits in _nameless_visits(config, name, done):
+        done.visits += ask(each, people.erase_visits, visits) if visits else 0
     with gallery.transaction():
         for holder, clips in examples.items():
             gallery.remove_views(gallery.person(holder), [v.id for c in clips for v in c.views])
         gallery.forget(name)
 
 
+def _nameless_visits(config: Config, name: str, done: Erasure) -> list[tuple[Config, list[int]]]:
+    """Those that show the person, in each history that has any nameless ones."""
+    found, nameless = [], Filter(verdict=("unknown", "unsure", "spoof"), limit=1)
+    with _noting(done, "this face may remain in visits that have no name"):
+        for each in every_history(config):
+            if ask(each, History.listed, nameless):
+                found.append((each, _search(each).nameless_visits_of(name)))
+    return found
+
+
 def _is_unfinished(config: Config, gallery: Gallery, name: str) -> bool:
     """Whether something is left to erase of someone who is no longer enrolled."""
     with suppress(StreamrecError):
         for each in every_history(config):
-            if name in ask(each, History.names) or (
-                each.history and ask(each, History.state, "scrub")
-            ):
+            is_unscrubbed = each.history and ask(each, History.state, "scrub")
+            if is_unscrubbed or name in ask(each, History.names):
                 return True
     return bool(gallery.file.state("scrub"))
 
