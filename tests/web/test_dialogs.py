@@ -127,6 +127,15 @@ def test_a_forgetting_that_fails_says_so_of_the_right_person(people):
     expect(people.locator("#person .error")).to_be_hidden()
 
 
+def test_a_forgetting_that_fails_halfway_does_not_pass_for_done(people):
+    forgetting = start_forgetting(people)
+    gone = {"status": 404, "json": {"error": "not enrolled", "code": "not_found"}}
+    people.route("**/api/people/*", lambda route: route.fulfill(**gone))
+    people.route("**/api/people", lambda route: route.fulfill(json=[]))
+    forgetting.abort()
+    expect(people.locator("#notice")).to_contain_text("Their visits may remain")
+
+
 def start_saving(page, name):
     button(page, "Add a person").click()
     page.locator("#enrol").get_by_label("Name").fill(name)
@@ -144,7 +153,7 @@ def test_saving_and_forgetting_have_a_time_limit(people):
     expect(button(people, "Save")).to_be_enabled()
     button(people, "Cancel").click()
     start_forgetting(people)
-    people.clock.fast_forward("01:05")
+    people.clock.fast_forward("02:05")
     expect(people.locator("#person .error")).to_contain_text("may or may not have been made")
 
 

@@ -5,9 +5,8 @@
 import { duration, sentence } from "./words.js";
 
 const ANSWER_MS = 8000; // for a request that only reads
-const CHANGE_MS = 60_000; // for one that changes something, and may wait for a locked file
-const COMPUTE_MS = 120_000; // for an enrolment, besides the time for its files
-const BYTES_PER_MS = 50; // at which they are sent and read, at the slowest
+const CHANGE_MS = 120_000; // for one that changes something, and may wait for a locked file several times
+const BYTES_PER_MS = 50; // at which the files of an enrolment are sent and read, at the slowest
 const SILENCE_MS = 3000; // a stream says something every second
 const NO_ANSWER = "The daemon does not answer.";
 const UPLOAD_LIMIT = "Raise its limit, which in nginx is client_max_body_size.";
@@ -75,7 +74,7 @@ export const get = async (path, signal, timeout) => (await request(path, { signa
 // For enrolling and merging, which load the networks and read each file.
 export function compute(path, { json, body, signal }) {
   const bytes = body?.getAll("files").reduce((sum, file) => sum + file.size, 0) ?? 0;
-  return request(path, { method: "POST", json, body, signal, timeout: Math.round(COMPUTE_MS + bytes / BYTES_PER_MS) });
+  return request(path, { method: "POST", json, body, signal, timeout: Math.round(CHANGE_MS + bytes / BYTES_PER_MS) });
 }
 
 // The browser's clock may be wrong, so ages are taken by the daemon's. It read its clock between our question and

@@ -52,7 +52,9 @@ async function reload() {
     if (!isShown({ id }) || busy.has(id)) return;
     closeFor(id);
     for (const each of [$("#notice"), dialog]) each.close();
-    tell(`${name} is no longer enrolled`, "They were forgotten, or merged with someone, somewhere else.");
+    const failure = $(".error", dialog).textContent; // of a change that got this far
+    const text = failure ? `${failure} Their visits may remain: look in the History tab.` : "They were forgotten, or merged with someone, somewhere else.";
+    tell(`${name} is no longer enrolled`, text);
   }
 }
 

@@ -29,7 +29,7 @@ export function showPresence(status) {
   const remove = () => gone.forEach((card) => card.remove());
   if (!status) remove();
   else if (gone.length) steadily(remove);
-  write($("#vacant"), !status ? "It is not known who is in view." : tracks.size ? "…" : "Nobody is in view.");
+  write($("#vacant"), !status ? "It is not known who is in view." : tracks.size ? "Someone is in view." : "Nobody is in view.");
 }
 
 function show(list, visits) {
