@@ -71,7 +71,9 @@ def test_eight_cameras_are_live_with_boxes_names_and_plots(eight_cameras, page, 
         assert (dot["y"] > limit["y"]) == below
     page.get_by_role("link", name="Health").click()
     expect(page.locator("#camera-health .state")).to_have_text(["Up"] * 8)
-    expect(page.locator("#stage-health h3")).to_have_text(["Estimator 1", "Matcher", "Web"])
+    expect(page.locator("#stage-health h3")).to_have_text(
+        ["Estimator 1", "Matcher", "History", "Web"]
+    )
 
 
 def test_an_open_page_carries_on_when_its_server_is_replaced(page, site):
