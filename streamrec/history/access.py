@@ -22,6 +22,7 @@ from streamrec.history.store import History
 
 QUESTIONS = "history.questions"  # the worker's socket
 ANSWER_TIMEOUT_S, BRIEF_TIMEOUT_S = 120.0, 1.5
+LOCK_TIMEOUT_S = 20.0  # for which another program may hold the file
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -104,7 +105,7 @@ def opened(path: Path, keep: float = 0, timeout_s: float = BRIEF_TIMEOUT_S) -> I
 
     That goes by the period that the last daemon had, unless `keep` is longer.
     """
-    with closing(HistoryFile(path, timeout_s=min(timeout_s, 30))) as file:
+    with closing(HistoryFile(path, timeout_s=min(timeout_s, LOCK_TIMEOUT_S))) as file:
         is_live = is_locked(path)
         if not is_live and (keep := max(keep, file.state("keep") or 0)):
             with suppress(StreamrecError):  # a file that cannot be written can still be read
