@@ -12,7 +12,7 @@ from harness.studio import crops_of, estimated, man
 from streamrec import recognisers
 from streamrec.adapters.model_files import SFACE
 from streamrec.checkup import check_up
-from streamrec.cli.options import RecogniserOption, configured
+from streamrec.cli.options import configured
 from streamrec.config import Config, load
 from streamrec.errors import StreamrecError
 from streamrec.evaluation import calibration, report
@@ -73,8 +73,8 @@ def test_calibration_holds_for_one_file_with_one_set_of_settings(other, tmp_path
 
 def test_matching_stays_with_the_recogniser_of_its_config(tmp_path):
     (file := tmp_path / "config.yaml").write_text("matching: {distance: weighted, threshold: 1.01}")
-    assert recognisers.method(configured(file, None, RecogniserOption.neural)).threshold == 1.01
-    assert recognisers.method(configured(file, None, RecogniserOption.classic)) == classic.METHOD
+    assert recognisers.method(configured(file, None, "neural")).threshold == 1.01
+    assert recognisers.method(configured(file, None, "classic")) == classic.METHOD
     with Recorder(tmp_path / "door.mcap", "classic", 10**6):
         pass
     played = settings_for(Recording(tmp_path / "door.mcap"), load(file))

@@ -11,15 +11,20 @@ def unreported(done: float, total: float | None) -> None:
     """Progress that nobody is watching."""
 
 
-def note(text: str) -> None:
-    print(f"streamrec: {text}", file=sys.stderr)
+def note(*texts: str) -> None:
+    for text in texts:
+        print(f"streamrec: {text}", file=sys.stderr)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {plural or f'{noun}s'}"
 
 
 @contextmanager
 def bar(label: str, shown: bool = True) -> Iterator[Progress]:
     """Gives a function that takes how much is done, and of how much."""
     if not (shown and sys.stderr.isatty()):
-        yield lambda done, total: None
+        yield unreported
         return
     from rich.console import Console
     from rich.markup import escape

@@ -14,7 +14,6 @@ from streamrec.cli.options import (
     RayAddress,
     RecogniserChoice,
     configured,
-    with_ray,
 )
 from streamrec.errors import StreamrecError, require_extra
 
@@ -53,7 +52,7 @@ def run(
     config = config or folders.config_file()  # if it is gone at a reload, that is a fault
 
     def load() -> "Config":
-        return with_ray(configured(config, gallery, recogniser), ray)
+        return configured(config, gallery, recogniser, ray)
 
     start_logging()
     settings = load()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.cli.options import ConfigFile, RecogniserChoice, RecogniserOption, configured
+from streamrec.cli.options import ConfigFile, RecogniserChoice, configured
 from streamrec.cli.setup import fetch
 from streamrec.errors import StreamrecError
 
@@ -66,14 +66,14 @@ def _available(config: "Config", insist: bool) -> str:
     from streamrec.adapters.model_files import NAMING_MODELS
 
     try:
-        if config.recogniser == RecogniserOption.neural:
+        if config.recogniser == "neural":
             fetch(NAMING_MODELS, config.models)
     except StreamrecError as error:
         if insist:
             raise
         print(f"The face models cannot be had: {error}")
         print("So this demo runs the classic recogniser, which needs none and is less accurate.")
-        return RecogniserOption.classic
+        return "classic"
     return config.recogniser
 
 

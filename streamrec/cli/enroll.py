@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamrec.adapters.processes import local_workers
-from streamrec.adapters.terminal import bar, note
+from streamrec.adapters.terminal import bar, counted, note
 from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
 from streamrec.errors import StreamrecError
 
@@ -143,8 +143,7 @@ def _report(sources: "Sources", done: "EnrolPlan") -> list[str]:
             "If they are one person, use `streamrec merge`."
         )
     if sources.visits and not negative:
-        count = len(sources.visits)
-        lines.append(f"Named {count} past visit{'s' * (count != 1)}.")
+        lines.append(f"Named {counted(len(sources.visits), 'past visit')}.")
     return lines
 
 
@@ -152,8 +151,7 @@ def _enroll_people(factory: "StageFactory", folder: Path, force: bool) -> None:
     from streamrec.enrolment.bulk import enrol_people, people_in
 
     folders, notes = people_in(folder)
-    for text in notes:
-        note(text)
+    note(*notes)
     counts = Counter[str]()
     with local_workers() as spread:
         for outcome in enrol_people(factory, folders, force, spread):

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -17,7 +17,6 @@ from streamrec.cli.options import (
     RecogniserOption,
     configured,
     on_ray,
-    with_ray,
 )
 from streamrec.errors import StreamrecError, require_extra
 
@@ -66,7 +65,7 @@ def evaluate(
     from streamrec import recognisers
     from streamrec.evaluation import report, trials
 
-    settings = with_ray(configured(config, recogniser=recogniser), ray)
+    settings = configured(config, recogniser=recogniser, ray=ray)
     plan = planned(folder, gallery_list, probe_list)
     if scores and (scores.is_dir() or not scores.parent.is_dir()):
         raise StreamrecError(f"{scores}: expected the name of a file in a folder that exists")
@@ -130,7 +129,7 @@ def studied(configs: list["Config"], plan: "Plan", pieces: float | None) -> list
 
 
 def _each_recogniser(config: "Config") -> list["Config"]:
-    others = (name.value for name in RecogniserOption if name != config.recogniser)
+    others = (name for name in get_args(RecogniserOption) if name != config.recogniser)
     return [config, *map(config.with_recogniser, others)]
 
 
@@ -154,7 +153,7 @@ def calibrate(
     """Choose matching.threshold from your own clips, and test a new embedder on them."""
     from streamrec.evaluation import calibration, report
 
-    share, settings = _share(rate), with_ray(configured(config, recogniser=recogniser), ray)
+    share, settings = _share(rate), configured(config, recogniser=recogniser, ray=ray)
     plan = planned(folder, gallery_list, probe_list)
     tried, new = calibration.prepare(
         settings, lambda each: studied([each], plan, pieces)[0], same_face

@@ -5,16 +5,13 @@ import json
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from streamrec.adapters.terminal import bar, note
+from streamrec.adapters.terminal import bar, counted, note
 from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, RecogniserChoice, configured
 from streamrec.errors import StreamrecError
-
-if TYPE_CHECKING:
-    from streamrec.gallery.transfer import Transfer
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -71,11 +68,10 @@ def forget(
     else:
         print(f'Finished an earlier forgetting. Nobody called "{name}" is enrolled.')
     if done.visits:
-        print(f"Erased {done.visits} visit{'s' * (done.visits != 1)} from the history.")
+        print(f"Erased {counted(done.visits, 'visit')} from the history.")
     for other in done.look_alike_of:
         print(f"Also erased the face as a look-alike of {other}, for whom it may now be mistaken.")
-    for text in done.notes:
-        note(text)
+    note(*done.notes)
 
 
 def export(
@@ -93,8 +89,8 @@ def export(
     _clean_up_on_signals()
     with bar("Exporting") as progress:
         done = transfer.export(configured(config, gallery).gallery, file, names or (), progress)
-    print(f"Exported {_count(done)} to {file}.")
-    _show_notes(done)
+    print(f"Exported {counted(len(done.people), 'person', 'people')} to {file}.")
+    note(*done.notes)
 
 
 def import_(
@@ -117,16 +113,14 @@ def import_(
     with bar("Importing") as progress:
         done = importing.import_(settings, file, names or (), rename, force, progress)
     for person in done.people:
-        views = f"{person.views} view{'s' * (person.views != 1)}"
+        views = counted(person.views, "view")
         if not person.known:
             print(f"Imported {person.name}, with {views}.")
+        elif person.views:
+            print(f"Added {views} to {person.name}.")
         else:
-            print(
-                f"Added {views} to {person.name}."
-                if person.views
-                else f"Had {person.name} already."
-            )
-    _show_notes(done)
+            print(f"Had {person.name} already.")
+    note(*done.notes)
     if not done.people and not done.notes:
         print(f"Nobody is enrolled in {file}.")
 
@@ -145,8 +139,8 @@ def restore(
     _clean_up_on_signals()
     with bar("Restoring") as progress:
         done = people.restore(configured(config, gallery), file, force, progress)
-    print(f"Restored {_count(done)} from {file}.")
-    _show_notes(done)
+    print(f"Restored {counted(len(done.people), 'person', 'people')} from {file}.")
+    note(*done.notes)
 
 
 def _clean_up_on_signals() -> None:
@@ -154,12 +148,3 @@ def _clean_up_on_signals() -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored
             signal.signal(number, lambda number, _: sys.exit(128 + number))
-
-
-def _count(done: "Transfer") -> str:
-    return "1 person" if len(done.people) == 1 else f"{len(done.people)} people"
-
-
-def _show_notes(done: "Transfer") -> None:
-    for text in done.notes:
-        note(text)

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,10 +19,7 @@ RayAddress = Annotated[
 ]
 
 
-class RecogniserOption(StrEnum):
-    neural = "neural"
-    classic = "classic"
-
+RecogniserOption = Literal["neural", "classic"]
 
 ConfigFile = Annotated[
     Path | None,
@@ -46,25 +42,24 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def configured(
-    file: Path | None, gallery: Path | None = None, recogniser: RecogniserOption | None = None
+    file: Path | None,
+    gallery: Path | None = None,
+    recogniser: RecogniserOption | None = None,
+    ray: str | None = None,
 ) -> "Config":
     """The config, with what the command line overrides."""
-    from streamrec.config import load
-
-    config = load(file, gallery=gallery and gallery.absolute())
-    return config.with_recogniser(recogniser.value) if recogniser else config
-
-
-def with_ray(config: "Config", address: str | None) -> "Config":
-    """The config, with the command line's address in place of its own."""
     from pydantic import ValidationError
 
+    from streamrec.config import load
     from streamrec.config.network import Ray
 
-    if address is None:
+    config = load(file, gallery=gallery and gallery.absolute())
+    if recogniser:
+        config = config.with_recogniser(recogniser)
+    if ray is None:
         return config
     try:
-        settings = Ray.model_validate({**dict(config.ray or {}), "address": address})
+        settings = Ray.model_validate({**dict(config.ray or {}), "address": ray})
     except ValidationError:
         raise StreamrecError('--ray: expected HOST:PORT of a cluster\'s head, or "auto"') from None
     return config.model_copy(update={"ray": settings})

@@ -19,7 +19,6 @@ from streamrec.cli.options import (
     RecogniserChoice,
     configured,
     on_ray,
-    with_ray,
 )
 from streamrec.errors import StreamrecError
 
@@ -120,7 +119,7 @@ def replay(
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that open tracks are ended
-    settings = with_ray(configured(config, gallery, recogniser), ray)
+    settings = configured(config, gallery, recogniser, ray)
     expectation, events = Expectation(expect) if expect else None, []
     if as_recorded and (annotate or scores):
         raise StreamrecError("--as-recorded computes nothing. Leave out --annotate and --scores.")
@@ -151,8 +150,7 @@ def replay(
             if annotate
             else player.replay(jobs, spread, progress)
         )
-        for text in archive.notes:
-            note(text)
+        note(*archive.notes)
         for path, run in zip(paths, runs, strict=True):
             origin = {"file": "-" if path in piped else str(path.absolute())} if path else {}
             for report in playout.give(run):

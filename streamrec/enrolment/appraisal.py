@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from streamrec.adapters.terminal import counted
 from streamrec.gallery import Clip
 from streamrec.gallery.fit import load_view
 from streamrec.stages.views import assess, features, turn
@@ -26,7 +27,7 @@ class Appraisal:
 
     @property
     def summary(self) -> str:
-        return f"{self.grade}, with {self.views} view{'s' * (self.views != 1)}"
+        return f"{self.grade}, with {counted(self.views, 'view')}"
 
     def __str__(self) -> str:
         verdict = f"{self.summary}."

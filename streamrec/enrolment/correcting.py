@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from streamrec import people
+from streamrec.adapters.terminal import counted
 from streamrec.enrolment import likeness
 from streamrec.enrolment.apply import KnownFaces, remove_clips
 from streamrec.enrolment.choosing import Source
@@ -95,7 +96,7 @@ def _to_move(
 def _describe_move(moved: list[Clip], wrong: str, name: str | None) -> str:
     if not (count := sum(len(clip.views) for clip in moved)):
         return ""
-    views = f"{count} view{'s' * (count != 1)} of this face"
+    views = f"{counted(count, 'view')} of this face"
     return f"Moved {views} from {wrong} to {name}. " if name else f"Took {views} from {wrong}. "
 
 
