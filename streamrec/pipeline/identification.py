@@ -9,7 +9,7 @@ from streamrec.protocol.events import Box, CameraChanged, Scene, Score
 from streamrec.stages.matcher import Matcher
 from streamrec.video.pictures import StillPicture
 
-CAMERA = "still"
+CAMERA = "\0still"  # no real camera has this name, so a matcher can follow those meanwhile
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Face:
 
 
 def identify(factory: StageFactory, matcher: Matcher, picture: StillPicture) -> list[Face]:
-    """From left to right. The matcher holds the people, and is left as it was."""
+    """From left to right. The matcher holds the people, and keeps no track of the picture."""
     upright, found, rotation = find_faces(picture, factory.recogniser.finder, quick=True)
     if not found:
         return []

@@ -5,7 +5,6 @@ import math
 import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
@@ -41,7 +40,7 @@ class _FedCamera:
 
 
 class StageRunner:
-    """Each camera has its own clock. The matchers hold the gallery's people as they are now."""
+    """Each camera has its own clock. The matcher holds the gallery's people as they are now."""
 
     def __init__(self, factory: StageFactory) -> None:
         self.factory, self._watcher = factory, GalleryWatcher(factory.config)
@@ -53,15 +52,12 @@ class StageRunner:
         return self.factory.estimator()
 
     @cached_property
-    def _matchers(self) -> dict[str, Matcher]:
-        return {
-            "frames": self.factory.matcher(self._ledger.run),
-            "stills": self.factory.matcher(""),
-        }
+    def _matcher(self) -> Matcher:
+        return self.factory.matcher(self._ledger.run)
 
     def identify(self, picture: StillPicture) -> list[Face]:
         self._follow_gallery()
-        return identify(self.factory, self._matchers["stills"], picture)
+        return identify(self.factory, self._matcher, picture)
 
     def feed(self, name: str, picture: Picture, seconds: float) -> list[FaceEvent]:
         if not math.isfinite(seconds):
@@ -90,14 +86,14 @@ class StageRunner:
         return events
 
     def _events(self, message: Crops | CameraChanged) -> list[FaceEvent]:
-        reports = recognise([message], self._estimator, self._matchers["frames"], self._ledger)
+        reports = recognise([message], self._estimator, self._matcher, self._ledger)
         return [event for event in reports if isinstance(event, FaceEvent)]
 
     def _follow_gallery(self) -> None:
         """Costs one `stat` while nothing changes. Otherwise it waits for every refit."""
         while (update := self._watcher.poll()).changes:
-            for person, matcher in product(update.changes, self._matchers.values()):
-                matcher.handle(person)
+            for person in update.changes:
+                self._matcher.handle(person)
         if update.problem and update.problem != self._problem:
             log.warning("%s", update.problem)
         self._problem = update.problem
