@@ -162,7 +162,7 @@ def test_the_pace_is_the_sources_own_or_none(config, monkeypatch, paced, given):
     monkeypatch.setattr(time, "monotonic", lambda: sum(naps))
     monkeypatch.setattr(time, "sleep", naps.append)
     reports = [CameraChanged(time=t, camera="door", up=True, reason="") for t in (7, 7.5, 67)]
-    with playing_out(config, paced, publish=False, note=print) as playout:
+    with playing_out(config, paced, publish=False) as playout:
         assert [sum(naps) for _ in playout.give(reports)] == pytest.approx(given)
 
 

@@ -55,7 +55,7 @@ def record(
     settings, limit = configured(config), _bytes(max_size)
     end = time.monotonic() + (math.inf if seconds is None else seconds)
     with (
-        closing(TapReader(settings, note)) as listener,
+        closing(TapReader(settings)) as listener,
         Recorder(file, settings.recogniser, limit) as recorder,
     ):
         note(f"waiting for a daemon on {settings.events}")
@@ -115,7 +115,6 @@ def replay(
     from streamrec.replay import player
     from streamrec.replay.archive import gather, path_of, with_standard_input
     from streamrec.replay.expectation import Expectation
-    from streamrec.replay.player import playing_out
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that open tracks are ended
@@ -137,7 +136,7 @@ def replay(
     output = sys.stdout  # which joining Ray replaces
     with (
         on_ray(settings, files) or nullcontext() as spread,
-        playing_out(settings, realtime, publish, note) as playout,
+        player.playing_out(settings, realtime, publish) as playout,
         bar("Replaying", shown=bool(annotate) or not output.isatty()) as show,
     ):
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,13 +54,10 @@ Item = Published | Gap | Connection
 class Sequence:
     """Works out from sequence numbers what a subscriber has missed."""
 
-    def __init__(
-        self, types: Collection[str], run: str | None = None, seen: Mapping[str, int] | None = None
-    ) -> None:
-        """To carry on from an earlier subscriber, give its run and its last `seq` of each type."""
-        self._types, self._run = types, run
-        self._up = False
-        self._seen = dict(seen or {})
+    def __init__(self, types: Collection[str]) -> None:
+        self._types, self._up = types, False
+        self._run: str | None = None
+        self._seen: dict[str, int] = {}
 
     def heard(self, message: Published) -> list[Item]:
         """The message, if it is wanted, after any news that it brings."""

@@ -39,7 +39,7 @@ class Fitter:
     def method(self) -> Method:
         return self.recogniser.method
 
-    def clip(self, sightings: Sequence[Sighting], negative: bool = False) -> Clip:
+    def clip(self, sightings: Sequence[Sighting]) -> Clip:
         start = min(sighting.time for sighting in sightings)
         views = tuple(
             StoredView(
@@ -50,7 +50,7 @@ class Fitter:
             )
             for sighting in sorted(sightings, key=lambda sighting: sighting.time)
         )
-        return Clip(views, negative, self.recogniser.config.recogniser, time.time())
+        return Clip(views, False, self.recogniser.config.recogniser, time.time())
 
     def fit(self, clips: Sequence[Clip]) -> Fitted:
         own = [self.samples(clip) for clip in positives(clips)]

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from streamrec import recognisers
 from streamrec.adapters.database import exists
 from streamrec.adapters.processes import Map
-from streamrec.adapters.terminal import Progress, unreported
+from streamrec.adapters.terminal import Progress, note, unreported
 from streamrec.config import Config
 from streamrec.errors import StreamrecError, require_opencv
 from streamrec.gallery.watcher import load_people
@@ -111,8 +111,8 @@ def run_of(source: str) -> str:
 
 
 class Playout:
-    def __init__(self, paced: bool, publisher: Publisher | None, note: Callable[[str], None]):
-        self._paced, self._publisher, self._note = paced, publisher, note
+    def __init__(self, paced: bool, publisher: Publisher | None):
+        self._paced, self._publisher = paced, publisher
         self._subscribed = False
         self._now = 0.0  # by the source's clock
 
@@ -148,21 +148,19 @@ class Playout:
             return
         self._publisher.ledger = Ledger(run)
         if not self._subscribed:
-            self._note("waiting for a subscriber")
+            note("waiting for a subscriber")
             self._publisher.wait_for_subscriber(self._now)
             self._subscribed = True
 
 
 @contextmanager
-def playing_out(
-    config: Config, paced: bool, publish: bool, note: Callable[[str], None]
-) -> Iterator[Playout]:
+def playing_out(config: Config, paced: bool, publish: bool) -> Iterator[Playout]:
     if not publish:
-        yield Playout(paced, None, note)
+        yield Playout(paced, None)
         return
     # A replay outruns any subscriber, so nothing may be dropped for being unread.
     with publishing(config, Ledger(""), queue=0) as publisher:
-        playout = Playout(paced, publisher, note)
+        playout = Playout(paced, publisher)
         try:
             yield playout
         except BaseException:

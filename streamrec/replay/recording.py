@@ -15,6 +15,7 @@ from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC, IndexType, Writer
 
 from streamrec import __version__
+from streamrec.adapters.terminal import note
 from streamrec.client import Connection, Gap, Subscriber
 from streamrec.client.local import Tap, events_address
 from streamrec.client.subscriber import EVENT_TYPES
@@ -209,11 +210,10 @@ class Recording:
 class TapReader:
     """Subscribes at once; the daemon need not be running yet."""
 
-    def __init__(self, config: Config, note: Callable[[str], None]) -> None:
+    def __init__(self, config: Config) -> None:
         # Events first, so that no frame is recorded without what was said of it.
         self._events = Subscriber(events_address(config), [*EVENT_TYPES, "spoof", "scene"])
         self._tap = Tap(config, [TOPICS[kind] for kind in ("crops", "models", "camera")])
-        self._note = note
         self._states: dict[str, bool] = {}
 
     def record(self, recorder: Recorder, stopped: Callable[[], bool]) -> None:
@@ -242,11 +242,11 @@ class TapReader:
         for item in _arrived(self._events):
             match item:
                 case Connection(up=True):
-                    self._note(f"recording run {item.run}")
+                    note(f"recording run {item.run}")
                 case Connection():
-                    self._note("the daemon is gone; waiting")
+                    note("the daemon is gone; waiting")
                 case Gap():
-                    self._note(f'missed {item.missed} of type "{item.of}"')
+                    note(f'missed {item.missed} of type "{item.of}"')
                 case CameraChanged(up=False):
                     self._states.pop(item.camera, None)  # the tap may have ended before it said so
                     recorder.add(PUBLISHED, item)
