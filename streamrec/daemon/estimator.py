@@ -19,17 +19,15 @@ def estimate(worker: Worker) -> None:
     observed = ObservedViews()
 
     def handle(message: Crops | CameraChanged) -> None:
-        results = stage.handle(message)
+        (result,) = stage.handle(message)
         tap.listen()  # the tap comes first, so that a stop leaves no event without its frame
-        for result in results:
-            if isinstance(message, Crops) and isinstance(result, Models):
-                result = replace(result, held=message.held)
-                # A recording holds no whole frame.
-                tap.send(TOPICS["crops"], replace(message, snapshot=b""))
-            tap.send(TOPICS[result.type], result)
-            if isinstance(message, Crops) and isinstance(result, Models) and tap.wants(PICTURES):
-                outlet.send(observed.add_to(result, message))
-            else:
-                outlet.send(result)
+        if isinstance(message, Crops) and isinstance(result, Models):
+            models = replace(result, held=message.held)
+            tap.send(TOPICS["crops"], replace(message, snapshot=b""))  # a recording holds no frame
+            tap.send(TOPICS["models"], models)
+            outlet.send(observed.add_to(models, message) if tap.wants(PICTURES) else models)
+        else:
+            tap.send(TOPICS["camera"], result)
+            outlet.send(result)
 
     serve(worker, Crops, handle)
