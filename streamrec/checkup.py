@@ -20,7 +20,7 @@ from streamrec.client import local
 from streamrec.config import Camera, Config, folders
 from streamrec.config.network import Mqtt, Notify
 from streamrec.daemon.diagnosis import diagnose
-from streamrec.errors import StreamrecError, require_extra
+from streamrec.errors import StreamrecError, explained, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import describe_damage
@@ -88,10 +88,8 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
 def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
     try:
         return Finding(subject, *attempt())
-    except StreamrecError as error:
-        return Finding(subject, "fault", str(error))
-    except OSError as error:
-        return Finding(subject, "fault", f"{error.filename}: {error.strerror}")
+    except (StreamrecError, OSError) as error:
+        return Finding(subject, "fault", explained(error))
     except multiprocessing.TimeoutError:
         return Finding(subject, "fault", "it sends nothing. Unplug it, and plug it in again.")
 

@@ -55,6 +55,13 @@ class StreamrecError(Exception):
         return self.args[0] if isinstance(self.args[0], Fault) else Fault("other", "", str(self))
 
 
+def explained(error: Exception) -> str:
+    """An `OSError` is worded as ours are: the file, if there is one, and then the problem."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+
+
 def require_extra(extra: str) -> None:
     if not find_spec(module := _MODULES[extra]):
         raise StreamrecError(f"{module} is missing. Install streamrec with its [{extra}] extra.")

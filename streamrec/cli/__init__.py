@@ -21,7 +21,7 @@ from streamrec.cli import (
     setup,
     visits,
 )
-from streamrec.errors import RESTORE_OPENCV, StreamrecError, require_processor
+from streamrec.errors import RESTORE_OPENCV, StreamrecError, explained, require_processor
 
 COMMANDS = (
     demo.demo,
@@ -84,11 +84,9 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app(prog_name="streamrec")
-    except StreamrecError as error:
-        sys.exit(f"streamrec: {error}")
+    except (StreamrecError, OSError) as error:
+        sys.exit(f"streamrec: {explained(error)}")
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "cv2":
             raise
         sys.exit(f"streamrec: OpenCV cannot be loaded ({error}). {RESTORE_OPENCV}")
-    except OSError as error:
-        sys.exit(f"streamrec: {f'{error.filename}: ' if error.filename else ''}{error.strerror}")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from streamrec.config import Config
 from streamrec.dynamics import Arma
-from streamrec.errors import StreamrecError
+from streamrec.errors import StreamrecError, explained
 from streamrec.gallery import Gallery, RevisionCache
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.fit import Fitted, Fitter
@@ -65,7 +65,7 @@ class GalleryWatcher:
             self._finish_scrub()
             problem = self._problem()
         except (StreamrecError, OSError) as error:  # the people stay as they were
-            problem = _explained(error)
+            problem = explained(error)
             if not self._started:
                 raise StreamrecError(problem) from None
         self._started = True
@@ -109,7 +109,7 @@ class GalleryWatcher:
                     models = fitted(gallery, self._fitter, person, revision)
                 except Exception as error:  # whatever it is, it must cost this person only
                     self._queue[person] = self._clock() + RETRY_S
-                    self._faults[person] = f'"{name}" cannot be fitted: {_explained(error)}'
+                    self._faults[person] = f'"{name}" cannot be fitted: {explained(error)}'
                 else:
                     self._settle(Enrolled(person, name, models), changes)
                     if not models and person in gallery.revisions():
@@ -178,7 +178,3 @@ def _cached(gallery: Gallery, signature: str, person: int) -> tuple[Arma, ...]:
         return tuple(decode(stored, Fitted).models) if stored else ()
     except ProtocolError:
         return ()
-
-
-def _explained(error: Exception) -> str:
-    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
