@@ -22,14 +22,8 @@ from streamrec.pipeline import StageFactory
 from streamrec.recognisers import Recogniser
 from streamrec.video.files import is_person_name, is_system_name, is_video
 from streamrec.video.photos import holds_photo
-from streamrec.web.forms import (
-    NOT_ENROLLED,
-    EnrolJob,
-    ManyRequest,
-    MergeRequest,
-    Upload,
-)
-from streamrec.web.people import jpeg_text
+from streamrec.web.forms import EnrolJob, ManyRequest, MergeRequest, Upload
+from streamrec.web.people import jpeg_text, name_of
 from streamrec.web.subprocesses import received_jobs
 
 Answer = dict[str, Any]
@@ -55,7 +49,8 @@ def main() -> None:
 
 def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
     if request.person:
-        request = request.model_copy(update={"name": _name_of(job, request.person)})
+        with Gallery(job.config.gallery, missing_ok=True) as gallery:
+            request = request.model_copy(update={"name": name_of(gallery, request.person)})
     sources, places = Sources(StageFactory(job.config), request), {}
     try:
         for place, (upload, face) in enumerate(zip_longest(job.uploads, request.faces)):
@@ -112,15 +107,9 @@ def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
 def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     with Gallery(job.config.gallery) as gallery:
         heir = gallery.person(into := resolve_name(gallery, form.into))
-    merge(Fitter(Recogniser(job.config)), _name_of(job, job.person), into, form.force)
+        name = name_of(gallery, job.person)
+    merge(Fitter(Recogniser(job.config)), name, into, form.force)
     return {"id": heir, "name": into}
-
-
-def _name_of(job: EnrolJob, person: int) -> str:
-    with Gallery(job.config.gallery, missing_ok=True) as gallery:
-        if not (found := gallery.revisions().get(person)):
-            raise NotRemembered(NOT_ENROLLED)
-    return found[0]
 
 
 def _pictures(sources: list[Source]) -> list[Answer]:

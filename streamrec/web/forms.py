@@ -23,7 +23,6 @@ MAX_UPLOAD_BYTES = 256 * 2**20  # in one request
 MAX_FILES = 100
 MAX_FIELDS = 16
 STALL_S = 30.0  # for which an upload may stand still
-NOT_ENROLLED = "this person is not enrolled any more"
 
 S = TypeVar("S", bound=Section)
 

@@ -15,8 +15,9 @@ from streamrec.enrolment.appraisal import appraise
 from streamrec.gallery import Clip, Gallery, StoredView, positives
 from streamrec.gallery.fit import best_view, load_view
 from streamrec.gallery.store import NameTaken
+from streamrec.history import NotRemembered
 from streamrec.stages.media import jpeg
-from streamrec.web.forms import NOT_ENROLLED, checked, read_json
+from streamrec.web.forms import checked, read_json
 from streamrec.web.guard import Refusal
 from streamrec.web.visits import erased
 
@@ -100,12 +101,8 @@ class PeopleRoutes:
         return web.Response(status=204)
 
     async def _with_person(self, request: web.Request, action: Callable[[Gallery, str], T]) -> T:
-        def act(gallery: Gallery) -> T:
-            if not (found := gallery.revisions().get(int(request.match_info["person"]))):
-                raise Refusal(404, NOT_ENROLLED)
-            return action(gallery, found[0])
-
-        return await self._in_gallery(act)
+        person = int(request.match_info["person"])
+        return await self._in_gallery(lambda gallery: action(gallery, name_of(gallery, person)))
 
     async def _in_gallery(self, action: Callable[[Gallery], T]) -> T:
         """In a thread, since another writer may hold the file for seconds."""
@@ -115,6 +112,12 @@ class PeopleRoutes:
                 return action(gallery)
 
         return await asyncio.to_thread(act)
+
+
+def name_of(gallery: Gallery, person: int) -> str:
+    if not (found := gallery.revisions().get(person)):
+        raise NotRemembered("this person is not enrolled any more")
+    return found[0]
 
 
 def jpeg_text(view: StoredView) -> str:
