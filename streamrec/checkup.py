@@ -147,12 +147,9 @@ def _is_running(config: Config) -> bool:
 
 
 def _require_writable(path: Path, key: str) -> None:
-    """Its folder, too, is made when it is needed."""
-    folder = next(parent for parent in path.parents if parent.exists())
+    folders.require_place(path, key)
     if folders.runtime() == SERVICE_RUNTIME and any(map(path.is_relative_to, SERVICE_TMP)):
         problem = "the service's temporary folders are its own, and emptied whenever it stops"
-    elif not (folder.is_dir() and os.access(folder, os.W_OK)):
-        problem = f"nothing can be written in {folder}"
     elif path.is_file() and not os.access(path, os.W_OK):
         problem = "it cannot be written"
     else:

@@ -183,6 +183,12 @@ def test_a_folder_that_is_read_only_is_a_fault_even_for_root(tmp_path):
     assert refused == [["fault", subject] for subject in ("config:", "gallery:", "history:")]
 
 
+def test_a_gallery_that_the_daemon_could_not_make_is_a_fault():
+    """Root has leave to write in /proc, and yet can make no file there."""
+    grade, text = findings(gallery="/proc/absent/people.db", recogniser="classic")["gallery"]
+    assert (grade, "nothing can be written in /proc" in text) == ("fault", True)
+
+
 def test_the_service_may_keep_nothing_in_a_temporary_folder(monkeypatch):
     monkeypatch.setenv("RUNTIME_DIRECTORY", "/run/streamrec")
     found = findings(gallery="/var/tmp/people.db", events="/tmp/events", recogniser="classic")

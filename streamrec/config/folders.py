@@ -1,7 +1,10 @@
 """Where things are kept when the config does not say: systemd's folders, else the XDG ones."""
 
 import os
+import tempfile
 from pathlib import Path
+
+from streamrec.errors import StreamrecError
 
 
 def _folder(systemd: str, xdg: str, otherwise: Path) -> Path:
@@ -37,3 +40,15 @@ def runtime() -> Path:
 def under_tmp() -> Path:
     """Not under TMPDIR, which may differ between a daemon and its subscribers."""
     return Path(f"/tmp/streamrec-{os.getuid()}")
+
+
+def require_place(path: Path, key: str) -> None:
+    """Raise unless a file can be made there. Its folder, too, is made when it is needed."""
+    folder = next(parent for parent in path.parents if os.path.exists(parent))  # noqa: PTH110
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise StreamrecError(
+            f"{path}: nothing can be written in {folder} ({error.strerror}). "
+            f"Leave {key} unset, or name another path."
+        ) from None

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +11,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from streamrec import recognisers
-from streamrec.config import Config
+from streamrec.config import Config, folders
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
-from streamrec.errors import StreamrecError
 from streamrec.gallery.watcher import GalleryUpdate, GalleryWatcher
 from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import CameraChanged, Report
@@ -135,10 +133,5 @@ def _watch_gallery(config: Config, put: Callable[[GalleryUpdate | Exception], No
 
 def _require_place(gallery: Path) -> None:
     """A gallery need not exist yet, but one that never can would leave everyone unknown."""
-    try:
-        if not gallery.exists():
-            tempfile.TemporaryFile(dir=next(p for p in gallery.parents if p.exists())).close()
-    except OSError as error:
-        raise StreamrecError(
-            f"{gallery}: there is no gallery, and none can be made there ({error.strerror})"
-        ) from None
+    if not os.path.exists(gallery):  # noqa: PTH110 (its folder may be closed to us)
+        folders.require_place(gallery, '"gallery"')
