@@ -102,6 +102,14 @@ def test_a_camera_may_have_any_name(pipeline, camera):
     assert [event.name for event in pipeline.flush(camera)] == ["Grace"]
 
 
+def test_a_still_between_frames_leaves_their_track_alone(pipeline):
+    events = []
+    for seconds in (0, 0.1, 0.2):
+        events += pipeline.feed(woman(), seconds, "still")
+        assert [face.name for face in pipeline.identify(woman())] == ["Grace"]
+    assert kinds(events + pipeline.flush()) == ["appeared", "identified", "left"]
+
+
 def test_a_frame_is_not_kept(pipeline):
     frame = woman().copy()
     assert pipeline.feed(frame, 0) + pipeline.feed(frame, 0.1)
