@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,7 +62,20 @@ class Address:
         return f"Is it running{', and has each host the key of the other' * bool(self.keys)}?"
 
 
-class Bus:
+class Closing(ABC):
+    """Closes itself at the end of a `with` block."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Bus(Closing):
     """The sockets of one owner. Options are named as in pyzmq: `sndhwm=8`."""
 
     def __init__(self) -> None:
@@ -107,12 +121,6 @@ class Bus:
         if self._guard:
             self._guard.stop()
         self._context.destroy()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _socket(self, kind: int, address: Address, options: dict[str, Any]) -> Socket:
         socket = self._context.socket(kind)

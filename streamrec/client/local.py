@@ -4,11 +4,11 @@ import os
 import socket
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import zmq
 
-from streamrec.adapters.bus import Address, Bus
+from streamrec.adapters.bus import Address, Bus, Closing
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
@@ -42,7 +42,7 @@ def status(config: Config, timeout: float = 3.0) -> Status:
     )
 
 
-class Tap:
+class Tap(Closing):
     """What the estimators consume and produce, and previews. Nothing is sent until it is asked for.
 
     The topics are `TOPICS["crops"]`, `TOPICS["models"]`, `TOPICS["camera"]` and `preview(camera)`.
@@ -67,12 +67,6 @@ class Tap:
 
     def close(self) -> None:
         self._bus.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _listening(config: Config, kind: str) -> list[Address]:

@@ -12,7 +12,7 @@ from typing import ClassVar, Self, get_args
 import zmq
 
 from streamrec.adapters import credentials
-from streamrec.adapters.bus import REDIAL_S, Address, Bus, waiting
+from streamrec.adapters.bus import REDIAL_S, Address, Bus, Closing, waiting
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import ProtocolError, decode
 from streamrec.protocol.events import Backlog, Heartbeat, Published, Report, Stored
@@ -138,7 +138,7 @@ class Resumption:
         return [message] if message.type in self._types else []
 
 
-class _Subscription:
+class _Subscription(Closing):
     def __init__(
         self,
         endpoint: str | Address,
@@ -172,12 +172,6 @@ class _Subscription:
 
     def close(self) -> None:
         self._bus.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _dial(self) -> None:
         topics = [TOPICS[kind] for kind in dict.fromkeys([*self._types, "heartbeat"])]

@@ -196,14 +196,12 @@ def serve(
     """Feed a stage for ever. `before_each` is also called once a second while nothing comes."""
     assert worker.job.inlet
     inlet = worker.bus.bind(zmq.PULL, worker.job.inlet, rcvhwm=100)
-    poller = zmq.Poller()
-    poller.register(inlet, zmq.POLLIN)
     intake = Intake(kind, handle, worker.counts, worker.complain)
     one_clock = not (worker.job.config.hosts.several or worker.job.config.ray)
     worker.beat()
     while True:
         if not intake.backlog:
-            poller.poll(int(1000 * worker.until_beat()) + 1)
+            inlet.poll(int(1000 * worker.until_beat()) + 1)
         before_each()
         now = time.monotonic()
         for data, *_ in waiting(inlet):
