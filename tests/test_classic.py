@@ -26,7 +26,7 @@ from streamrec.protocol.messages import Crops, View
 from streamrec.recognisers import classic
 from streamrec.recognisers.classic import PixelObserver
 from streamrec.recognisers.heads import HeadFinder, Patch, Place, track_nose, turn
-from streamrec.stages.tracker import CONFIRM_SCORE
+from streamrec.stages.tracker import FACE_RULES
 from streamrec.stages.views import take_view
 from streamrec.video.pictures import StillPicture
 
@@ -59,7 +59,7 @@ def moved(image, shift=0j, roll=0.0, about=0j):
 
 def test_a_clear_face_is_sure_and_lies_where_yunet_puts_it(portrait, head):
     theirs = only_face(pipeline().recogniser.finder, portrait)
-    assert head.score >= CONFIRM_SCORE
+    assert head.score >= FACE_RULES.confirm_score
     assert head.box.overlap(theirs.box) > 0.7
     assert np.abs(head.landmarks - theirs.landmarks).max() < 0.12 * theirs.box.width
 

@@ -15,7 +15,7 @@ from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.motion import MotionDetector, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
-from streamrec.stages.tracker import KEEP_GLIMPSE_S, Tracker, Tracklet
+from streamrec.stages.tracker import FACE_RULES, Tracker, Tracklet, face_distance
 from streamrec.stages.views import USEFUL, take_view
 
 # Frames come about 0.1 s apart, so an interval just under a multiple of that allows for jitter.
@@ -55,7 +55,7 @@ class Capture:
     ) -> None:
         self._name, self._camera, self._finder = name, camera, finder
         self._liveness = liveness
-        self._tracker = Tracker(first_id)
+        self._tracker = Tracker(face_distance, FACE_RULES, first_id)
         self._frames = itertools.count(first_id + 1)
         self._watched = WatchedArea(camera, (0, 0))
         self._time = self._last_analysis = self._last_motion = 0.0
@@ -76,7 +76,7 @@ class Capture:
     def sees_face(self) -> bool:
         """A doubtful one counts only if it scores well and is new, as it may be swaying leaves."""
         return any(
-            t.confirmed or (t.face.score >= STILL_SCORE and self._time - t.started < YOUNG_S)
+            t.confirmed or (t.detection.score >= STILL_SCORE and self._time - t.started < YOUNG_S)
             for t in self._tracker.tracklets
             if not t.lost
         )
@@ -111,7 +111,9 @@ class Capture:
         self._time = frame.time
         return self._update(frame, [], self._tracker.tracklets)
 
-    def _update(self, frame: Frame, found: list[Detection], sought: list[Tracklet]) -> list[Crops]:
+    def _update(
+        self, frame: Frame, found: list[Detection], sought: list[Tracklet[Detection]]
+    ) -> list[Crops]:
         time = self._last_analysis = frame.time
         self._tracker.update(time, found, sought)
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
@@ -128,11 +130,11 @@ class Capture:
         self._faceless_since = frame.time
         self._last_scan = self._last_idle = -math.inf
 
-    def _due(self, time: float, changes: list[Rect]) -> list[Tracklet]:
+    def _due(self, time: float, changes: list[Rect]) -> list[Tracklet[Detection]]:
         """The tracklets to look for now. The older ones go together, to make fewer messages."""
         tracklets = self._tracker.tracklets
         for tracklet in tracklets:
-            if any(change.intersection(tracklet.face.box).area for change in changes):
+            if any(change.intersection(tracklet.box).area for change in changes):
                 tracklet.moved = time
         still = not any(t.moved == time or (t.lost and changes) for t in tracklets)
         crowded = sum(not t.lost for t in tracklets) >= CROWD_FACES
@@ -142,8 +144,10 @@ class Capture:
             return [t for t in tracklets if not (crowded and _is_long_lost(t, time))]
         return [t for t in tracklets if _needs_every_frame(t, time)]
 
-    def _follow(self, picture: Picture, tracklet: Tracklet, time: float) -> list[Detection]:
-        last = tracklet.face if tracklet.seen == self._last_analysis else None
+    def _follow(
+        self, picture: Picture, tracklet: Tracklet[Detection], time: float
+    ) -> list[Detection]:
+        last = tracklet.detection if tracklet.seen == self._last_analysis else None
         return list(self._finder.follow(picture, last, tracklet.expected(time)))
 
     def _scan_interval(self, effort: float) -> float:
@@ -186,9 +190,9 @@ class Capture:
         smallest = self._camera.min_face or max(self._watched.smallest, side / FACES_ACROSS)
         return _Search(region, smallest, (side / smallest / FACES_ACROSS) ** 2)
 
-    def _describe(self, tracklet: Tracklet, frame: Frame) -> TrackletCrop:
+    def _describe(self, tracklet: Tracklet[Detection], frame: Frame) -> TrackletCrop:
         view = _useful_view(tracklet, frame.picture) if tracklet.seen == frame.time else None
-        box = tracklet.face.box.within(frame.picture.size)
+        box = tracklet.box.within(frame.picture.size)
         return TrackletCrop(
             tracklet.id,
             box,
@@ -200,19 +204,19 @@ class Capture:
         )
 
 
-def _needs_every_frame(tracklet: Tracklet, time: float) -> bool:
+def _needs_every_frame(tracklet: Tracklet[Detection], time: float) -> bool:
     if tracklet.lost:  # a dim face comes and goes from one frame to the next
-        return not tracklet.confirmed and time - tracklet.seen <= KEEP_GLIMPSE_S
-    youth = YOUNG_S * (2 if tracklet.face.box.width < SMALL_FACE_PX else 1)
+        return not tracklet.confirmed and time - tracklet.seen <= FACE_RULES.keep_glimpse_s
+    youth = YOUNG_S * (2 if tracklet.box.width < SMALL_FACE_PX else 1)
     return time - tracklet.started < youth or tracklet.speed > FAST_FACES_PER_S
 
 
-def _is_long_lost(tracklet: Tracklet, time: float) -> bool:
+def _is_long_lost(tracklet: Tracklet[Detection], time: float) -> bool:
     return tracklet.lost and time - tracklet.seen > LONG_LOST_S
 
 
-def _useful_view(tracklet: Tracklet, picture: Picture) -> View | None:
-    view, thumbnail = take_view(picture, tracklet.face)
+def _useful_view(tracklet: Tracklet[Detection], picture: Picture) -> View | None:
+    view, thumbnail = take_view(picture, tracklet.detection)
     if view.quality >= tracklet.best_quality:
         tracklet.best_quality, tracklet.flaw = view.quality, view.flaw
     if view.quality < USEFUL:

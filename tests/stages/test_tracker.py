@@ -1,11 +1,14 @@
 """The tracker, with made-up detections and times."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
-from streamrec.stages.tracker import KEEP_LOST_S, MAX_FACES, START_SCORE, Tracker
+from streamrec.stages.tracker import FACE_RULES, MAX_FACES, Tracker, face_distance
 
 
 def face(x, y=100, side=50, score=0.95):
@@ -14,14 +17,14 @@ def face(x, y=100, side=50, score=0.95):
 
 def tracked(frames):
     """A tracker that has looked for every tracklet in each of these frames, at ten a second."""
-    tracker = Tracker(first_id=1)
+    tracker = Tracker(face_distance, FACE_RULES, first_id=1)
     for number, faces in enumerate(frames):
         tracker.update(number / 10, faces, list(tracker.tracklets))
     return tracker
 
 
 def places(tracker):
-    return {tracklet.id: tracklet.face.box.x for tracklet in tracker.tracklets}
+    return {tracklet.id: tracklet.box.x for tracklet in tracker.tracklets}
 
 
 def test_a_sure_face_is_confirmed_at_once_and_a_weak_one_must_persist():
@@ -39,7 +42,7 @@ def test_a_doubtful_face_is_expected_back_only_briefly():
 
 @pytest.mark.parametrize(("moving", "ids"), [(True, {1}), (False, {2})])
 def test_a_doubtful_face_lasts_only_while_something_moves_near_it(moving, ids):
-    tracker = Tracker(first_id=1)
+    tracker = Tracker(face_distance, FACE_RULES, first_id=1)
     for time in np.arange(0, 3, 0.1):
         for tracklet in tracker.tracklets if moving else ():
             tracklet.moved = time
@@ -48,7 +51,7 @@ def test_a_doubtful_face_lasts_only_while_something_moves_near_it(moving, ids):
 
 
 def test_a_face_too_weak_to_start_a_tracklet_keeps_one_alive():
-    faint = [[face(0, score=START_SCORE - 0.05)]] * 30
+    faint = [[face(0, score=FACE_RULES.start_score - 0.05)]] * 30
     assert tracked(faint).tracklets == []
     (tracklet,) = tracked([[face(0)], *faint]).tracklets
     assert (tracklet.id, tracklet.lost, tracklet.breaks) == (1, False, 0)
@@ -68,7 +71,7 @@ def test_two_faces_that_pass_each_other_keep_their_tracklets():
 
 
 def test_a_lost_face_is_taken_back_with_a_break_unless_it_stays_away():
-    missed = round(10 * KEEP_LOST_S)
+    missed = round(10 * FACE_RULES.keep_lost_s)
     (back,) = tracked([[face(0)], *[[]] * (missed - 1), [face(0)]]).tracklets
     assert (back.id, back.breaks) == (1, 1)
     assert places(tracked([[face(0)], *[[]] * (missed + 1), [face(0)]])) == {2: 0}
@@ -76,7 +79,7 @@ def test_a_lost_face_is_taken_back_with_a_break_unless_it_stays_away():
 
 def test_a_tracklet_that_was_not_looked_for_is_not_lost():
     tracker = tracked([[face(0)]])
-    tracker.update(10 * KEEP_LOST_S, [], sought=[])
+    tracker.update(10 * FACE_RULES.keep_lost_s, [], sought=[])
     assert [tracklet.lost for tracklet in tracker.tracklets] == [False]
 
 
@@ -98,3 +101,17 @@ def test_a_steady_face_that_suddenly_looks_different_is_a_break():
 
 def test_the_number_of_tracklets_is_bounded():
     assert len(tracked([[face(100 * n) for n in range(2 * MAX_FACES)]]).tracklets) == MAX_FACES
+
+
+def test_with_another_distance_and_lifetime_it_follows_other_things():
+    def by_colour(tracklet, coat, time):
+        return 0 if coat.colour == tracklet.detection.colour else 2
+
+    def coat(colour, x):
+        return SimpleNamespace(colour=colour, box=Rect(x, 0, 50, 150), score=0.9)
+
+    tracker = Tracker(by_colour, replace(FACE_RULES, keep_lost_s=10), first_id=1)
+    tracker.update(0, [coat("red", 0), coat("blue", 500)], [])
+    tracker.update(9, [], tracker.tracklets)
+    tracker.update(9.5, [coat("blue", 0), coat("red", 500)], tracker.tracklets)
+    assert places(tracker) == {1: 500, 2: 0}
