@@ -6,13 +6,14 @@ Only the threads that read the network are replaced. All from their queues on is
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from unittest.mock import patch
+from queue import Empty
 
 from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
-from streamrec.video import Decoder, Stream, feed, substream
-from streamrec.video.feed import Lull
+from streamrec.video import Decoder, Stream
+from streamrec.video.address import sub_camera
+from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Connection, Reader
 from streamrec.video.substream import Notice, TwoFeeds
 
@@ -28,7 +29,7 @@ class Broadcast:
 
 
 class _Time:
-    """Stands in for the module. `work` gives the seconds that computing has taken so far."""
+    """The feeds' clock. `work` gives the seconds that computing has taken so far."""
 
     def __init__(self, work):
         self._work, self._slept = work, START_S - work()
@@ -81,7 +82,7 @@ class _Reader(Reader):
             due = self._coming[0][0] if self._coming else math.inf
             self._time.sleep(min(due - self._time.monotonic() + 1e-6, timeout))
         if not self._arrived:
-            raise feed.Empty
+            raise Empty
         return self._arrived.popleft()
 
 
@@ -127,24 +128,16 @@ def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **se
     """
     clock, watched = _Time(work), Watched()
     camera = Camera(source=str(main.file), substream=sub and str(sub.file), **settings)
-    capture, broadcasts = pipeline.capture("door", camera), iter([main, sub])
-
-    def reader(camera, every_frame):
-        return _Reader(camera, every_frame, next(broadcasts), clock)
-
-    with (
-        patch.object(feed, "time", clock),
-        patch.object(substream, "time", clock),
-        patch.object(feed, "Reader", reader),
-    ):
-        source = feed.Feed("door", camera)
-        if sub:
-            source = TwoFeeds(source, "door", camera, pipeline.recogniser.finder, capture)
-        while clock.monotonic() < START_S + seconds:
-            if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
-                clock.sleep(stall[1] - now + 1e-6)
-            for item in source.take(capture.idle, timeout=1):
-                watched.note(item, capture, clock.monotonic())
+    capture = pipeline.capture("door", camera)
+    source = Feed("door", _Reader(camera, False, main, clock), clock)
+    if sub:
+        small = Feed("door", _Reader(sub_camera(camera, camera.substream), True, sub, clock), clock)
+        source = TwoFeeds(source, small, clock, camera, pipeline.recogniser.finder, capture)
+    while clock.monotonic() < START_S + seconds:
+        if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
+            clock.sleep(stall[1] - now + 1e-6)
+        for item in source.take(capture.idle, timeout=1):
+            watched.note(item, capture, clock.monotonic())
     watched.decoded = clock.readers[0].stream.decoded
     for each in clock.readers:
         each.stream.close()

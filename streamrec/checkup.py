@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,8 +35,9 @@ from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
 from streamrec.video.feed import Feed
-from streamrec.video.pairing import StreamSample, find_pair, try_pair
+from streamrec.video.pairing import StreamSample, find_pair, first_frames, try_pair
 from streamrec.video.pictures import StillPicture
+from streamrec.video.reader import Reader
 from streamrec.video.source import Source
 
 if TYPE_CHECKING:
@@ -289,8 +291,8 @@ def _sample(name: str, camera: Camera) -> Iterator[tuple[Frame, str]]:
         with Stream(camera) as stream:
             yield from ((f, stream.codec.name) for f in frames_of(stream, seconds=WATCH_FILE_S))
     else:
-        feed = Feed(name, camera)
-        yield from ((frame, feed.codec) for frame in feed.sample(WATCH_S))
+        feed = Feed(name, Reader(camera), time)
+        yield from ((frame, feed.codec) for frame in first_frames(feed, WATCH_S))
 
 
 def _faces(widths: dict[int, int], flaws: dict[int, str]) -> Outcome:

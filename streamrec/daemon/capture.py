@@ -17,7 +17,9 @@ from streamrec.protocol.messages import Crops
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
+from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
+from streamrec.video.reader import Reader
 from streamrec.video.substream import Glance, Notice, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
@@ -59,11 +61,13 @@ class _Watch:
         self._snapshots = Snapshots()
         self._outlet = Outlet(worker, queue=8)
         worker.beat()
-        self._main = Feed(self._name, camera)
+        self._main = Feed(self._name, Reader(camera), time)
         self._feed: Feed | TwoFeeds = self._main
         if camera.substream:
+            reader = Reader(sub_camera(camera, camera.substream), every_frame=True)
+            sub = Feed(self._name, reader, time)
             finder = pipeline.recogniser.finder
-            self._feed = TwoFeeds(self._main, self._name, camera, finder, self._stage)
+            self._feed = TwoFeeds(self._main, sub, time, camera, finder, self._stage)
 
     def step(self) -> None:
         worker = self._worker

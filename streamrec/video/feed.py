@@ -1,52 +1,60 @@
 """Decodes what the reader has taken, and drops what has grown too old.
 
 A feed can also sleep: `hold` keeps its packets undecoded, and the next `take` starts on them.
+It works by the monotonic time of the clock that it is given, and tells others the Unix time.
 """
 
 import math
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from queue import Empty
+from typing import Protocol
 
-from streamrec.config import Camera
 from streamrec.errors import Fault, StreamrecError
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.recogniser import Frame
 from streamrec.video.reader import (
     MAX_QUEUED_PACKETS,
     Arrival,
-    Clock,
-    Connection,
     EndOfStream,
     HeldPackets,
     Reader,
+    StreamClock,
 )
 
-# How late a packet is decides what is done with it.
-LATE_S = 0.15  # only a frame every SPARSE_S is analysed
-STALE_S = 0.4  # none is, and decoding skips ahead if a key frame is waiting
-HOPELESS_S = 5.0  # decoding stops until a key frame comes
-SPARSE_S = 0.3
-LULL_S = 2.0  # of dropped frames, in which someone could leave and come back
-CATCH_UP_S = 8.0  # after a sleep, no packet counts as late for this long
-REDO_S = 2.0  # nor after rough frames had to be decoded again
-MAX_BATCH_PACKETS = 50
 
-LAGGING_S, PAUSE_S = 0.25, 0.1  # if the reader lags this much, decoding pauses this long
+@dataclass(frozen=True, slots=True)
+class Lateness:
+    """How late a packet is decides what is done with it."""
+
+    late_s: float = 0.15  # only a frame every `sparse_s` is analysed
+    sparse_s: float = 0.3
+    stale_s: float = 0.4  # none is, and decoding skips ahead if a key frame is waiting
+    hopeless_s: float = 5.0  # decoding stops until a key frame comes
+    lull_s: float = 2.0  # of dropped frames, in which someone could leave and come back
+    catch_up_s: float = 8.0  # after a sleep, no packet counts as late for this long
+    redo_s: float = 2.0  # nor after rough frames had to be decoded again
+    lagging_s: float = 0.25  # if the reader itself is this late, decoding pauses for `pause_s`
+    pause_s: float = 0.1
+
+
+LATENESS = Lateness()
+MAX_BATCH_PACKETS = 50
 
 SILENT_S = 1.0  # beyond its usual gaps, after which a stream is not sending
 SLOW_S = 0.6  # between frames
 HUNG_S = 12.0  # of silence: a stream times out before, but a device never does
 
-# A connection is blind while its packets give no picture.
-BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
-KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
-REFRESH_NOTICE_S = 15.0  # the same with intra refresh, which may take two whole sweeps
-REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
-SAMPLE_WAIT_S = 15.0
+class Clock(Protocol):
+    """The module `time`, or a simulation of it."""
+
+    def monotonic(self) -> float: ...
+
+    def time(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,19 +70,18 @@ FeedItem = Frame | Lull | CameraChanged
 class Feed:
     """`received` and `dropped` count frames; the owner may reset them."""
 
-    def __init__(self, name: str, camera: Camera, every_frame: bool = False) -> None:
+    def __init__(self, name: str, reader: Reader, clock: Clock) -> None:
         self.state: CameraChanged | None = None
         self.fault: Fault | None = None  # why it is down
         self.received = self.dropped = 0
         self.reached = self.key_reached = 0.0  # Unix times of the last packet and key frame played
         # The Unix time and the size of each recent packet that is no key frame.
         self.sizes: deque[tuple[float, int]] = deque(maxlen=MAX_QUEUED_PACKETS)
-        self._name = name
-        self._reader = Reader(camera, every_frame)
+        self.codec = ""
+        self._name, self._reader, self._clock = name, reader, clock
         self._held = HeldPackets()
         self._excused_until = -math.inf
-        self._clock = Clock()
-        self.codec = ""
+        self._stream_clock = StreamClock()
         self._open = self._has_dropped = False
         self._last_item = self._last_frame = self._time = 0.0
         self._reader.start()
@@ -87,7 +94,7 @@ class Feed:
         try:
             item = self._reader.queue.get(timeout=timeout)
         except Empty:
-            if self._open and time.monotonic() - self._last_item > HUNG_S:
+            if self._open and self._clock.monotonic() - self._last_item > HUNG_S:
                 raise StreamrecError("the camera stopped sending") from None
             return
         yield from self._handle(item, idle)
@@ -95,7 +102,7 @@ class Feed:
     def drain(self, idle: bool, patient: bool) -> Iterator[Frame]:
         """The frames of what has arrived. If `patient`, none is dropped for being late."""
         if patient:
-            self._excused_until = time.monotonic() + CATCH_UP_S
+            self._excused_until = self._clock.monotonic() + LATENESS.catch_up_s
         for _ in range(min(self._reader.queue.qsize(), MAX_BATCH_PACKETS)):
             yield from _frames(self._handle(self._reader.queue.get(), idle))
 
@@ -104,9 +111,9 @@ class Feed:
 
         With `wants_key`, the next key frame to pass that time is returned all the same.
         """
-        held, now = self._held, time.monotonic()
-        cleared += now - time.time()
-        self._excused_until = now + CATCH_UP_S
+        held, now = self._held, self._clock.monotonic()
+        cleared -= self._unix(0)
+        self._excused_until = now + LATENESS.catch_up_s
         for _ in range(self._reader.queue.qsize()):
             if isinstance(item := self._reader.queue.get(), Arrival):
                 self._last_item = now
@@ -123,40 +130,6 @@ class Feed:
             frames = list(_frames(self._play(held.take(), idle=False))) or frames
         return frames[-1] if frames and wants_key else None
 
-    def _handle(
-        self, item: Arrival | EndOfStream | Fault | Exception, idle: bool
-    ) -> Iterator[FeedItem]:
-        self._last_item = time.monotonic()
-        match item:
-            case Arrival():
-                self._count(item)
-                yield from self._play(item, idle)
-            case EndOfStream():
-                self._open = False
-                yield from self._fresh(item.decoder.flush(), self._last_item, self._last_item)
-                item.seen.set()
-            case Fault():
-                yield from self._set_state(item, time.time())
-            case Exception():
-                raise item
-
-    def _count(self, arrival: Arrival) -> None:
-        self.received += 1
-        if not arrival.packet.is_keyframe:
-            self.sizes.append((arrival.time + time.time() - time.monotonic(), arrival.packet.size))
-
-    def _play(self, arrival: Arrival, idle: bool) -> Iterator[FeedItem]:
-        self._open, due = True, self._due(arrival)
-        self.reached = due + time.time() - time.monotonic()
-        if arrival.packet.is_keyframe:
-            self.key_reached = self.reached
-        frames = self._decode(arrival, max(due, self._excused_until), idle and self.is_up)
-        if arrival.after_timeout and not self.is_slow:
-            self.dropped += len(frames)  # or a stalled camera would seem to be live again
-        else:
-            yield from self._fresh(frames, max(due, self._excused_until), arrival.time)
-        yield from self._watch_for_blindness(arrival.connection, arrival.time)
-
     def close(self) -> None:
         """The camera is let go at its next packet. Take nothing after this."""
         self._reader.stopping.set()
@@ -167,18 +140,56 @@ class Feed:
 
     @property
     def is_sending(self) -> bool:
-        silence = time.monotonic() - self._reader.latest
+        silence = self._clock.monotonic() - self._reader.latest
         return self.is_up and silence < SILENT_S + 2 * self._reader.usual_gap
 
     @property
     def is_catching_up(self) -> bool:
         """Whether its frames are late because it chose to put off decoding."""
-        return time.monotonic() < self._excused_until
+        return self._clock.monotonic() < self._excused_until
 
     @property
     def is_slow(self) -> bool:
         """Whether someone could come and go between two of its frames."""
         return self._reader.usual_gap > SLOW_S
+
+    def _handle(
+        self, item: Arrival | EndOfStream | Fault | Exception, idle: bool
+    ) -> Iterator[FeedItem]:
+        self._last_item = self._clock.monotonic()
+        match item:
+            case Arrival():
+                self._count(item)
+                yield from self._play(item, idle)
+            case EndOfStream():
+                self._open = False
+                yield from self._fresh(item.decoder.flush(), self._last_item, self._last_item)
+                item.seen.set()
+            case Fault():
+                yield from self._set_state(item, self._clock.time())
+            case Exception():
+                raise item
+
+    def _count(self, arrival: Arrival) -> None:
+        self.received += 1
+        if not arrival.packet.is_keyframe:
+            self.sizes.append((self._unix(arrival.time), arrival.packet.size))
+
+    def _play(self, arrival: Arrival, idle: bool) -> Iterator[FeedItem]:
+        self._open, due = True, self._due(arrival)
+        self.reached = self._unix(due)
+        if arrival.packet.is_keyframe:
+            self.key_reached = self.reached
+        frames = self._decode(arrival, max(due, self._excused_until), idle and self.is_up)
+        if arrival.after_timeout and not self.is_slow:
+            self.dropped += len(frames)  # or a stalled camera would seem to be live again
+        else:
+            yield from self._fresh(frames, max(due, self._excused_until), arrival.time)
+        if fault := arrival.connection.check_pictures(arrival.time):
+            yield from self._set_state(fault, self._clock.time())
+
+    def _unix(self, monotonic: float) -> float:
+        return monotonic + (self._clock.time() - self._clock.monotonic())
 
     def _set_state(self, fault: Fault | None, at: float) -> Iterator[CameraChanged]:
         if not self.state or fault != self.fault:
@@ -188,22 +199,22 @@ class Feed:
 
     def _due(self, arrival: Arrival) -> float:
         """When the packet would have been read, had nothing held it up."""
-        clock = self._clock = arrival.connection.clock
-        if clock.lag > LAGGING_S:
+        clock = self._stream_clock = arrival.connection.clock
+        if clock.lag > LATENESS.lagging_s:
             # On a busy machine our work can hold the reader up, and the delay would grow unseen
             # in the socket. Let it run free; any lag that is left then is the source's own,
             # unless it is falling: then the reader is still working through old packets.
             before = clock.lag
-            time.sleep(PAUSE_S)
-            if not LAGGING_S < clock.lag < before - PAUSE_S:
+            self._clock.sleep(LATENESS.pause_s)
+            if not LATENESS.lagging_s < clock.lag < before - LATENESS.pause_s:
                 clock.settle()
         return min(arrival.time, arrival.stamp + clock.offset)
 
     def _decode(self, arrival: Arrival, due: float, idle: bool) -> list[Frame]:
         connection = arrival.connection
-        now, key_waits = time.monotonic(), self._reader.latest_key > arrival.time
-        is_hopeless = now - max(arrival.time, self._excused_until) > HOPELESS_S
-        if is_hopeless or (now - due > STALE_S and key_waits):
+        now, key_waits = self._clock.monotonic(), self._reader.latest_key > arrival.time
+        is_hopeless = now - max(arrival.time, self._excused_until) > LATENESS.hopeless_s
+        if is_hopeless or (now - due > LATENESS.stale_s and key_waits):
             self._drop()
             connection.decoder.resync()
             connection.blind_since = None  # the fault is ours
@@ -212,67 +223,33 @@ class Feed:
         if frames := connection.decoder.decode(arrival.packet, idle):
             connection.gave_picture, self.codec = True, connection.stream.codec.name
         if was_rough and not connection.stream.is_rough:
-            self._excused_until = max(self._excused_until, time.monotonic() + REDO_S)
+            self._excused_until = max(
+                self._excused_until, self._clock.monotonic() + LATENESS.redo_s
+            )
         return frames
 
     def _drop(self) -> None:
         self.dropped += 1
         self._has_dropped = True
 
-    def _watch_for_blindness(self, connection: Connection, now: float) -> Iterator[CameraChanged]:
-        stream, synced = connection.stream, connection.decoder.synced
-        if synced and not stream.is_failing:
-            connection.blind_since = None
-            return
-        connection.blind_since = connection.blind_since or now
-        blind, remedy = now - connection.blind_since, "Set it to send one every few seconds."
-        awaiting = Fault("no_key_frame", stream.name, "waiting for a key frame", remedy)
-        if synced and connection.gave_picture and blind > BROKEN_S:
-            connection.fault = Fault("no_video", stream.name, "its video can no longer be decoded")
-        elif blind > REOPEN_WITHOUT_KEY_S:
-            connection.fault = awaiting
-        elif blind > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
-            yield from self._set_state(awaiting, time.time())
-
     def _fresh(self, frames: Iterable[Frame], due: float, arrived: float) -> Iterator[FeedItem]:
         for frame in frames:
-            now = time.monotonic()
-            if now - due > (LATE_S if now - self._last_frame < SPARSE_S else STALE_S):
+            now = self._clock.monotonic()
+            is_dense = now - self._last_frame < LATENESS.sparse_s
+            if now - due > (LATENESS.late_s if is_dense else LATENESS.stale_s):
                 self._drop()
                 continue
             self._last_frame = now
             # After a jump the offset may be wrong, but no frame is later than its packet.
-            taken = min(frame.time + self._clock.offset, arrived)
-            is_after_lull = self._has_dropped and 0 < self._time < taken - LULL_S
+            taken = min(frame.time + self._stream_clock.offset, arrived)
+            is_after_lull = self._has_dropped and 0 < self._time < taken - LATENESS.lull_s
             self._has_dropped = False
             self._time = min(max(taken, self._time + 0.001), now)
-            unix = round(self._time + time.time() - now, 4)
+            unix = round(self._unix(self._time), 4)
             yield from self._set_state(None, unix)
             if is_after_lull:
                 yield Lull(Frame(round(unix - 0.001, 4), frame.picture))
             yield Frame(unix, frame.picture)
-
-    def sample(self, seconds: float) -> Iterator[Frame]:
-        """The first seconds of video, and then it closes. Raises what would put the camera down."""
-        deadline, first = time.monotonic() + SAMPLE_WAIT_S + seconds, None
-        try:
-            while time.monotonic() < deadline:
-                for item in self.take(idle=False, timeout=0.1):
-                    if isinstance(item, Frame):
-                        first = first or item.time
-                        yield item
-                        if item.time - first >= seconds:
-                            return
-                    elif first and self.fault and self.fault.code == "file_ended":
-                        return
-                    elif self.fault and self.fault.code != "no_key_frame":
-                        raise StreamrecError(self.fault)
-        finally:
-            self.close()
-        if not self.is_up:
-            raise StreamrecError(self.fault or "it sends no picture")
-        if time.monotonic() - self._last_frame > seconds:
-            raise StreamrecError("the camera stopped sending")
 
 
 def _frames(items: Iterator[FeedItem]) -> Iterator[Frame]:

@@ -1,8 +1,9 @@
-"""Tries a camera's sub-stream beside its main stream, or finds one, for `check`."""
+"""For `check`: samples a camera, tries its sub-stream beside its main stream, or finds one."""
 
 import itertools
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 
@@ -14,8 +15,10 @@ from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed
 from streamrec.video.framing import OtherScene, main_part
 from streamrec.video.makers import Guess, guesses
+from streamrec.video.reader import Reader
 
 SAMPLE_S, COMPARE_S = 2.0, 0.5
+SAMPLE_WAIT_S = 15.0
 MAX_PIXEL_SHARE = 0.6  # of the main stream's; a larger stream saves too little
 
 
@@ -33,6 +36,27 @@ class StreamSample:
     def pixels(self) -> int:
         width, height = self.pictures[0].size
         return width * height
+
+
+def first_frames(feed: Feed, seconds: float) -> Iterator[Frame]:
+    """So many seconds of video, and then it is closed. Raises what would put the camera down."""
+    deadline, first, last = time.monotonic() + SAMPLE_WAIT_S + seconds, 0.0, 0.0
+    with closing(feed):
+        while time.monotonic() < deadline:
+            for item in feed.take(idle=False, timeout=0.1):
+                if isinstance(item, Frame):
+                    first, last = first or item.time, time.monotonic()
+                    yield item
+                    if item.time - first >= seconds:
+                        return
+                elif first and feed.fault and feed.fault.code == "file_ended":
+                    return
+                elif feed.fault and feed.fault.code != "no_key_frame":
+                    raise StreamrecError(feed.fault)
+    if not feed.is_up:
+        raise StreamrecError(feed.fault or "it sends no picture")
+    if time.monotonic() - last > seconds:
+        raise StreamrecError("the camera stopped sending")
 
 
 def try_pair(camera: Camera, url: str) -> tuple[StreamSample, StreamSample]:
@@ -67,9 +91,9 @@ def find_pair(camera: Camera) -> tuple[Guess, StreamSample, StreamSample] | None
 
 
 def _sample(camera: Camera) -> StreamSample:
-    feed, pictures, cpu = Feed("camera", camera), [], 0.0
+    feed, pictures, cpu = Feed("camera", Reader(camera), time), [], 0.0
     times: list[float] = []
-    for frame, cost in _costed(feed.sample(SAMPLE_S)):
+    for frame, cost in _costed(first_frames(feed, SAMPLE_S)):
         if not times or int(frame.time / COMPARE_S) != int(times[-1] / COMPARE_S):
             pictures.append(frame.picture)
         cpu += cost if times else 0  # the first frame's includes the start

@@ -24,8 +24,14 @@ AVERAGED_GAPS, MAX_PACKET_GAP_S = 8, 2.0  # between packets; a longer one is an 
 MAX_HELD_S, MAX_HELD_BYTES = 10.0, 16_000_000  # older packets are decoded, to make room
 KEYLESS_S = 60.0  # with no key frame for this long, holding packets only delays their decoding
 
+# A connection is blind while its packets give no picture.
+BROKEN_S = 1.0  # then one that has given pictures is opened again: its codec may have changed
+KEY_NOTICE_S = 5.0  # then one that needs a key frame counts as down, and waits
+REFRESH_NOTICE_S = 15.0  # the same with intra refresh, which may take two whole sweeps
+REOPEN_WITHOUT_KEY_S = 120.0  # then it is opened again, which does a healthy camera no harm
 
-class Clock:
+
+class StreamClock:
     """A stream time plus `offset` is when that packet would have arrived with no delay."""
 
     def __init__(self) -> None:
@@ -61,10 +67,27 @@ class Connection:
 
     stream: Stream
     decoder: Decoder
-    clock: Clock = field(default_factory=Clock)
+    clock: StreamClock = field(default_factory=StreamClock)
     fault: Fault | None = None
     gave_picture: bool = False
     blind_since: float | None = None  # monotonic; when its packets ceased to give pictures
+
+    def check_pictures(self, now: float) -> Fault | None:
+        """Call it after each packet. Gives the fault of one that is blind but stays open."""
+        stream, synced = self.stream, self.decoder.synced
+        if synced and not stream.is_failing:
+            self.blind_since = None
+            return None
+        self.blind_since = self.blind_since or now
+        blind_s, remedy = now - self.blind_since, "Set it to send one every few seconds."
+        awaiting = Fault("no_key_frame", stream.name, "waiting for a key frame", remedy)
+        if synced and self.gave_picture and blind_s > BROKEN_S:
+            self.fault = Fault("no_video", stream.name, "its video can no longer be decoded")
+        elif blind_s > REOPEN_WITHOUT_KEY_S:
+            self.fault = awaiting
+        elif blind_s > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
+            return awaiting
+        return None
 
 
 @dataclass(frozen=True, slots=True)

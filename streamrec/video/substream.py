@@ -11,7 +11,6 @@ decisions. No picture is ever given twice, or a face that has gone would seem to
 
 import itertools
 import math
-import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,8 +23,7 @@ from streamrec.stages.freezing import MAX_LAG_S, Changes, SurgeDetector
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.waking import MAX_LINGER_S, StirDetector, WakeTimer
-from streamrec.video.address import sub_camera
-from streamrec.video.feed import Feed, FeedItem, Lull
+from streamrec.video.feed import Clock, Feed, FeedItem, Lull
 from streamrec.video.framing import Reframed, StreamComparison
 
 LOOK_S = 0.2  # between looks at the sub-stream
@@ -63,12 +61,10 @@ class TwoFeeds:
     """Gives frames in the main stream's pixels, with times that only grow."""
 
     def __init__(
-        self, main: Feed, name: str, camera: Camera, finder: Finder, capture: Capture
+        self, main: Feed, sub: Feed, clock: Clock, camera: Camera, finder: Finder, capture: Capture
     ) -> None:
         """`capture` is only asked what the frames have shown. The caller gives them to it."""
-        assert camera.substream
-        self._main = main
-        self._sub = Feed(name, sub_camera(camera, camera.substream), every_frame=True)
+        self._main, self._sub, self._clock = main, sub, clock
         self.state: CameraChanged | None = None
         self._camera, self._finder, self._capture = camera, finder, capture
         self._timer, self._detector = WakeTimer(), StirDetector(WatchedArea(camera, (1, 1)))
@@ -89,7 +85,7 @@ class TwoFeeds:
     def take(self, idle: bool, timeout: float) -> Iterator[Item]:
         """What the next packet or look brings. Finish with each item before the next."""
         if self._is_asleep:
-            time.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
+            self._clock.sleep(min(timeout, LOOK_S))  # decoding costs less in batches
         yield from self._watch_sub(idle)
         self._watch_sizes()
         self._is_asleep = self._can_rely_on_sub and not self._needs_main
@@ -202,7 +198,7 @@ class TwoFeeds:
             yield Lull(Frame(self._given, self._as_main(self._recent[-1]).picture))
 
     def _from_main(self, frame: Frame) -> Iterator[Item]:
-        if self._comparison.is_due(time.time()):
+        if self._comparison.is_due(self._clock.time()):
             self._compare(frame.picture)
         self._note_main(frame)
         if not self._main_changes.is_frozen:
@@ -233,7 +229,7 @@ class TwoFeeds:
     def _compare(self, main: Picture) -> None:
         if self._recent and self._sub.is_sending:
             part = self._comparison.part
-            self._comparison.compare(main, self._recent[-1].picture, time.time())
+            self._comparison.compare(main, self._recent[-1].picture, self._clock.time())
             if self._comparison.part != part:  # which is no change in the scene
                 self._main_changes, self._sub_changes = Changes(), Changes()
 
@@ -246,7 +242,7 @@ class TwoFeeds:
             self.state = replace(main, time=frame_time, up=True, reason="connected")
             yield self.state
         elif not serves and (not self.state or self.state.reason != str(self.fault)):
-            self.state = replace(main, time=time.time(), up=False, reason=str(self.fault))
+            self.state = replace(main, time=self._clock.time(), up=False, reason=str(self.fault))
             yield self.state
         problem = self._find_problem() if serves else ""
         if problem != self._problem:

@@ -3,7 +3,6 @@
 import itertools
 from collections import deque
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +11,8 @@ from harness.studio import carl, estimated, fitter, matched, pipeline, story
 from streamrec.config import Camera
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Decoder, Stream
-from streamrec.video.feed import LAGGING_S, Feed
-from streamrec.video.reader import Arrival, Clock, Connection, Pace
+from streamrec.video.feed import LATENESS, Feed
+from streamrec.video.reader import Arrival, Connection, Pace, StreamClock
 
 
 class ScriptedReader:
@@ -36,6 +35,11 @@ class ScriptedReader:
         keys = [a.time for a in self._arrivals if a.packet.is_keyframe and a.time <= self.now]
         return max(keys, default=0)
 
+    def monotonic(self):
+        return self.now
+
+    time = monotonic
+
     def start(self):
         pass
 
@@ -45,15 +49,12 @@ class ScriptedReader:
 
 
 @pytest.fixture
-def scripted(clip, monkeypatch):
+def scripted(clip):
     """A feed of the clip, and the reader that keeps its clock."""
     camera = Camera(source=str(clip))
     with Stream(camera) as stream:
         reader = ScriptedReader(stream)
-        clock = SimpleNamespace(monotonic=lambda: reader.now, time=lambda: reader.now)
-        monkeypatch.setattr("streamrec.video.feed.time", clock)
-        monkeypatch.setattr("streamrec.video.feed.Reader", lambda *_: reader)
-        yield Feed("door", camera), reader
+        yield Feed("door", reader, clock=reader), reader
 
 
 def frames(feed, reader):
@@ -83,11 +84,11 @@ def test_a_short_file_played_at_its_own_pace_gets_its_name(scripted):
 @pytest.mark.parametrize("jump", [0, 3600, -3600])
 @pytest.mark.parametrize("speed", [0.999, 1, 1.001])
 def test_the_clock_sees_through_jitter_drift_and_jumps(jump, speed):
-    clock, random = Clock(), np.random.default_rng(0)
+    clock, random = StreamClock(), np.random.default_rng(0)
     for sent in np.arange(0, 600, 0.1):
         stamp = 77 + speed * sent + jump * (sent > 300)
         clock.observe(stamp, sent + random.uniform(0, 0.09))
-        if clock.lag > LAGGING_S:
+        if clock.lag > LATENESS.lagging_s:
             assert jump < 0
             clock.settle()
         assert -0.001 < stamp + clock.offset - sent < 0.09
@@ -99,7 +100,7 @@ def test_a_file_keeps_its_pace_but_does_not_sit_out_a_jump():
     assert [*times][1:] == pytest.approx([0, 0.1, 0.2, 0.2, 0.3, 0.3, 0.4])
 
 
-def test_packets_that_waited_in_the_socket_do_not_pass_for_new(scripted, monkeypatch):
+def test_packets_that_waited_in_the_socket_do_not_pass_for_new(scripted):
     """The reader is 5 s behind, and catches up by a second during each pause."""
     feed, reader = scripted
     clock, taken = reader._arrivals[0].connection.clock, reader.now
@@ -110,5 +111,5 @@ def test_packets_that_waited_in_the_socket_do_not_pass_for_new(scripted, monkeyp
         reader.now += seconds
         clock.observe(reader.now - taken - max(clock.lag - 1, 0), reader.now)
 
-    monkeypatch.setattr("streamrec.video.feed.time.sleep", pause, raising=False)
+    reader.sleep = pause
     assert [frame.time for frame in frames(feed, reader) if frame.time > taken + 2] == []

@@ -15,8 +15,9 @@ from harness.rtsp import Server, free_port
 from harness.video import film
 from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
-from streamrec.video import Decoder, Stream, feed, frames_of
+from streamrec.video import Decoder, Stream, frames_of
 from streamrec.video.feed import Feed
+from streamrec.video.reader import Reader
 
 FAST = {"preset": "ultrafast", "tune": "zerolatency"}
 WALL = cv2.resize(np.random.default_rng(0).integers(0, 255, (9, 16, 3), np.uint8), (256, 144))
@@ -105,14 +106,14 @@ def next_change(camera):
 
 
 def test_a_camera_says_that_it_waits_for_a_key_frame_and_waits(tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "KEY_NOTICE_S", 0)
+    monkeypatch.setattr("streamrec.video.reader.KEY_NOTICE_S", 0)
     path = encoded(tmp_path / "long.mp4", "libx264", 10, keyint=999, scenecut=0)
     with Server(tmp_path) as server:
         sender = server.publish("door", path, key_frames=False)
         source = Camera(source=server.url("door"))
         with Stream(source) as earlier:
             next(earlier.packets())  # so the first key frame has passed
-        with closing(Feed("door", source)) as camera:
+        with closing(Feed("door", Reader(source), time)) as camera:
             assert "waiting for a key frame" in next_change(camera).reason
             sender.key_frames = True
             assert next_change(camera).up
@@ -141,11 +142,11 @@ def sending_mpegts(port, playing):
 
 
 def test_a_camera_that_changes_its_codec_in_an_empty_scene_is_opened_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "BROKEN_S", 0)
+    monkeypatch.setattr("streamrec.video.reader.BROKEN_S", 0)
     old, new = (encoded(tmp_path / f"{c}.ts", c, 50, keyint=10) for c in ("libx264", "libx265"))
     port, playing = free_port(), [old]
     source = Camera(source=f"udp://127.0.0.1:{port}?localaddr=127.0.0.1")
-    with sending_mpegts(port, playing), closing(Feed("door", source)) as camera:
+    with sending_mpegts(port, playing), closing(Feed("door", Reader(source), time)) as camera:
         assert (next_change(camera).up, camera.codec) == (True, "h264")
         playing[0] = new
         assert "can no longer be decoded" in next_change(camera).reason
@@ -156,7 +157,8 @@ def test_the_last_frame_before_a_stall_is_not_given_as_a_new_one(tmp_path):
     clip, times = film(tmp_path / "wall.mkv", [WALL] * 10, g="5", **FAST), []
     with Server(tmp_path) as server:
         camera = server.publish("door", clip)
-        with closing(Feed("door", Camera(source=server.url("door")), every_frame=True)) as frames:
+        reader = Reader(Camera(source=server.url("door")), every_frame=True)
+        with closing(Feed("door", reader, time)) as frames:
             while frames.is_up or not times:
                 items = frames.take(idle=False, timeout=1)
                 times += [item.time for item in items if not isinstance(item, CameraChanged)]
