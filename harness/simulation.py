@@ -15,7 +15,7 @@ from streamrec.video import Decoder, Stream
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Connection, Reader
-from streamrec.video.substream import Notice, TwoFeeds
+from streamrec.video.substream import StreamProblem, TwoFeeds
 
 START_S = 1000.0
 
@@ -115,7 +115,7 @@ class Watched:
                 crops = capture.handle_lull(frame)
             case CameraChanged():
                 self.states.append(item)
-            case Notice(problem):
+            case StreamProblem(problem):
                 self.notices.append(problem)
         self.crops += crops
         self.sent += [now] * len(crops)
@@ -132,7 +132,8 @@ def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **se
     source = Feed("door", _Reader(camera, False, main, clock), clock)
     if sub:
         small = Feed("door", _Reader(sub_camera(camera, camera.substream), True, sub, clock), clock)
-        source = TwoFeeds(source, small, clock, camera, pipeline.recogniser.finder, capture)
+        finder = pipeline.recogniser.finder
+        source = TwoFeeds(source, small, clock, camera, finder, capture.scheduler)
     while clock.monotonic() < START_S + seconds:
         if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
             clock.sleep(stall[1] - now + 1e-6)

@@ -20,7 +20,7 @@ from streamrec.stages.recogniser import Frame
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Reader
-from streamrec.video.substream import Glance, Notice, TwoFeeds
+from streamrec.video.substream import PreviewFrame, StreamProblem, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
 
@@ -67,7 +67,7 @@ class _Watch:
             reader = Reader(sub_camera(camera, camera.substream), every_frame=True)
             sub = Feed(self._name, reader, time)
             finder = pipeline.recogniser.finder
-            self._feed = TwoFeeds(self._main, sub, time, camera, finder, self._stage)
+            self._feed = TwoFeeds(self._main, sub, time, camera, finder, self._stage.scheduler)
 
     def step(self) -> None:
         worker = self._worker
@@ -78,13 +78,13 @@ class _Watch:
                     self._preview(item)
                 case Lull(frame):
                     self._send(self._stage.handle_lull(frame), frame)
-                case Glance(frame):
+                case PreviewFrame(frame):
                     self._preview(frame)
                 case CameraChanged():
                     self._announce(item)
-                case Notice(""):
+                case StreamProblem(""):
                     log.info("camera %s has both its streams again", self._name)
-                case Notice(problem):
+                case StreamProblem(problem):
                     worker.complain(problem)
         if not worker.until_beat():
             self._beat()

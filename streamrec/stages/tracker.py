@@ -160,6 +160,8 @@ class Tracker(Generic[D]):
                 self.tracklets.append(new)
 
 
+FaceTracklet = Tracklet[Detection]
+
 MAX_FACES = 64
 FACE_RULES = TrackingRules(
     max_tracklets=MAX_FACES,
@@ -175,7 +177,7 @@ REACH_FACES, MAX_REACH_FACES, REACH_FACES_PER_S = 0.5, 1.5, 4.0
 MAX_LOG_GROWTH = 0.55
 
 
-def face_distance(tracklet: Tracklet[Detection], face: Detection, time: float) -> float:
+def face_distance(tracklet: FaceTracklet, face: Detection, time: float) -> float:
     shift, growth = tracklet.deviation(face.box, time)
     unseen_s, reach = time - tracklet.seen, MAX_REACH_FACES
     if tracklet.velocity is not None:

@@ -6,9 +6,6 @@ clock come to be ignored, while someone who merely passes teaches it nothing. Ra
 looking at a few frames in a row, since a streak is in only one of them. In front of leaves a
 visitor still shows in colour, and in larger cells, within which the swaying averages out.
 A key frame renews every detail of a coarsely coded picture, so just after one more is tolerated.
-
-The two streams share no clock, and either may be the later one. So the main stream is searched
-from somewhat before a stir until somewhat after it, and both margins follow what visits have shown.
 """
 
 import math
@@ -44,14 +41,6 @@ FAINT_STIRS, MIN_FAINT_S, FAINT_HEADROOM = 2, 2, 1.6
 GUST_CELLS = 3  # where more than that is tolerated, fewer stirring cells are a gust of wind
 # With such a tolerance over such a share of the picture, a visitor could go unnoticed.
 RESTLESS_LEVELS, RESTLESS_SHARE = 30, 0.04
-
-MIN_LINGER_S, MAX_LINGER_S = 0.4, 2.5  # after a stir
-FACE_LINGER_S = 0.4  # after the last face
-MIN_LOOKBACK_S, MAX_LOOKBACK_S = 0.8, 5.0  # before it
-FIRST_LOOKBACK_S = 2.0  # until a visit has shown how far the sub-stream lags
-WALK_UP_S = 0.4  # a face that follows its stir by this much had to walk up to the camera
-REMEMBERED_VISITS = 8
-MOTION_PAUSE_S = 0.5  # motion before a longer pause is no part of the visit
 
 _PAIR, _PATCH, _NEARBY = (np.ones(cells, np.uint8) for cells in ((1, 2), (3, 3), (5, 5)))
 
@@ -175,50 +164,3 @@ class StirDetector:
 
 def _flickers(one: Grey, other: Grey) -> bool:
     return bool(np.count_nonzero(cv2.absdiff(one, other) > RAIN_LEVELS) > RAIN_SHARE * one.size)
-
-
-class WakeTimer:
-    """When the main stream is awake. Times are those at which frames of either stream arrived."""
-
-    def __init__(self) -> None:
-        self._woke = self._stirred = self._face_seen = -math.inf
-        self._linger = MAX_LINGER_S
-        self._awaits_face = False
-        self._motion_began = self._motion_seen = -math.inf  # in the main stream
-        self._lags: deque[float] = deque(maxlen=REMEMBERED_VISITS)
-
-    @property
-    def lookback(self) -> float:
-        """How long before a stir the main stream may have shown its cause."""
-        if not self._lags:
-            return FIRST_LOOKBACK_S
-        return min(max(*self._lags, 0) + MIN_LOOKBACK_S, MAX_LOOKBACK_S)
-
-    def is_awake(self, time: float) -> bool:
-        """Whether the main stream's frame of this time is needed."""
-        return time <= max(self._stirred + self._linger, self._face_seen + FACE_LINGER_S)
-
-    def stir(self, time: float) -> None:
-        if not self.is_awake(time):
-            self._woke, self._linger, self._awaits_face = time, MAX_LINGER_S, True
-        self._stirred = max(self._stirred, time)
-
-    def see_motion(self, time: float) -> None:
-        """The main stream shows some."""
-        if time - self._motion_seen > MOTION_PAUSE_S:
-            self._motion_began = time
-        self._motion_seen = time
-
-    def see_face(self, time: float) -> None:
-        """The main stream shows one. It can lag by no more than the first took to follow a stir."""
-        self.see_motion(time)
-        self._face_seen = time
-        if self._awaits_face:
-            self._awaits_face, wait = False, time - self._woke
-            self._linger = min(max(wait, 0) + MIN_LINGER_S, MAX_LINGER_S)
-            if wait < WALK_UP_S:  # a longer wait says nothing of lag
-                # A visitor may have walked up for as long as the sub-stream lags, so the motion
-                # counts too. It may be only the weather, and so takes the margin no further
-                # than where it began.
-                lead = min(self._woke - self._motion_began, FIRST_LOOKBACK_S - MIN_LOOKBACK_S)
-                self._lags.append(max(-wait, lead))

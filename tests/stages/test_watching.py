@@ -18,9 +18,10 @@ from harness.studio import (
 )
 from streamrec.adapters import samples
 from streamrec.config import Camera
-from streamrec.stages.capture import FULL_SCAN_S, Capture
+from streamrec.stages.capture import Capture
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.recogniser import Frame
+from streamrec.stages.timing import TIMING
 from streamrec.video.pictures import StillPicture
 
 CARL = ["appeared 1", "identified 1 Carl"]
@@ -159,12 +160,12 @@ def test_a_still_face_that_was_missed_is_found_by_the_sweep_though_a_corner_keep
     finder = Counted(pipeline().recogniser.finder)
     finder.scan = lambda *_: []
     capture, seen = Capture("door", Camera(source="-"), finder), []
-    for number in range(round(10 * FULL_SCAN_S) + 10):
+    for number in range(round(10 * TIMING.sweep_s) + 10):
         lamp = np.full((20, 20, 3), 50 * (number % 5), np.uint8)
         picture = StillPicture(room((woman(), 40, 100), (lamp, 610, 10)))
         seen += [crops.time for crops in capture.handle(Frame(number / 10, picture))]
         finder.scan = finder.real.scan  # only the first look fails
-    assert seen and seen[0] == pytest.approx(FULL_SCAN_S, abs=0.25)
+    assert seen and seen[0] == pytest.approx(TIMING.sweep_s, abs=0.25)
 
 
 def test_a_settled_track_is_observed_rarely():

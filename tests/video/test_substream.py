@@ -254,7 +254,7 @@ def test_a_sub_stream_that_goes_blind_hides_no_visit_and_is_told_of(spoilt, spoi
 
 def test_a_frozen_sub_stream_is_noticed_even_if_packets_do_not_grow(spoilt, monkeypatch):
     """As at a constant bit rate. Only the key frames that are compared can show it."""
-    monkeypatch.setattr(freezing, "SURGE_FACTOR", np.inf)
+    monkeypatch.setattr(freezing, "LIMITS", replace(freezing.LIMITS, surge_factor=np.inf))
     main = spoilt("main", visits=(15, 16.3, 17.6, 18.9, 20.2, 21.5, VISITS_S[-1]))
     run = watch(pipeline(), main, spoilt("sub", stuck), LONG_S - 1)
     assert VISITS_S[-1] in visits_seen(run)

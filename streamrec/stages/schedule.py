@@ -1,0 +1,264 @@
+"""Decides when to look at one camera, and how hard. It sees no picture and reads no clock.
+
+Two state machines run side by side, and `TRANSITIONS` has every step that they can take.
+
+`Scene` says what the analysed frames have shown. It sets how often motion is *scanned* for new
+faces, and whether the decoder may work roughly. Capture drives it: for each frame it tells the time
+and any motion, asks which tracklets to *follow* and whether to scan, and tells what it now tracks.
+
+`Main` says whether the main stream is decoded. `video/substream.py` drives it, with what it sees in
+the sub-stream. With one stream it stays `ALONE`.
+
+The two are coupled in one place each way: a face in the scene keeps the main stream awake
+(`_needs_main`), and only a main stream that is alone is decoded roughly (`allows_rough`).
+
+A method whose name begins with `claim` answers whether a job is due, and if so counts it as done.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import cast
+
+from streamrec.stages.geometry import Rect
+from streamrec.stages.timing import TIMING, WakeWindow
+from streamrec.stages.tracker import FACE_RULES, FaceTracklet
+
+CREDIBLE_SCORE = 0.72  # a weaker face may be a pattern, which must not keep the camera busy
+
+
+class Scene(Enum):
+    IDLE = auto()  # no tracklet, and at most faint motion
+    ARRIVAL = auto()  # something has just begun to move
+    MOVING = auto()
+    FACELESS = auto()  # it has moved for a while, and shown no face
+    TRACKING = auto()
+
+
+class Main(Enum):
+    ALONE = auto()  # always decoded, since there is no sub-stream to rely on
+    AWAKE = auto()
+    ASLEEP = auto()  # its packets are held, and only a key frame is decoded now and then
+
+
+class Event(Enum):
+    MOTION = auto()
+    CALM = auto()
+    FACE_FOUND = auto()
+    FACES_GONE = auto()
+    ARRIVAL_OVER = auto()
+    SEARCH_FAILED = auto()
+    SUB_RELIABLE = auto()
+    SUB_UNRELIABLE = auto()
+    MAIN_NEEDED = auto()
+    MAIN_UNNEEDED = auto()
+
+
+# Any other event leaves a state as it is.
+TRANSITIONS: dict[Scene | Main, dict[Event, Scene | Main]] = {
+    Scene.IDLE: {
+        Event.FACE_FOUND: Scene.TRACKING,
+        Event.MOTION: Scene.ARRIVAL,
+    },
+    Scene.ARRIVAL: {
+        Event.FACE_FOUND: Scene.TRACKING,
+        Event.CALM: Scene.IDLE,
+        Event.ARRIVAL_OVER: Scene.MOVING,
+    },
+    Scene.MOVING: {
+        Event.FACE_FOUND: Scene.TRACKING,
+        Event.CALM: Scene.IDLE,
+        Event.SEARCH_FAILED: Scene.FACELESS,
+    },
+    Scene.FACELESS: {
+        Event.FACE_FOUND: Scene.TRACKING,
+        Event.CALM: Scene.IDLE,
+    },
+    # The arrival is over by then, unless the face was a mere glimpse.
+    Scene.TRACKING: {Event.FACES_GONE: Scene.ARRIVAL},
+    Main.ALONE: {Event.SUB_RELIABLE: Main.AWAKE},
+    Main.AWAKE: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_UNNEEDED: Main.ASLEEP},
+    Main.ASLEEP: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_NEEDED: Main.AWAKE},
+}
+
+
+class _Job:
+    """One that is done again and again."""
+
+    def __init__(self, done: float = -math.inf) -> None:
+        self._done = done
+
+    def is_due(self, time: float, interval: float) -> bool:
+        return time - self._done >= interval
+
+    def claim(self, time: float, interval: float) -> bool:
+        if is_due := self.is_due(time, interval):
+            self._done = time
+        return is_due
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.scene, self.main = Scene.MOVING, Main.ALONE
+        self.looked = -math.inf  # the time of the sub-stream's frame that was last looked at
+        self._window, self._surged = WakeWindow(), -math.inf
+        self._restless_scan, self._patrol = _Job(), _Job()
+        self._check_gaps = itertools.chain(TIMING.first_checks_s, itertools.cycle(TIMING.checks_s))
+        self._next_check = -math.inf
+        self.restart_scene(0.0)
+
+    def _fire(self, event: Event) -> None:
+        self.scene = cast(Scene, TRANSITIONS[self.scene].get(event, self.scene))
+        self.main = cast(Main, TRANSITIONS[self.main].get(event, self.main))
+
+    # The scene, by the time of the frame that is being analysed.
+
+    def restart_scene(self, time: float) -> None:
+        self.scene = Scene.MOVING
+        self.time = self._last_motion = self._search_began = time
+        self._last_idle = -math.inf
+        self._tracklets: Sequence[FaceTracklet] = ()
+        self._follow, self._sweep, self._scan = _Job(time), _Job(time), _Job()
+
+    def advance(self, time: float) -> None:
+        self.time = time
+        self._fire_timeouts()
+        if self.scene is Scene.IDLE:
+            self._last_idle = time
+        if self.scene in (Scene.IDLE, Scene.TRACKING):
+            self._search_began = time
+
+    def see_plain_motion(self) -> None:
+        self._last_motion = self.time
+        self._fire(Event.MOTION)
+
+    def see_tracklets(self, tracklets: Sequence[FaceTracklet]) -> None:
+        self._tracklets = tracklets
+        self._fire(Event.FACE_FOUND if tracklets else Event.FACES_GONE)
+        self._fire_timeouts()
+
+    def _fire_timeouts(self) -> None:
+        if self.time - self._last_motion >= TIMING.idle_after_s:
+            self._fire(Event.CALM)
+        if self.time - self._last_idle >= TIMING.arrival_s:
+            self._fire(Event.ARRIVAL_OVER)
+        if self.time - self._search_began > TIMING.faceless_after_s:
+            self._fire(Event.SEARCH_FAILED)
+
+    @property
+    def sees_face(self) -> bool:
+        """A doubtful one counts only if it scores well and is new, as it may be swaying leaves."""
+        return any(
+            t.confirmed
+            or (t.detection.score >= CREDIBLE_SCORE and self.time - t.started < TIMING.young_s)
+            for t in self._tracklets
+            if not t.lost
+        )
+
+    @property
+    def allows_rough(self) -> bool:
+        """A main stream that was woken is about to need exact pictures."""
+        return self.scene is Scene.IDLE and self.main is Main.ALONE
+
+    def claim_follows(self, motion: Sequence[Rect]) -> list[FaceTracklet]:
+        """The tracklets to look for now. The older ones go together, to make fewer messages."""
+        time, tracklets = self.time, self._tracklets
+        is_crowded = sum(not t.lost for t in tracklets) >= TIMING.crowd_faces
+        interval = TIMING.follow_crowd_s if is_crowded else TIMING.follow_s
+        if not any(t.moved == time or (t.lost and motion) for t in tracklets):
+            interval = TIMING.follow_still_s
+        if self._follow.claim(time, interval):
+            return [t for t in tracklets if not (is_crowded and _is_long_lost(t, time))]
+        return [t for t in tracklets if _needs_every_frame(t, time)]
+
+    def claim_sweep(self) -> bool:
+        return self._sweep.claim(self.time, TIMING.sweep_s)
+
+    def claim_scan(self, effort: float) -> bool:
+        """`effort` is its cost, where 1 is that of a usual scan of the whole frame."""
+        affordable_s = TIMING.scan_large_s * min(effort, 1)
+        match self.scene:
+            case Scene.IDLE:
+                interval = TIMING.scan_idle_s
+            case Scene.ARRIVAL:
+                interval = TIMING.scan_s
+            case Scene.FACELESS:
+                interval = max(TIMING.scan_faceless_s, affordable_s)
+            case _:
+                interval = max(TIMING.scan_s, affordable_s)
+        return self._scan.claim(self.time, interval)
+
+    # The main stream, by the time of the last look at the sub-stream.
+
+    def is_look_due(self, time: float) -> bool:
+        """Asleep, the caller waits between looks, so any new frame will do."""
+        return time > self.looked if self.is_asleep else time - self.looked >= TIMING.look_s
+
+    def look(self, time: float) -> None:
+        self.looked = time
+
+    def see_sub_motion(self) -> None:
+        self._window.see_sub_motion(self.looked)
+
+    def see_surge(self, time: float) -> None:
+        """The main stream's packets grew at this time, and the sub-stream showed no cause."""
+        self._surged = time
+
+    def see_main_frame(self, time: float) -> None:
+        """The frame that was just analysed came from the main stream."""
+        if self.sees_face:
+            self._window.see_main_face(time)
+        elif self._last_motion == self.time:
+            self._window.see_main_motion(time)
+
+    def update_main(self, reached: float, is_sub_reliable: bool, has_doubts: bool) -> None:
+        """It has been decoded up to `reached`. There are doubts while a stream may have frozen."""
+        self._fire(Event.SUB_RELIABLE if is_sub_reliable else Event.SUB_UNRELIABLE)
+        is_needed = has_doubts or self._needs_main(reached)
+        self._fire(Event.MAIN_NEEDED if is_needed else Event.MAIN_UNNEEDED)
+
+    def _needs_main(self, reached: float) -> bool:
+        is_after_surge = reached <= self._surged + TIMING.max_linger_s
+        return self._window.reaches(reached) or is_after_surge or self.sees_face
+
+    @property
+    def is_asleep(self) -> bool:
+        return self.main is Main.ASLEEP
+
+    @property
+    def expects_main_frames(self) -> bool:
+        """Whether the main stream is being decoded, or is about to be."""
+        return not self.is_asleep or self._window.reaches(self.looked)
+
+    @property
+    def cleared(self) -> float:
+        """Up to this time, the sub-stream has shown that a sleeping main stream has nothing new."""
+        return self.looked - self._window.lookback
+
+    def claim_restless_scan(self) -> bool:
+        return self.is_asleep and self._restless_scan.claim(self.looked, TIMING.restless_scan_s)
+
+    def wants_key_frame(self, is_restless: bool) -> bool:
+        is_patrol_due = self._patrol.is_due(self.looked, _patrol_interval(is_restless))
+        return is_patrol_due or self.looked >= self._next_check
+
+    def claim_key_frame(self, is_restless: bool, is_suspect: bool) -> bool:
+        """One has been compared with the sub-stream. Whether to search it for faces too."""
+        self._next_check = self.looked + next(self._check_gaps)
+        return self._patrol.claim(self.looked, 0 if is_suspect else _patrol_interval(is_restless))
+
+
+def _patrol_interval(is_restless: bool) -> float:
+    return TIMING.restless_patrol_s if is_restless else TIMING.patrol_s
+
+
+def _needs_every_frame(tracklet: FaceTracklet, time: float) -> bool:
+    if tracklet.lost:  # a dim face comes and goes from one frame to the next
+        return not tracklet.confirmed and time - tracklet.seen <= FACE_RULES.keep_glimpse_s
+    youth = TIMING.young_s * (2 if tracklet.box.width < TIMING.small_face_px else 1)
+    return time - tracklet.started < youth or tracklet.speed > TIMING.fast_faces_per_s
+
+
+def _is_long_lost(tracklet: FaceTracklet, time: float) -> bool:
+    return tracklet.lost and time - tracklet.seen > TIMING.long_lost_s
