@@ -1,4 +1,14 @@
-"""The part of a frame that is watched, and where it has changed since the last search for faces."""
+"""The part of a frame that is watched, and what moves in it.
+
+A frame is shrunk to cells, each of which averages many pixels and so hides sensor noise. A cell has
+moved if it differs by more than the *contrast* from its *reference*, which is how it looked
+before. The reference drifts a little towards each new frame, so that slow changes of light do not
+add up. Capture reads the changes as regions to scan, and `background.py` learns which are usual.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -11,18 +21,27 @@ from streamrec.protocol.events import Box
 from streamrec.stages.geometry import Rect, shrink
 from streamrec.stages.recogniser import Frame
 
-MIN_FACE_PX = 14  # a narrower face cannot be told from noise
+Grey = NDArray[np.uint8]
 
-MOTION_CELLS = 160  # along the longer side; each averages many pixels, and so hides sensor noise
-CONTRAST_LEVELS = 10  # grey levels by which a cell must change; less in a dark scene
-# Leaves and reflections change a few cells a little, or one or two strongly.
-# More than that is *plain* motion.
-STRONG_CONTRASTS, PLAIN_STRONG_CELLS, PLAIN_SHARE = 3, 4, 0.02
-# Clouds and a camera's exposure change a cell slowly, by at most so many such contrasts.
-DRIFT_CONTRASTS_PER_S, MAX_DRIFT_S = 2.0, 0.4
-MARGIN_CELLS = 8  # around a change, to take in the whole face when only the mouth moved
-WIDE_PX = 800  # in a narrower region a search finds any face that can be named
-MAX_REGIONS = 4  # with more, all the change counts as one
+
+@dataclass(frozen=True, slots=True)
+class MotionLimits:
+    cells: int = 160  # along the longer side
+    contrast_levels: int = 10  # less in a dark scene
+    # Leaves and reflections change a few cells a little, or one or two strongly.
+    # More than that is *plain* motion.
+    strong_contrasts: int = 3
+    plain_strong_cells: int = 4
+    plain_share: float = 0.02
+    drift_contrasts_per_s: float = 2.0  # as clouds and a camera's exposure may cause
+    max_drift_s: float = 0.4
+    margin_cells: int = 8  # around a change, to take in the whole face when only the mouth moved
+    wide_px: int = 800  # in a narrower region a scan finds any face that can be named
+    max_regions: int = 4  # with more, all the change counts as one
+
+
+MOTION = MotionLimits()
+MIN_FACE_PX = 14  # a narrower face cannot be told from noise
 
 _SQUARE = np.ones((2, 2), np.uint8)
 
@@ -43,58 +62,72 @@ class WatchedArea:
 
 
 class MotionDetector:
-    def __init__(self, watched: WatchedArea) -> None:
+    def __init__(self, watched: WatchedArea, cells: int = MOTION.cells, multiple: int = 1) -> None:
+        """It has so many `cells` along the longer side, and a `multiple` along each."""
         self.is_plain = True  # of the latest change
-        self._cell, self._size = _cells(watched.size)
-        self._watched = np.where(cv2.resize(watched.grid, self._size), 255, 0).astype(np.uint8)
-        self._latest: NDArray[np.uint8]
-        self._reference: NDArray[np.uint8] | None = None
-        self._contrast = float(CONTRAST_LEVELS)
+        self._cell_px = max(max(watched.size) / cells, 1)
+        across, down = (max(round(side / self._cell_px / multiple), 1) for side in watched.size)
+        self.size = across * multiple, down * multiple
+        self._watched = np.where(cv2.resize(watched.grid, self.size), 255, 0).astype(np.uint8)
+        # Each is a pair: the least and the greatest level of each cell, in a few frames in a row.
+        self._latest: Sequence[MatLike] = ()
+        self._reference: Sequence[MatLike] = ()
+        self._contrast = float(MOTION.contrast_levels)
 
-    def detect(self, grey: NDArray[np.uint8], drift_s: float = 0) -> list[Rect]:
+    def measure(self, frames: Sequence[Grey], drift_levels: int) -> MatLike:
+        """By how much each watched cell differs from its reference in all of these frames."""
+        low, high = self._latest = reduce(np.minimum, frames), reduce(np.maximum, frames)
+        was_low, was_high = self._reference = [
+            _towards(before, now, drift_levels)
+            for before, now in zip(self._reference or self._latest, self._latest, strict=True)
+        ]
+        change = cv2.max(cv2.subtract(low, was_high), cv2.subtract(was_low, high))
+        return cv2.bitwise_and(change, self._watched)
+
+    def accept(self, cells: MatLike) -> None:
+        """From now on, measure the change of these cells against the latest frames."""
+        _copy(self._latest, self._reference, cells)
+
+    def update_reference(self) -> None:
+        """The same for all cells."""
+        self._reference = self._latest
+        self._contrast = contrast_in(self._latest[0], MOTION.contrast_levels)
+
+    def detect(self, grey: Grey, drift_s: float = 0) -> list[Rect]:
         """Rectangles around all that has changed in the watched area.
 
         What the light may have done in `drift_s` seconds does not count, nor then do faint specks.
         """
-        self._latest = shrink(grey, self._size)
-        if self._reference is None:
+        before = self._reference
+        drift = self._contrast * MOTION.drift_contrasts_per_s * min(drift_s, MOTION.max_drift_s)
+        change = self.measure([shrink(grey, self.size)], round(drift))
+        if not before:
             return self.everywhere()
-        levels = round(self._contrast * DRIFT_CONTRASTS_PER_S * min(drift_s, MAX_DRIFT_S))
-        drifted = towards(self._reference, self._latest, levels)
-        change = cv2.bitwise_and(cv2.absdiff(self._latest, drifted), self._watched)
         _, changed = cv2.threshold(change, self._contrast, 255, cv2.THRESH_BINARY)
-        self._reference = np.where(changed, self._reference, drifted)
-        strong = np.count_nonzero(change > STRONG_CONTRASTS * self._contrast)
-        is_wide = np.count_nonzero(changed) > PLAIN_SHARE * changed.size
-        self.is_plain = bool(strong >= PLAIN_STRONG_CELLS or is_wide)
+        _copy(before, self._reference, changed)  # or a faint change would fade before its scan
+        strong = np.count_nonzero(change > MOTION.strong_contrasts * self._contrast)
+        is_wide = np.count_nonzero(changed) > MOTION.plain_share * changed.size
+        self.is_plain = bool(strong >= MOTION.plain_strong_cells or is_wide)
         is_noise = drift_s and not (strong or is_wide or cv2.erode(changed, _SQUARE).any())
         return [] if is_noise else self._around(changed)
 
     def everywhere(self) -> list[Rect]:
         return self._around(self._watched)
 
-    def update_reference(self) -> None:
-        """From now on, measure change against the latest frame."""
-        self._reference = self._latest
-        self._contrast = min(CONTRAST_LEVELS, 3 + cv2.mean(self._latest)[0] / 10)
-
     def _around(self, cells: MatLike) -> list[Rect]:
         """Changes that lie far apart stay apart, since a wide region is searched coarsely."""
         whole = cv2.boundingRect(cells)
         if not whole[2]:
             return []
-        if max(whole[2:]) * self._cell > WIDE_PX and len(regions := _regions(cells)) <= MAX_REGIONS:
+        is_wide = max(whole[2:]) * self._cell_px > MOTION.wide_px
+        if is_wide and len(regions := _regions(cells)) <= MOTION.max_regions:
             return [self._padded(*region) for region in regions]
         return [self._padded(*whole)]
 
     def _padded(self, x: int, y: int, width: int, height: int) -> Rect:
-        padded = (
-            x - MARGIN_CELLS,
-            y - MARGIN_CELLS,
-            width + 2 * MARGIN_CELLS,
-            height + 2 * MARGIN_CELLS,
-        )
-        return Rect(*(side * self._cell for side in padded))
+        margin = MOTION.margin_cells
+        padded = x - margin, y - margin, width + 2 * margin, height + 2 * margin
+        return Rect(*(side * self._cell_px for side in padded))
 
 
 def differ_plainly(before: Frame, after: Frame, camera: Camera) -> bool:
@@ -105,16 +138,20 @@ def differ_plainly(before: Frame, after: Frame, camera: Camera) -> bool:
     return motion.is_plain
 
 
-def towards(start: NDArray[np.uint8], goal: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
+def contrast_in(grey: MatLike, most_levels: int) -> float:
+    """The change that counts as motion, which is less in a dark scene."""
+    return min(most_levels, 3 + cv2.mean(grey)[0] / 10)
+
+
+def _towards(start: MatLike, goal: MatLike, levels: int) -> MatLike:
     """Each cell, moved by at most so many levels."""
     step = np.full_like(start, levels)
-    return np.asarray(cv2.min(cv2.max(goal, cv2.subtract(start, step)), cv2.add(start, step)))
+    return cv2.min(cv2.max(goal, cv2.subtract(start, step)), cv2.add(start, step))
 
 
-def _cells(size: tuple[int, int]) -> tuple[float, tuple[int, int]]:
-    """The side of a cell in pixels, and the frame's size in cells."""
-    cell = max(max(size) / MOTION_CELLS, 1)
-    return cell, (max(round(size[0] / cell), 1), max(round(size[1] / cell), 1))
+def _copy(sources: Sequence[MatLike], targets: Sequence[MatLike], cells: MatLike) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        cv2.copyTo(source, cells, target)
 
 
 def _regions(cells: MatLike) -> list[Box]:
@@ -128,5 +165,5 @@ def _regions(cells: MatLike) -> list[Box]:
 def _runs(marked: ArrayLike) -> list[tuple[int, int]]:
     """The start and end of each run of marked cells. Runs whose margins would meet are joined."""
     at = np.flatnonzero(marked)
-    runs = np.split(at, np.flatnonzero(np.diff(at) > 2 * MARGIN_CELLS) + 1)
+    runs = np.split(at, np.flatnonzero(np.diff(at) > 2 * MOTION.margin_cells) + 1)
     return [(int(run[0]), int(run[-1]) + 1) for run in runs]

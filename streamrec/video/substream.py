@@ -17,16 +17,15 @@ from dataclasses import dataclass, replace
 from streamrec.config import Camera
 from streamrec.errors import Fault
 from streamrec.protocol.events import CameraChanged
+from streamrec.stages.background import BackgroundFilter
 from streamrec.stages.freezing import Changes, SurgeDetector
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.schedule import Scene, Scheduler
 from streamrec.stages.timing import TIMING
-from streamrec.stages.waking import StirDetector
 from streamrec.video.feed import Clock, Feed, FeedItem, Lull
 from streamrec.video.framing import Reframed, StreamComparison
 
-KEY_GAP_S = 0.9  # key frames that come more often leave no time for detail to be lost
 # Where motion could go unnoticed, faces are sought in the sub-stream itself.
 RESTLESS_FACE_PX, RESTLESS_SCORE = 16, 0.7
 
@@ -67,7 +66,7 @@ class TwoFeeds:
         self.state: CameraChanged | None = None
         self._main, self._sub, self._clock = main, sub, clock
         self._camera, self._finder, self._scheduler = camera, finder, scheduler
-        self._motion = StirDetector(WatchedArea(camera, (1, 1)))
+        self._background = BackgroundFilter(WatchedArea(camera, (1, 1)))
         self._recent: deque[Frame] = deque(maxlen=3)  # the sub-stream's latest
         self._sub_key_time = -math.inf
         self._given = -math.inf  # the time of the last frame or lull
@@ -117,8 +116,7 @@ class TwoFeeds:
             if self._recent and frame.time - scheduler.looked > 2 * TIMING.look_s:
                 self._look()
             self._recent.append(frame)
-            if self._sub.key_reached - self._sub_key_time > KEY_GAP_S:
-                self._motion.expect_key_frame()
+            self._background.see_key_frame(self._sub.key_reached - self._sub_key_time)
             self._sub_key_time = self._sub.key_reached
             if stands_in and frame.time - self._given >= TIMING.stand_in_s:
                 yield from self._give(self._as_main(frame))
@@ -129,9 +127,10 @@ class TwoFeeds:
         recent = [self._as_main(frame) for frame in self._recent]
         frame, scheduler = recent[-1], self._scheduler
         scheduler.look(frame.time)
-        if frame.picture.size != self._motion.size:
-            self._motion = StirDetector(WatchedArea(self._camera, frame.picture.size))
-        if self._motion.look(recent, scheduler.sees_face) or self._has_face_where_restless(frame):
+        if frame.picture.size != self._background.size:
+            self._background = BackgroundFilter(WatchedArea(self._camera, frame.picture.size))
+        moves = self._background.look(recent, scheduler.sees_face)
+        if moves or self._has_face_where_restless(frame):
             scheduler.see_sub_motion()
         has_witness = scheduler.expects_main_frames and self._main.is_sending
         is_missed = self._sub_changes.see(frame, self._main_changes if has_witness else None)
@@ -140,7 +139,7 @@ class TwoFeeds:
             self._main_changes.is_frozen |= self._comparison.agrees
 
     def _has_face_where_restless(self, frame: Frame) -> bool:
-        restless, size = self._motion.restless, frame.picture.size
+        restless, size = self._background.restless, frame.picture.size
         if not restless or not self._scheduler.claim_restless_scan():
             return False
         smallest = RESTLESS_FACE_PX * max(size) / min(max(self._recent[-1].picture.size), 640)
@@ -159,7 +158,7 @@ class TwoFeeds:
 
     def _hold_main(self) -> Iterator[Item]:
         """Leave its packets undecoded, but for a key frame now and then."""
-        scheduler, is_restless = self._scheduler, bool(self._motion.restless)
+        scheduler, is_restless = self._scheduler, bool(self._background.restless)
         if key_frame := self._main.hold(scheduler.cleared, scheduler.wants_key_frame(is_restless)):
             self._compare(key_frame.picture)
             self._note_main(key_frame)
