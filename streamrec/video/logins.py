@@ -26,6 +26,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
+from streamrec.adapters.processes import memory_file
 from streamrec.config import folders
 from streamrec.errors import Fault, StreamrecError
 from streamrec.video.address import secrets_in, shown
@@ -179,4 +180,4 @@ def _path(folder: Path) -> Path:
 
 @cache
 def _in_memory() -> Path:
-    return Path(f"/proc/self/fd/{os.memfd_create('logins')}")
+    return Path(f"/proc/self/fd/{memory_file('logins')}")
