@@ -102,7 +102,7 @@ class Feed:
     def drain(self, idle: bool, patient: bool) -> Iterator[Frame]:
         """The frames of what has arrived. If `patient`, none is dropped for being late."""
         if patient:
-            self._excused_until = self._clock.monotonic() + LATENESS.catch_up_s
+            self._excuse(LATENESS.catch_up_s)
         for _ in range(min(self._reader.queue.qsize(), MAX_BATCH_PACKETS)):
             yield from _frames(self._handle(self._reader.queue.get(), idle))
 
@@ -112,8 +112,8 @@ class Feed:
         With `wants_key`, the next key frame to pass that time is returned all the same.
         """
         held, now = self._held, self._clock.monotonic()
-        cleared -= self._unix(0)
-        self._excused_until = now + LATENESS.catch_up_s
+        cleared -= self._unix(now) - now
+        self._excuse(LATENESS.catch_up_s)
         for _ in range(self._reader.queue.qsize()):
             if isinstance(item := self._reader.queue.get(), Arrival):
                 self._last_item = now
@@ -223,10 +223,12 @@ class Feed:
         if frames := connection.decoder.decode(arrival.packet, idle):
             connection.gave_picture, self.codec = True, connection.stream.codec.name
         if was_rough and not connection.stream.is_rough:
-            self._excused_until = max(
-                self._excused_until, self._clock.monotonic() + LATENESS.redo_s
-            )
+            self._excuse(LATENESS.redo_s)
         return frames
+
+    def _excuse(self, seconds: float) -> None:
+        """For so long no packet counts as late, since the delay was our own choice."""
+        self._excused_until = max(self._excused_until, self._clock.monotonic() + seconds)
 
     def _drop(self) -> None:
         self.dropped += 1
