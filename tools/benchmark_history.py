@@ -145,7 +145,7 @@ class Bench:
             yield "pruning a month: all of it", 1000 * (steps[-1] - steps[0])
             with opened(rig.path) as history:
                 start = time.process_time()
-                people.erase_person(history, "person 7")
+                people.erase_person(history, 7)
                 people.scrub(history)
             size = rig.path.stat().st_size / 1e6
             yield f"`forget`, in a file of {size:,.0f} MB", 1000 * (time.process_time() - start)

@@ -35,6 +35,11 @@ def bar(label: str, shown: bool = True) -> Iterator[Progress]:
         yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
+def inert(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula, but not after an apostrophe."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def aligned(rows: Sequence[Sequence[str]], gap: int = 2, indent: int = 0) -> str:
     widths = [max(map(len, column)) + gap for column in zip(*rows, strict=True)]
     return "\n".join(" " * indent + "".join(map(str.ljust, row, widths)).rstrip() for row in rows)

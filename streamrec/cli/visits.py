@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamrec.adapters.terminal import aligned, note
+from streamrec.adapters.terminal import aligned, counted, inert, note
 from streamrec.cli.options import ConfigFile, GalleryFile, configured
 from streamrec.errors import StreamrecError
 
@@ -121,9 +121,8 @@ def strangers(
     if wanted != _filter():
         raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
     done = people.erase_stranger(settings, parse_number(erase))
-    print(f"Erased stranger {erase}, with {done.visits} visit{'s' * (done.visits != 1)}.")
-    for text in done.notes:
-        note(text)
+    print(f"Erased stranger {erase}, with {counted(done.visits, 'visit')}.")
+    note(*done.notes)
 
 
 def _filter(**options: str | list[str] | None) -> "Filter":
@@ -138,6 +137,7 @@ def _filter(**options: str | list[str] | None) -> "Filter":
 
 def _with_history(settings: "Config", wanted: "Filter") -> "Config":
     """With a note wherever an empty list would not mean that nobody came."""
+    from streamrec.history import History, ask
     from streamrec.history.access import NoHistory, every_history
 
     if not (found := every_history(settings)):
@@ -145,7 +145,9 @@ def _with_history(settings: "Config", wanted: "Filter") -> "Config":
     if not found[0].history:
         note("the history is off, so these are only the latest visits, from the daemon's memory.")
     elif not settings.history and settings.model_fields_set - {"gallery"}:
-        note(f"the history is off, so {settings.history_path} gets no new visits.")
+        expires = ask(found[0], History.state, "keep")
+        fate = "" if expires else ", and none expire. Delete it, or turn it on once"
+        note(f"the history is off, so {settings.history_path} gets no new visits{fate}.")
     if wanted.since and wanted.since > time.time():
         note(f"{_cell('start', wanted.since)} is still to come. A time with no day is today's.")
     return found[0]
@@ -182,7 +184,7 @@ def _print(kind: type[Any], records: Sequence[Any], as_json: bool, as_csv: bool)
     rows = [[_cell(key, getattr(record, key)) for key in keys] for record in records]
     if as_csv:
         csv.writer(sys.stdout, lineterminator="\n").writerows(
-            [keys, *(map(_inert, r) for r in rows)]
+            [keys, *(map(inert, r) for r in rows)]
         )
     else:
         _print_table([key.replace("_", " ") for key in keys], rows)
@@ -205,8 +207,3 @@ def _cell(key: str, value: Any) -> str:
     if key in TIMES:
         return datetime.fromtimestamp(value).isoformat(" ", "seconds")
     return f"{value:.3f}" if isinstance(value, float) else str(value)
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run such a name as a formula."""
-    return f"'{cell}" if cell.startswith(tuple("=+-@")) else cell

@@ -12,6 +12,8 @@ def views_of(
 ) -> tuple[dict[str, list[PackedView]], list[Visit]]:
     """By what messages call their visit; and all the visits that are known to show this face."""
     visit = history.visit(request.visit) if request.visit else history.visit_of(request.track)
+    if request.track and not visit:
+        raise NotRemembered("there is no clear picture of this face: its visit is erased or gone")
     what, stranger = "this visit", visit and visit.stranger
     best = [visit.id] if visit else []
     if request.stranger:

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from streamrec.adapters.terminal import inert
 from streamrec.dynamics import Distance
 from streamrec.evaluation.study import CAMERA, ProbeVisit, Study
 from streamrec.protocol.events import Appeared, CameraChanged, Identified, Report, Score
@@ -186,15 +187,10 @@ def export(results: Sequence[tuple[Study, Scores]], path: Path) -> None:
             people = list(study.people)
             for row, column in np.argwhere(np.isfinite(scores["weighted"])):
                 visit = study.visits[row]
-                about = study.recogniser, _as_text(str(visit.clip.path)), visit.start
-                names = _as_text(visit.clip.person), _as_text(people[column])
+                about = study.recogniser, inert(str(visit.clip.path)), visit.start
+                names = inert(visit.clip.person), inert(people[column])
                 distances = (f"{scores[name][row, column]:.6f}" for name in DISTANCES)
                 table.writerow([*about, *names, *distances])
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula, but not after an apostrophe."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def margin(trials: Iterable[Trial]) -> float:

@@ -181,7 +181,11 @@ class Gallery:
     def is_free(self, number: int) -> bool:
         """Whether someone from another gallery can keep their id here."""
         query = "SELECT change FROM changes WHERE person = ? ORDER BY id DESC LIMIT 1"
-        return number in RANDOM_IDS and self.file.value(query, number) in (None, "removed")
+        return number in RANDOM_IDS and self.file.value(query, number) in (
+            None,
+            "removed",
+            "merged",
+        )
 
     def put_back(self, name: str, removed: Clip) -> None:
         """Undo `remove_view`."""

@@ -230,19 +230,19 @@ def _mirror(
     source: Gallery, people: dict[int, str], target: Gallery, force: bool, progress: Progress
 ) -> Transfer:
     """A person who is in both keeps their id and, if nothing changes, their cached models."""
-    numbers, present = {name: person for person, name in people.items()}, _chosen(target, ())
-    returning = {person for person in people.keys() & present if person in RANDOM_IDS}
-    lost = []
-    for person, name in present.items():
-        # Someone who has been renamed since is removed, and comes back under the same id.
-        is_renamed = numbers.get(name) != person and returning & {person, numbers.get(name)}
-        is_kept = name in numbers and not is_renamed
-        if not (wanted := _usable_clips(source, numbers[name], name, []) if is_kept else []):
-            lost += [name] * (not is_renamed or person not in returning)
-            target.forget(name, "removed")
+    numbers, lost = {name: person for person, name in people.items()}, []
+    for person, name in _chosen(target, ()).items():
+        has_own_id = person in people and person in RANDOM_IDS
+        clips = target.clips(person)
+        wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
+        # A name proves nothing. Ids of format 1 do not either, but a common enrolment does.
+        is_related = {clip.added for clip in clips} & {clip.added for clip in wanted}
+        if not (wanted and (numbers[name] == person if has_own_id else is_related)):
+            target.forget(name, "removed")  # if only renamed since, they come back under their id
+            if not (has_own_id and positives(source.clips(person))):
+                lost.append(name)
             continue
         keep = {(clip.negative, view.png) for clip in wanted for view in clip.views}
-        clips = target.clips(person)
         if extra := [v.id for c in clips for v in c.views if (c.negative, v.png) not in keep]:
             target.remove_views(person, extra)
     shown = ", ".join(lost[:MAX_NAMES_SHOWN]) + (", …" if lost[MAX_NAMES_SHOWN:] else "")

@@ -21,6 +21,8 @@ from streamrec.protocol.events import (
 )
 from streamrec.protocol.history import Media, Roster, Running
 
+_BEGIN_VISIT = "INSERT INTO visits (track, camera, start, end, open) VALUES (?1, ?2, ?3, ?3, 1)"
+
 
 class EntryWriter:
     def __init__(self, history: History, strangers: Strangers, settings: Settings | None) -> None:
@@ -40,9 +42,7 @@ class EntryWriter:
                 file.set_state("boot", entry.boot)
                 self._close_all_but(entry.tracks)
             case Heartbeat():
-                file.rows(
-                    "UPDATE visits SET end = max(end, ?), stamp = ? WHERE open", entry.time, now
-                )
+                self._prolong(entry, now)
             case _:
                 self._keep_event(entry, now)
 
@@ -62,6 +62,20 @@ class EntryWriter:
         for track in {*self.file.column(query)} - {*tracks}:
             self.file.rows("UPDATE visits SET open = 0 WHERE track = ?", track)
             self.file.rows("DELETE FROM erased WHERE track = ?", track)
+
+    def _prolong(self, beat: Heartbeat, now: float) -> None:
+        """Someone who was in view before this history was begun gets their visit now."""
+        file = self.file
+        known = "SELECT 1 FROM visits WHERE track = ?1 UNION SELECT 1 FROM erased WHERE track = ?1"
+        for face in (face for face in beat.present if not file.value(known, face.track)):
+            visit = file.insert(_BEGIN_VISIT, face.track, face.camera, beat.time)
+            if person := next((p for p, name in self.roster.members if name == face.name), None):
+                people.judge(
+                    file, visit, Identified.type, people.row_of(file, person, face.name or "")
+                )
+            elif face.unknown:
+                people.judge(file, visit, Unknown.type)
+        file.rows("UPDATE visits SET end = max(end, ?), stamp = ? WHERE open", beat.time, now)
 
     def _keep_event(self, event: Published, now: float) -> None:
         file, visit = self.file, None
@@ -94,6 +108,7 @@ class EntryWriter:
                 pass  # a name that a user gave stands
             case Identified(person=int(person)):
                 people.judge(file, number, event.type, people.row_of(file, person, event.name))
+                file.rows("UPDATE visits SET corrected = 0 WHERE id = ?", number)
             case Unknown():
                 people.judge(file, number, event.type)
                 event = replace(event, stranger=self._group(number))
@@ -110,8 +125,7 @@ class EntryWriter:
         if known := self.history.visit_of(event.track):
             return known.id
         start = getattr(event, "first_seen", None) or event.time
-        query = "INSERT INTO visits (track, camera, start, end, open) VALUES (?, ?, ?, ?, 1)"
-        visit = self.file.insert(query, event.track, event.camera, start, start)
+        visit = self.file.insert(_BEGIN_VISIT, event.track, event.camera, start)
         if isinstance(event, Left) and event.person and event.name and not event.spoof:
             who = people.row_of(self.file, event.person, event.name)
             people.judge(self.file, visit, Identified.type, who)

@@ -92,8 +92,8 @@ class Expiry:
             sql.executemany("DELETE FROM events WHERE cursor = ?", zip(cursors))
             sql.executemany("DELETE FROM erased WHERE id = ?", zip(erased))
             note_gap(file, max(cursors, default=0))
-            since = max([file.state("kept since"), *visits.values()])
-            file.set_state("kept since", min(since, self._clocks().date))
+            ends = (end for end in visits.values() if end <= self._clocks().date)
+            file.set_state("kept since", max([file.state("kept since"), *ends]))
         return True
 
     def _make_room(self) -> bool:

@@ -6,7 +6,7 @@ rename is one change. Events stay as they were sent, except that an erased perso
 
 import json
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import msgpack
@@ -16,8 +16,13 @@ from streamrec.history.database import HistoryFile
 from streamrec.history.expiry import Expiry
 from streamrec.history.store import History
 from streamrec.protocol.codec import decode, encode
-from streamrec.protocol.events import GalleryChanged, Stored, TrackEvent, Verdict
+from streamrec.protocol.events import GalleryChanged, Left, Stored, TrackEvent, Verdict
 from streamrec.protocol.history import RANDOM_IDS, Roster
+
+# One who is still in view has no end yet, and their row must not expire.
+_NOTE_ERASED = """REPLACE INTO erased (track, camera, start, end, places, stamp)
+    SELECT track, camera, start, iif(open, NULL, end), ?, iif(open, NULL, ?)
+    FROM visits WHERE id = ?"""
 
 
 def row_of(file: HistoryFile, person: int, name: str) -> int:
@@ -26,20 +31,15 @@ def row_of(file: HistoryFile, person: int, name: str) -> int:
     return row or file.insert("INSERT INTO people (person, name) VALUES (?, ?)", person, name)
 
 
-def follow(history: History, roster: Roster, adopt: bool = True) -> None:
-    """Take on what the gallery's log says. Whom it does not speak of keeps their visits.
-
-    A gallery that has replaced the one that was followed is ignored, unless we are to `adopt` it.
-    """
+def follow(history: History, roster: Roster) -> None:
+    """Take on what the gallery's log says. Whom it does not speak of keeps their visits."""
     file, names = history.file, dict(roster.members)
+    if not roster.log:
+        return
     with file.transaction(write=True):
         mark = file.state("followed")
-        is_another = roster.since(mark) is None
-        if not roster.log or (is_another and mark and not adopt):
-            return
-        last = {change.person: change for change in roster.log}
-        if is_another:
-            _unlink_strange_ids(file, names, last.keys())
+        if roster.since(mark) is None:
+            _unlink_strange_ids(file, names, {change.person for change in roster.log})
         known = dict(file.rows("SELECT person, name FROM people WHERE person NOT NULL"))
         for person, name in names.items() - known.items():
             query = """UPDATE people SET former_names = former_names || name || char(10), name = ?1
@@ -49,7 +49,9 @@ def follow(history: History, roster: Roster, adopt: bool = True) -> None:
             if change.person not in names and change.heir:
                 _merge(file, change.person, change.heir)
             elif change.person not in names and change.change == "forgotten":
-                erase_person(history, person=change.person)
+                erase_person(history, change.person)
+            elif change.heir and change.person not in known:
+                _unmerge(file, change.person)
         if mark != roster.mark:
             file.set_state("followed", roster.mark)
             _revise(file)
@@ -72,8 +74,8 @@ def judge(file: HistoryFile, visit: int, verdict: str, who: int | None = None) -
         file.rows("UPDATE visits SET stranger = NULL WHERE id = ? AND stranger", visit)
 
 
-def erase_person(history: History, name: str | None = None, person: int | None = None) -> int:
-    """Their visits, and their names wherever events hold them. Returns the number of visits."""
+def erase_person(history: History, person: int | None, name: str | None = None) -> int:
+    """By id, or by name for those who have left the gallery. Returns the number of visits."""
     file, theirs = history.file, "FROM people WHERE person = ? OR name = ?"
     with file.transaction(write=True):
         if not (known := file.column(f"SELECT former_names || name {theirs}", person, name)):
@@ -83,6 +85,7 @@ def erase_person(history: History, name: str | None = None, person: int | None =
         file.rows(f"DELETE {theirs}", person, name)
         names = {*"\n".join(known).split("\n")} - {"", *history.names()}
         file.request_scrub()
+        _revise(file)
         return count + erase_visits(history, _erase_names(file, names))
 
 
@@ -94,11 +97,7 @@ def erase_visits(history: History, visits: Collection[int]) -> int:
         for visit in visits:
             bodies = file.column("SELECT body FROM events WHERE visit = ?", visit)
             places = json.dumps([place_of(decode(body, Stored)) for body in bodies])
-            file.rows(
-                """REPLACE INTO erased SELECT NULL, track, camera, start, iif(open, NULL, end), ?,
-                iif(open, NULL, ?) FROM visits WHERE id = ?""",
-                *(places, now, visit),
-            )
+            file.rows(_NOTE_ERASED, places, now, visit)
             file.rows("DELETE FROM events WHERE visit = ?", visit)
             count += file.sql.execute("DELETE FROM visits WHERE id = ?", [visit]).rowcount
         if count:
@@ -113,7 +112,7 @@ def scrub(history: History) -> list[str]:
 
 
 def last_erased(file: HistoryFile) -> int:
-    return int(file.value("SELECT total(seq) FROM sqlite_sequence WHERE name = 'erased'"))
+    return int(file.value("SELECT max(id) FROM erased") or 0)
 
 
 def place_of(event: TrackEvent) -> tuple[float, tuple[int, ...]]:
@@ -143,18 +142,27 @@ def _merge(file: HistoryFile, person: int, heir: int) -> None:
         file.rows("DELETE FROM people WHERE id = ?", row)
 
 
+def _unmerge(file: HistoryFile, person: int) -> None:
+    """A restore has brought them back. The events still tell which visits were theirs."""
+    for _, event in _events_with(file, person):
+        if isinstance(event, Left) and event.person == person:
+            query = "UPDATE visits SET who = ? WHERE id = ? AND who AND NOT corrected"
+            file.rows(query, row_of(file, person, ""), event.visit)
+
+
 def _erase_names(file: HistoryFile, names: Collection[str]) -> set[int]:
     """Returns the visits that had one of the names, and then lost it without a user's word."""
-    withdrawn: set[int] = set()
+    others, withdrawn = set(file.column("SELECT person FROM people WHERE person")), set[int]()
     for name in names:
-        query = "SELECT cursor, body FROM events WHERE instr(body, ?)"
-        for cursor, body in file.rows(query, msgpack.packb(name)):
-            event = decode(body, Stored)
-            if getattr(event, "name", None) == name:
+        for cursor, event in _events_with(file, name):
+            is_theirs = event.name == name and getattr(event, "person", None) not in others
+            if is_theirs and isinstance(event, TrackEvent):
+                query = "SELECT id FROM visits WHERE id = ? AND who IS NULL AND NOT corrected"
+                withdrawn.update(file.column(query, event.visit))
+            if is_theirs and isinstance(event, Left):  # a visit that stays must still end
+                event = replace(event, name=None, person=None)
+            elif is_theirs:
                 file.rows("DELETE FROM events WHERE cursor = ?", cursor)
-                if not isinstance(event, GalleryChanged):
-                    query = "SELECT id FROM visits WHERE id = ? AND who IS NULL AND NOT corrected"
-                    withdrawn.update(file.column(query, event.visit))
             elif isinstance(event, Verdict):
                 second = event.runner_up
                 event = replace(
@@ -162,5 +170,15 @@ def _erase_names(file: HistoryFile, names: Collection[str]) -> set[int]:
                     previous=None if event.previous == name else event.previous,
                     runner_up=None if second and second.name == name else second,
                 )
-                file.rows("UPDATE events SET body = ? WHERE cursor = ?", encode(event), cursor)
+            file.rows("UPDATE events SET body = ? WHERE cursor = ?", encode(event), cursor)
     return withdrawn
+
+
+def _events_with(
+    file: HistoryFile, value: str | int
+) -> Iterator[tuple[int, Verdict | Left | GalleryChanged]]:
+    """Those that may name someone, and that hold the value anywhere."""
+    query = "SELECT cursor, body FROM events WHERE instr(body, ?)"
+    for cursor, body in file.rows(query, msgpack.packb(value)):
+        if isinstance(event := decode(body, Stored), Verdict | Left | GalleryChanged):
+            yield cursor, event

@@ -247,7 +247,7 @@ class NotRemembered(StreamrecError):
 
 def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Attendance]:
     """Each person's first and last sighting of each day. A visit past midnight counts twice."""
-    sheet: dict[tuple[date, str], Attendance] = {}
+    sheet: dict[tuple[date, str, int], Attendance] = {}
     for visit in visits:
         start = max(visit.start, wanted.since or 0)
         end = max(min(visit.end or now, wanted.until or now), start)
@@ -255,13 +255,10 @@ def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Atte
         while visit.name and midnight(day) <= start <= end:
             tomorrow = midnight(day + timedelta(1))
             last = min(end, tomorrow - 0.001)
-            row = sheet.get((day, visit.name)) or Attendance(
-                str(day), visit.name, visit.person, start, last, 0
-            )
+            key = day, visit.name, visit.person or 0
+            row = sheet.get(key) or Attendance(str(day), visit.name, visit.person, start, last, 0)
             first, last = min(row.first_seen, start), max(row.last_seen, last)
-            sheet[day, visit.name] = replace(
-                row, first_seen=first, last_seen=last, visits=row.visits + 1
-            )
+            sheet[key] = replace(row, first_seen=first, last_seen=last, visits=row.visits + 1)
             if end <= tomorrow:
                 break
             day, start = day + timedelta(1), tomorrow

@@ -5,7 +5,7 @@ A sighting from before what the history keeps is remembered here, and by the bro
 
 import json
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -50,7 +50,7 @@ class LastSeen:
             {renamed[n]: replace(seen, name=renamed[n]) for n, seen in each.items() if n in renamed}
             for each in (self._visits, self._earlier)
         )
-        self._roster, self._states = roster, None
+        self._roster, self._states, self._revision = roster, None, object()
 
     def recall(self, retained: bytes) -> None:
         """Of what an earlier run left on the broker."""
@@ -75,7 +75,10 @@ class LastSeen:
                     self._due |= {name for _, name in self._roster.members}
             case _:
                 return False
-        if self._due and (answer := self._ask(latest_visits, self._due, item.time)):
+        due = (
+            {p: name for p, name in self._roster.members if name in self._due} if self._due else {}
+        )
+        if due and (answer := self._ask(latest_visits, due, item.time)):
             self._kept_since, found = answer
             for seen in filter(None, [self._visits.pop(name, None) for name in self._due]):
                 self._remember(seen)
@@ -104,11 +107,14 @@ class LastSeen:
 
 
 def latest_visits(
-    history: History, names: Collection[str], now: float
+    history: History, people: dict[int, str], now: float
 ) -> tuple[float, dict[str, Seen]]:
-    latest = [visit for name in names for visit in history.visits(Filter(name=(name,), limit=1))]
-    return history.state("kept since"), {
-        visit.name: Seen(visit.name, visit.camera, visit.end or now)
-        for visit in [*latest, *history.in_view(Filter())]
-        if visit.name and visit.name in names
-    }
+    """The last to be recorded, since a visit's date may be wrong."""
+    query = "SELECT max(id) FROM visits WHERE who = (SELECT id FROM people WHERE person = ?)"
+    latest = map(history.visit, filter(None, (history.file.value(query, p) for p in people)))
+    with history.file.transaction():
+        return history.state("kept since"), {
+            name: Seen(name, visit.camera, visit.end or now)
+            for visit in [*latest, *history.in_view(Filter())]
+            if (name := people.get(visit.person or 0))
+        }

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamrec.adapters.terminal import Progress, unreported
+from streamrec.adapters.terminal import Progress, counted, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
@@ -44,14 +44,12 @@ def changing(config: Config) -> Iterator[Gallery]:
 
 
 def follow(config: Config) -> None:
-    """A running daemon does this too, a moment later."""
-    # A history beside the gallery is that gallery's. Elsewhere we may have been given a backup.
-    adopt = not (config.history and config.history.path)
+    """A running daemon does this too, a moment later. If it fails, the next change tries again."""
     with suppress(StreamrecError), Gallery(config.gallery) as gallery:
         roster = gallery.roster()
-        for each in every_history(config):
+        for each in _own_histories(config, gallery):
             if ask(each, History.state, "followed") != roster.mark:
-                ask(each, people.follow, roster, adopt)
+                ask(each, people.follow, roster)
 
 
 def rename(config: Config, name: str, new: str) -> None:
@@ -73,16 +71,20 @@ def correct_visits(
     Clips that were `moved` from them gave such visits the wrong name, so a looser match will do.
     """
     limit = fitter.method.threshold if moved else fitter.method.same_stranger
-    faces, count = fitter.fit([*moved, *face]).models, 0
+    config, faces, count = fitter.recogniser.config, fitter.fit([*moved, *face]).models, 0
     try:
-        for each in every_history(fitter.recogniser.config):
+        with Gallery(config.gallery) as gallery:
+            person, histories = gallery.person(wrong), _own_histories(config, gallery)
+        for each in histories:
             search = _search(each, fitter)
-            found = search.showing(faces, Filter(name=(wrong,)), limit, search.enrolled(wrong)[:1])
+            found = search.showing(
+                faces, Filter(person=(person,)), limit, search.models(person)[:1]
+            )
             name_visits(each, visits := [visit.id for visit in found if not visit.corrected], name)
             count += len(visits)
     except StreamrecError as error:
         return f" Past visits are not corrected: {error}"
-    return f" Corrected {count} past visit{'s' * (count != 1)} of this face." if count else ""
+    return f" Corrected {counted(count, 'past visit')} of this face." if count else ""
 
 
 def restore(config: Config, file: Path, force: bool, progress: Progress = unreported) -> Transfer:
@@ -93,18 +95,31 @@ def restore(config: Config, file: Path, force: bool, progress: Progress = unrepo
 
 
 def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Erasure:
-    """If this returns, the person is gone from the gallery. If it raises, they are still there."""
-    name, done = clean_name(name), Erasure()
+    """If this returns, the person is gone from the gallery. If it raises, they are still there.
+
+    A name that is not enrolled stands for whoever has left the gallery, but is in the history.
+    """
+    name, done, histories = clean_name(name), Erasure(), []
     follow(config)
     with Gallery(config.gallery) as gallery:
-        done.was_enrolled = gallery.find(name) is not None
-        if done.was_enrolled or not _is_unfinished(config, gallery, name):
+        with _noting(done, "their visits are not erased"):
+            if (histories := _own_histories(config, gallery)) != every_history(config):
+                done.notes.append(f"{config.history_path} is another gallery's, and is left alone.")
+        is_unfinished = gallery.find(name) is None and _is_unfinished(histories, gallery, name)
+        person = None if is_unfinished else gallery.person(name)
+        # Once they are forgotten nothing knows their face, so if this fails, all of it does.
+        for each, visits in _nameless_visits(histories, person, name, done):
+            done.visits += ask(each, people.erase_visits, visits)
+        if person:
             _forget_enrolled(config, gallery, name, keep_look_alikes, done)
+        done.was_enrolled = bool(person)
         done.notes += gallery.file.try_scrub()
     with _noting(done, "their visits are not erased yet. A running daemon or `forget` finishes it"):
-        for each in every_history(config):
-            done.visits += ask(each, people.erase_person, name)
+        for each in histories:
+            done.visits += ask(each, people.erase_person, person, None if person else name)
             done.notes += ask(each, people.scrub)
+            if name in ask(each, History.names):
+                done.notes.append(f"the history has an earlier {name} too. Repeat this for them.")
         follow(config)
     return done
 
@@ -120,7 +135,7 @@ def erase_stranger(config: Config, stranger: int) -> Erasure:
     visits = [visit.id for visit in ask(config, History.listed, theirs)]
     with _noting(done, "this face may remain in visits that are unsure"):
         search = _search(config)
-        visits += search.unsure(search.of_visits(theirs), search.enrolled())
+        visits += search.unsure(search.of_visits(theirs), search.everyone())
     done.visits = ask(config, people.erase_visits, visits)
     done.notes += ask(config, people.scrub)
     return done
@@ -138,29 +153,37 @@ def _forget_enrolled(
         done.notes += doubts
     done.look_alike_of = tuple(examples)
     done.notes += _exports(gallery, person)
-    # Only the gallery knows their face, so this cannot be made up for later. If it fails, all does.
-    for each, visits in _nameless_visits(config, name, done):
-        done.visits += ask(each, people.erase_visits, visits) if visits else 0
     with gallery.transaction():
         for holder, clips in examples.items():
             gallery.remove_views(gallery.person(holder), [v.id for c in clips for v in c.views])
         gallery.forget(name)
 
 
-def _nameless_visits(config: Config, name: str, done: Erasure) -> list[tuple[Config, list[int]]]:
-    """Those that show the person, in each history that has any nameless ones."""
+def _own_histories(config: Config, gallery: Gallery) -> list[Config]:
+    """One that lies beside the gallery is its own. With one elsewhere, this may be a backup."""
+    if config.history and config.history.path:
+        mark = ask(config, History.state, "followed")
+        if mark and gallery.roster().since(mark) is None:
+            return []
+    return every_history(config)
+
+
+def _nameless_visits(
+    histories: list[Config], person: int | None, name: str, done: Erasure
+) -> list[tuple[Config, list[int]]]:
+    """Those that show the person, in each history that has any."""
     found, nameless = [], Filter(verdict=("unknown", "unsure", "spoof"), limit=1)
     with _noting(done, "this face may remain in visits that have no name"):
-        for each in every_history(config):
-            if ask(each, History.listed, nameless):
-                found.append((each, _search(each).nameless_visits_of(name)))
+        for each in (each for each in histories if ask(each, History.listed, nameless)):
+            if visits := _search(each).nameless_visits_of(person, name):
+                found.append((each, visits))
     return found
 
 
-def _is_unfinished(config: Config, gallery: Gallery, name: str) -> bool:
+def _is_unfinished(histories: list[Config], gallery: Gallery, name: str) -> bool:
     """Whether something is left to erase of someone who is no longer enrolled."""
     with suppress(StreamrecError):
-        for each in every_history(config):
+        for each in histories:
             is_unscrubbed = each.history and ask(each, History.state, "scrub")
             if is_unscrubbed or name in ask(each, History.names):
                 return True

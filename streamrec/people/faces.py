@@ -17,7 +17,7 @@ from streamrec.protocol.messages import VisitModel
 from streamrec.recognisers import Recogniser
 from streamrec.stages.media import unpack
 
-PAGE_VISITS = 200
+VISITS_AT_ONCE = 200
 VIEWS = 2  # that are observed of a visit which has no model
 DOUBT_FACTOR = 1.12  # of the threshold: up to here, a poor view may still show the person
 
@@ -27,11 +27,11 @@ class FaceSearch:
         self._config, self._fitter = config, fitter or Fitter(Recogniser(config))
         self._method = self._fitter.method
 
-    def nameless_visits_of(self, name: str) -> list[int]:
-        """Those on which an enrolled person was taken for a stranger, or was seen too badly."""
-        own = self.enrolled(name)
-        faces = [*own[:1], *self.of_visits(Filter(name=(name,)))]
-        rivals = [*own[1:], *self.enrolled(but=name)]
+    def nameless_visits_of(self, person: int | None, name: str) -> list[int]:
+        """Those on which someone was taken for a stranger, or was seen too badly."""
+        own = self.models(person) if person else []
+        named = Filter(person=(person,)) if person else Filter(name=(name,))
+        faces, rivals = [*own[:1], *self.of_visits(named)], [*own[1:], *self.everyone(but=person)]
         unknown = self.showing(faces, Filter(verdict=("unknown",)), self._method.threshold, rivals)
         visits = {visit.id for visit in unknown}
         for stranger, count in Counter(v.stranger for v in unknown if v.stranger).items():
@@ -59,13 +59,14 @@ class FaceSearch:
                 found.append(visit)
         return found
 
-    def enrolled(self, name: str | None = None, but: str | None = None) -> list[Arma]:
-        """A person's model and those of their look-alikes; or with no name, everyone's own."""
+    def models(self, person: int) -> list[Arma]:
+        """Their own, and then those of their look-alikes."""
+        with Gallery(self._config.gallery) as gallery:
+            return [*fitted(gallery, self._fitter, person, gallery.revision(person))]
+
+    def everyone(self, but: int | None = None) -> list[Arma]:
         with Gallery(self._config.gallery, missing_ok=True) as gallery:
-            if name:
-                person = gallery.person(name)
-                return [*fitted(gallery, self._fitter, person, gallery.revision(person))]
-            return [p.models[0] for p in everyone_in(gallery, self._fitter) if p.name != but]
+            return [p.models[0] for p in everyone_in(gallery, self._fitter) if p.person != but]
 
     def of_visits(self, wanted: Filter) -> list[Arma]:
         """One model of the latest of these, if any. It knows the cameras' light."""
@@ -73,7 +74,7 @@ class FaceSearch:
         return [fit_visits(latest, self._method)] if latest else []
 
     def _models(self, wanted: Filter) -> Iterator[tuple[Visit, VisitModel]]:
-        wanted = replace(wanted, limit=PAGE_VISITS)
+        wanted = replace(wanted, limit=VISITS_AT_ONCE)
         while page := ask(self._config, History.faces, wanted, VIEWS):
             for visit, model, views in page:
                 if seen := stored_model(model, self._method) or self._observed(views):

@@ -103,6 +103,8 @@ class Journal:
         if not self._offer:
             return
         number = self._add(message)
+        if isinstance(message, Roster):  # as a new worker gets, which must learn who is in view
+            self._touched = -math.inf
         if isinstance(message, Media):
             self._media.append(number)
         if len(self._media) > MAX_UNWRITTEN_MEDIA:

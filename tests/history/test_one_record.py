@@ -82,6 +82,7 @@ class Known:
     face: int
     camera: str  # each scene has its own
     name: str | None
+    person: int | None  # as the daemon named it, unless a user has corrected that
 
 
 class Household(ExitStack):
@@ -147,7 +148,7 @@ class Household(ExitStack):
             self.line.send(encode(replace(models, camera=camera, time=now + models.time)))
         lefts = sorted((events.expect("left", camera=camera) for _ in faces), key=lambda e: e.box)
         for face, left in zip(faces, lefts, strict=True):
-            self.visits[left.track] = Known(face, camera, left.name)
+            self.visits[left.track] = Known(face, camera, left.name, left.person)
         return [left.name for left in lefts]
 
     def await_matcher(self, change, name):
@@ -187,7 +188,8 @@ class Household(ExitStack):
             self.run("enroll", name, clip, "--instead-of", renamed)
             self.names[face] = name
             for visit in self.visits.values():
-                visit.name = name if (visit.face, visit.name) == (face, renamed) else visit.name
+                if (visit.face, visit.name) == (face, renamed):
+                    visit.name, visit.person = name, None
             self.await_matcher("enrolled", name)
 
     def rename(self):
@@ -248,7 +250,7 @@ class Household(ExitStack):
         self.run("restore", file, "--force")
         self.names, self.forgotten = names, self.forgotten - {*names.values()}
         for visit in self.visits.values():
-            visit.name = now.get(visit.name, visit.name)
+            visit.name = then.get(visit.person) or now.get(visit.name, visit.name)
         self.restart()  # which makes sure that the matcher has them all
 
     def restart(self):

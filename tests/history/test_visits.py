@@ -396,9 +396,21 @@ def test_a_command_on_another_gallery_leaves_the_history_alone(rig, tmp_path):
     with Gallery(other := tmp_path / "other.db", create=True) as gallery:
         gallery.add("Zed", [], 2)
     config = Config(gallery=other, history={"path": rig.path})
-    service.rename(config, "Zed", "Zoë")
-    assert service.forget(config, "Zoë").visits == 0
+    service.rename(config, "Zed", "Bo")
+    done = service.forget(config, "Bo")
+    assert (done.visits, "is another gallery's" in done.notes[0]) == (0, True)
+    with pytest.raises(StreamrecError, match="nobody called"):
+        service.forget(config, "Bo")
     assert [(visit.name, visit.person) for visit in rig.visits()] == [("Bo", 2)]
+
+
+def test_whoever_is_in_view_when_a_history_is_begun_gets_a_visit(rig):
+    rig.judge(rig.appear(), "Bo")
+    rig.writer.file.rows("DELETE FROM visits")
+    rig.enrol(Bo=2)
+    rig.publish([rig.ledger.heartbeat(rig.now)])
+    rig.wait(0)
+    assert [(visit.name, visit.end) for visit in rig.visits()] == [("Bo", None)]
 
 
 def test_a_merge_erases_nothing(rig):
@@ -431,7 +443,7 @@ def test_nothing_is_left_of_someone_forgotten(rig):
 
 
 def test_a_name_that_was_on_its_way_when_a_command_erased_it_goes_too(rig):
-    people.erase_person(rig.writer.history, "Adelheid")
+    people.erase_person(rig.writer.history, 1)
     rig.visit("Bo", runner_up=Candidate("Adelheid", 0.9))
     rig.enrol(Bo=2)
     rig.writer.file.scrub()

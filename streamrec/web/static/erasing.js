@@ -17,7 +17,7 @@ export function eraseStranger(stranger) {
 
 // Gives whether it was erased.
 async function erase(path, asked, text, what = asked) {
-  if (!(await confirmLoss(`Erase ${asked}?`, `${text} This cannot be undone.`, "Erase"))) return false;
+  if (!(await confirmLoss(`Erase ${asked}?`, `${text} They are painted over in other visits' snapshots. This cannot be undone.`, "Erase"))) return false;
   try {
     await tellWhatIsLeft("Not everything is erased yet", await working(`Erasing ${what}…`, request(path, { method: "DELETE" })));
   } finally {
