@@ -16,9 +16,20 @@ _IN_PATH = re.compile(r"(://|@)(\d+(\.\d+){3}|\[[^/]+\])(:\d+)?/")  # after an I
 _NO_HOST = re.compile(r"\d+(/|$)|[^/?]*[=&]")
 _MAYBE_HOST = re.compile(r"@[\w.-]+(:\d+)?/")
 _SURE_HOST = re.compile(r"(\d+(\.\d+){3}|\[[^/]+\]|[\w.-]+:\d+)(:\d+)?(/|$)")
-# Xiongmai's paths have _ where others have &.
-LOGIN_IN_PATH = re.compile(
-    r"(user|usr|login|pass|pw|token|key|auth|secret)[a-z]*=.*?(?=&|_(channel|stream)=|$)", re.I
+_STREAM_KEYS = (
+    "channel|subtype|stream|src|profile|resolution|fps|video|audio|mp4|(video)?codec"
+    "|transportmode|unicast|proto|action|cmd"
+)
+# What may be a login in a path or query. Makers call it anything, so only the harmless is listed.
+SECRET_IN_PATH = re.compile(
+    rf"""(?<![a-z\d])
+    (?! ({_STREAM_KEYS}) (=[\w.-]*)? (&|$|(?<=_stream)=) | [a-z\d]+=\d\d?(&|$) )
+    ( [a-z\d]*= .*? (?=&|_(channel|stream)=|$)  # Xiongmai's paths have _ where others have &
+    | (?<=[?&]) [^&=]+ (?=&|$)
+    | (pass|pw|token|key|auth|secret)[a-z]* [/_-] [^/]+
+    | [a-z\d]+ [:@] [^/]+
+    | [a-z\d]{{16,}} (?![a-z\d]*=) )""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 
 
@@ -62,10 +73,10 @@ def split_path(url: str) -> tuple[str, str]:
 
 
 def secrets_in(url: str) -> list[str]:
-    """Its user and password, whether before the host or in the path. Empty if it shows none."""
-    login, path = _login(url), split_path(url)[1]
-    before_host = [login["user"], login["password"]] if login else []
-    return before_host + [found[0] for found in LOGIN_IN_PATH.finditer(path)]
+    """Its user and password, or else all that may be one in its path."""
+    if login := _login(url):
+        return [login["user"], login["password"]]
+    return [found[0] for found in SECRET_IN_PATH.finditer(split_path(url)[1])]
 
 
 def sub_camera(camera: Camera, url: str) -> Camera:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from streamrec.video.address import LOGIN_IN_PATH, shown, split_path
+from streamrec.video.address import SECRET_IN_PATH, shown, split_path
 
 # What the main stream's path or query holds, and what the sub-stream's holds in its place.
 RULES = (
@@ -36,8 +36,6 @@ RULES = (
 )
 MAX_GUESSES = 3
 
-_SECRET = re.compile(r"pass|pwd|token|key|auth|secret|[a-z0-9]{16}", re.IGNORECASE)
-
 
 @dataclass(frozen=True, slots=True)
 class Guess:
@@ -55,22 +53,21 @@ def _guesses(source: str) -> Iterator[Guess]:
         return
     start, path = split_path(source)
     # Changing a password would make a failed login.
-    masked = LOGIN_IN_PATH.sub(lambda login: "*" * len(login[0]), path)
+    masked = SECRET_IN_PATH.sub(lambda secret: "*" * len(secret[0]), path)
     for pattern, replacement in RULES:
         found = [*re.finditer(pattern, masked, re.IGNORECASE)]
         if not found:
             continue
         last = found[-1]
-        old = path[last.start() : last.end()]
-        new = last.expand(replacement).replace(last[0], old)  # a rule may keep what is masked
-        changed = path[: last.start()] + new + path[last.end() :]
-        if changed != path:
-            yield Guess(start + changed, _advice(shown(source), changed, old, new))
-
-
-def _advice(origin: str, path: str, old: str, new: str) -> str:
-    """The line needs no login, since the source's is used. But a path may hold a password."""
-    if not _SECRET.search(path):
-        return f"To use it, add this line under the camera's source:\n    substream: {origin}{path}"
-    change = "the sub-stream's path" if _SECRET.search(old + new) else f'"{new}" for "{old}"'
-    return f'To use it, add "substream:" with the same address but {change}'
+        old, new = last[0], last.expand(replacement)
+        kept = new.replace(old, path[last.start() : last.end()])  # a rule may keep what is masked
+        changed = path[: last.start()] + kept + path[last.end() :]
+        if changed == path:
+            continue
+        if masked == path:  # the line needs no login, since the source's is used
+            advice = (
+                f"this line under the camera's source:\n    substream: {shown(source)}{changed}"
+            )
+        else:
+            advice = f'"substream:" with the same address but "{new}" for "{old}"'
+        yield Guess(start + changed, f"To use it, add {advice}")

@@ -76,3 +76,25 @@ def test_the_login_goes_to_no_other_host_or_port(url, tmp_path):
 def test_a_login_in_the_path_is_left_as_it_is(path, before, after):
     urls = [guess.url for guess in guesses(f"rtsp://{HOST}{path}")]
     assert urls == [f"rtsp://{HOST}{path.replace(before, after)}"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/cam/main?loginuse=admin&loginpas=hunter2",
+        "/cam/main?u=admin&p=hunter2.main.1",
+        "/cam?usr=a&pw=hunter2&stream=0",
+        "/cam/main?channel=1;x=hunter2",
+        "/cam/main?averyveryverylongname=hunter2.main",
+        "/cam/main?hunter2",
+        "/cam/main?src=rtsp://me:hunter2@camera",
+        "/cam/main/admin:hunter2",
+        "/password/hunter2/main",
+        "/hunter2hunter2hunter2/main",
+        "/axis-media/media.amp?x=hunter2",
+    ],
+)
+def test_a_password_under_any_name_is_neither_shown_nor_changed(path):
+    (guess,) = guesses(f"rtsp://{HOST}{path}")
+    assert "hunter2" not in guess.advice
+    assert path[path.index("hunter2") :].split("&")[0].split("/")[0] in guess.url
