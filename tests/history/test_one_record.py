@@ -163,7 +163,7 @@ class Household(ExitStack):
 
     def name_a_visit(self):
         nameless = (t for t, v in self.visits.items() if not v.name and v.face not in self.names)
-        if track := self.pick(nameless):
+        if track := self.pick(track for track in nameless if self.pictures[track]):
             name, visit = self.new_name(), self.listed()[track]
             body = {"name": name, "visit": visit["id"]}
             same = [
