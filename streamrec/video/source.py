@@ -110,7 +110,8 @@ class Source:
         """The packets of the open source. A snapshot is fetched again and again."""
         container = cast(InputContainer, video.container)
         if not self.sends_pictures:
-            yield from container.demux(video)
+            packets = container.demux(video)
+            yield from map(_own_copy, packets) if self._is_device else packets
             return
         pictures = 0
         for packet in _packets(container):
@@ -260,3 +261,16 @@ def _packets(response: InputContainer) -> Iterator["av.Packet[Any]"]:
     except OSError as error:
         if error.errno != errno.EIO:  # which is how a response of unstated length ends
             raise
+
+
+def _own_copy(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+    """A webcam's packets and raw frames lie in the driver's memory, which closing it unmaps."""
+    copy: av.Packet[Any] = av.Packet(packet.size)
+    copy.update(packet)
+    copy.stream, copy.time_base, copy.is_keyframe = (
+        packet.stream,
+        packet.time_base,
+        packet.is_keyframe,
+    )
+    copy.pts, copy.dts = packet.pts, packet.dts
+    return copy

@@ -6,6 +6,7 @@ import ssl
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 from itertools import islice
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -19,6 +20,7 @@ from harness.web import serving
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
 from streamrec.video import Stream, source
+from streamrec.video.source import Source
 
 IMAGE = cv2.resize(np.random.default_rng(0).integers(0, 255, (6, 8, 3), np.uint8), (160, 120))
 JPEG, PNG = (cv2.imencode(suffix, IMAGE)[1].tobytes() for suffix in (".jpg", ".png"))
@@ -227,3 +229,23 @@ def test_no_proxy_is_used_and_the_programs_own_is_left_to_it(tmp_path, clip, mon
         assert_shows_the_image(f"https://{secure.host}/snap", ca_file=own)
         assert images_of(f"rtsps://127.0.0.1:{server.tls_port}/door", count=1, ca_file=own)
     assert os.environ == before
+
+
+def test_a_webcam_s_frames_lie_in_memory_of_their_own(tmp_path):
+    """FFmpeg unmaps the driver's when the webcam is closed, and a frame may outlast that."""
+    with av.open(file := tmp_path / "raw.nut", "w") as output:
+        raw = output.add_stream("rawvideo", 10, width=64, height=48, pix_fmt="yuyv422")
+        for shade in 50, 150:
+            output.mux(
+                raw.encode(av.VideoFrame.from_ndarray(np.full((48, 64), shade, "u1"), "gray"))
+            )
+    source = Source(Camera(source=str(file)))
+    source._is_device = True
+    with av.open(file) as container:
+        video = container.streams.video[0]
+        lent = [packet for packet in container.demux(video) if packet.size]
+        driver = SimpleNamespace(container=SimpleNamespace(demux=lambda _: lent))
+        copies = [*source.demux(driver)]
+        assert [(bytes(p), p.pts) for p in copies] == [(bytes(p), p.pts) for p in lent]
+        assert {p.buffer_ptr for p in copies}.isdisjoint(p.buffer_ptr for p in lent)
+        assert [len(video.codec_context.decode(packet)) for packet in copies] == [1, 1]
