@@ -1,15 +1,8 @@
 """Keeps a wrong password from getting this machine locked out of a camera.
 
-Cameras lock an address after five to seven failed logins, whichever program made them. So refusals
-are noted in a file that all of this user's processes share: captures, their successors and `check`.
-
-    an attempt at                                 after 1 refusal   after 2   after 3 or more
-    a URL that was refused                        40 s              40 s      2 h
-    another one with that login, host and port    at once           20 s      1 h
-
-All refusals by the host count, and the wait runs from the latest of that URL or login. But a user
-may be barred from just some channels. So the others go first; once one is let in, only the URLs
-that were refused still wait; and a URL that worked last time heeds only others that had worked.
+Cameras lock an address after five to seven failed logins in half an hour, whichever program made
+them. So refusals are noted in a file that all of this user's processes share: captures, their
+successors and `check`. `wait_s` decides from that record when a URL may be tried again.
 
 Attempts with one login take turns, so that each learns of the last one's refusal, unless the camera
 is slow to answer or has just let one in.
@@ -19,146 +12,183 @@ import fcntl
 import hashlib
 import json
 import os
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from streamrec.adapters.processes import memory_file
 from streamrec.config import folders
 from streamrec.errors import Fault, StreamrecError
 from streamrec.video.address import secrets_in, shown
 
-MAX_REFUSALS = 3  # after which attempts are rare
-SOON_S, RARELY_S = 20.0, 3600.0
-MEMORY_S = 86400.0
+# After 1, 2, 3 and more refusals. The first two outlast a camera that refuses all while it boots.
+WAITS_S = 60.0, 180.0, 1800.0, 3600.0
+MAX_EARLY_REFUSALS = 3
+GIVE_WAY_S = 10.0  # more for each refusal of the URL itself, so that the others are tried first
+LOCK_WINDOW_S, MEMORY_S = 1800.0, 86400.0
 TURN_S, POLL_S = 5.0, 0.05  # the longest wait for another's attempt, and between looks at it
+HASH_ROUNDS = 50_000
+
+REFUSED = "the camera refused the user name or password"
+MAYBE_REFUSED = "the camera answers with no video, so the user name or password may be wrong"
 
 
-def refused(source: str) -> StreamrecError:
+class HeldBack(StreamrecError):
+    """An earlier refusal, told again in place of an attempt."""
+
+
+def refusal_fault(source: str, problem: str = REFUSED, when: str = "") -> Fault:
     remedy = (
-        "Correct them. If they are right, it may have locked this machine out, as cameras do "
-        f"after a few failed logins. To avoid that lock, after {MAX_REFUSALS} refusals a login "
-        "is tried only every hour or two, and at a reload."
+        f"{when}Check them. If they are right, it may have locked this machine out, as cameras do "
+        "after a few failed logins. To avoid that lock, a login is tried ever more rarely, "
+        "and at a reload."
     )
-    problem = "the camera refused the user name or password"
-    return StreamrecError(Fault("login", shown(source), problem, remedy))
+    return Fault("login", shown(source), problem, remedy)
 
 
-@dataclass(slots=True)
-class _Refusal:
-    """Its texts are fingerprints, and `login` is empty once that has been let in elsewhere."""
+class Target(NamedTuple):
+    """A host's name, and fingerprints of a login at one of its ports and of a whole URL."""
 
-    time: float
     host: str
     login: str
     url: str
-    had_worked: bool
 
 
 @dataclass(slots=True)
-class _Record:
-    refusals: list[_Refusal] = field(default_factory=list)
+class Refusal:
+    time: float
+    host: str
+    login: str  # emptied once it is let in at another URL: a user may be barred from one channel
+    url: str
+    problem: str = REFUSED
+    had_worked: bool = False  # so its password may have been changed, for all channels
+    allows_retry: bool = False  # set by a reload
+
+
+@dataclass(slots=True)
+class Record:
+    refusals: list[Refusal] = field(default_factory=list)  # the oldest first
     working: list[str] = field(default_factory=list)  # URLs that were let in last time
     trying: list[str] = field(default_factory=list)  # logins
-    accepted: dict[str, float] = field(default_factory=dict)  # by login, when it was last let in
+    let_in: dict[str, float] = field(default_factory=dict)  # by login, when it last was
+    salt: str = field(default_factory=secrets.token_hex)
+
+
+def held_against(record: Record, target: Target) -> list[Refusal]:
+    """Its own refusals and the host's recent ones, or none if its login was never refused."""
+    refusals = [r for r in record.refusals if r.host == target.host]
+    if target.url in record.working:  # channels that stay barred must not keep this one shut
+        refusals = [r for r in refusals if r.had_worked]
+    own = [r for r in refusals if r.login == target.login or r.url == target.url]
+    if not own:
+        return []
+    return [r for r in refusals if r in own or r.time > refusals[-1].time - LOCK_WINDOW_S]
+
+
+def wait_s(record: Record, target: Target, now: float) -> float:
+    """How long until it may be tried."""
+    refusals = held_against(record, target)
+    if not refusals or refusals[-1].allows_retry:
+        return 0
+    pause_s = WAITS_S[min(len(refusals), len(WAITS_S)) - 1]
+    pause_s += GIVE_WAY_S * sum(r.url == target.url for r in refusals)
+    return max(refusals[-1].time + pause_s - now, 0)
 
 
 class Login:
     """That of one URL, as it is given to FFmpeg."""
 
     def __init__(self, url: str) -> None:
-        self._source, origin = url, shown(url)
-        self._host = _fingerprint(origin.partition("://")[2].rsplit(":", 1)[0])
-        self._login = _fingerprint(origin, *secrets_in(url) or [url])
-        self._url = _fingerprint(url)
+        self._source, origin, given = url, shown(url), secrets_in(url)
+        with _shared_record() as record:
+            salt = record.salt
+        host = origin.partition("://")[2].rsplit(":", 1)[0]
+        login = _fingerprint(salt, origin, *given or [url])
+        self._target = Target(host, login, _fingerprint(salt, url))
+        self.has_worked = login in record.let_in
+        self.is_unproven = bool(given) and not self.has_worked
+        self.refusals = [refusal.problem for refusal in record.refusals if refusal.login == login]
+        self.has_one_try_left = self.refusals == [MAYBE_REFUSED] * (MAX_EARLY_REFUSALS - 1)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Around one opening of the URL. If it is too soon for that, raises the refusal again."""
-        began = time.time()
+        """Around one opening of the URL. Raises if it is too soon for that."""
+        began, (_, login, url) = time.time(), self._target
         while not self._take_turn(began):
             time.sleep(POLL_S)
         try:
-            with self.watch():
-                yield
+            yield
             with _shared_record() as record:
-                record.accepted[self._login] = time.time()
-                record.working = sorted({*record.working, self._url})
-                record.refusals = [r for r in record.refusals if r.url != self._url]
-                for refusal in self._own(record):
-                    refusal.login = ""
+                record.let_in[login] = time.time()
+                record.working = sorted({*record.working, url})
+                record.refusals = [r for r in record.refusals if r.url != url]
+                for refusal in record.refusals:
+                    if refusal.login == login:
+                        refusal.login = ""
         finally:
             with _shared_record() as record:
-                record.trying = [login for login in record.trying if login != self._login]
+                record.trying = [other for other in record.trying if other != login]
 
-    @contextmanager
-    def watch(self) -> Iterator[None]:
-        """Only notes a refusal: enough for a URL that is fetched again and again."""
-        try:
-            yield
-        except StreamrecError as error:
-            if error.fault.code != "login":
-                raise
-            with _shared_record() as record:
-                if had_worked := self._url in record.working:
-                    record.working.remove(self._url)
-                record.refusals.append(
-                    _Refusal(time.time(), self._host, self._login, self._url, had_worked)
-                )
-                record.accepted.pop(self._login, None)
-            raise
-
-    def _own(self, record: _Record) -> list[_Refusal]:
-        return [r for r in record.refusals if self._url == r.url or self._login == r.login]
+    def note_refusal(self, problem: str = REFUSED) -> None:
+        with _shared_record() as record:
+            _, login, url = self._target
+            had_worked = url in record.working or any(
+                r.had_worked for r in record.refusals if (r.login, r.url) == (login, url)
+            )
+            record.working = [other for other in record.working if other != url]
+            record.refusals.append(Refusal(time.time(), *self._target, problem, had_worked))
 
     def _take_turn(self, began: float) -> bool:
         with _shared_record() as record:
-            now, own = time.time(), self._own(record)
-            count = sum(refusal.host == self._host for refusal in record.refusals)
-            if self._url in record.working:
-                own = [refusal for refusal in own if refusal.had_worked]
-                count = len(own)
-            latest = max((refusal.time for refusal in own), default=0)
-            wait = SOON_S if count < MAX_REFUSALS else RARELY_S
-            if any(refusal.url == self._url for refusal in own):
-                wait *= 2
-            elif count < 2:
-                wait = 0
-            if now - latest < wait:
-                raise refused(self._source)
-            is_free = self._login not in record.trying or abs(now - max(began, latest)) > TURN_S
-            if is_free:
-                record.trying = sorted({*record.trying, self._login})
-            return is_free or record.accepted.get(self._login, 0) > began
+            now, login = time.time(), self._target.login
+            if wait := wait_s(record, self._target, now):
+                due = time.strftime("%H:%M:%S", time.localtime(round(now + wait)))
+                problem = held_against(record, self._target)[-1].problem
+                when = f"They were not tried now, and will not be until {due}. "
+                raise HeldBack(refusal_fault(self._source, problem, when))
+            if login in record.trying and abs(now - began) < TURN_S:
+                return began < record.let_in.get(login, 0) <= now
+            record.trying = sorted({*record.trying, login})
+            return True
+
+
+def worth_trying(spellings: list[str]) -> list[str]:
+    """The spelling of a password that has worked, or else all, the least refused first."""
+    if len(spellings) == 1:
+        return spellings
+    worked = [url for url in spellings if Login(url).has_worked]
+    return worked or sorted(spellings, key=lambda url: len(Login(url).refusals))
 
 
 def allow_retry() -> None:
-    """Each login that was refused may be tried once more, now."""
+    """Each host that refused a login may be tried once more, now."""
     with _shared_record() as record:
         for refusal in record.refusals:
-            refusal.time = min(refusal.time, time.time() - 2 * RARELY_S)
+            refusal.allows_retry = True
 
 
-def _fingerprint(*texts: str) -> str:
-    """Too short to tell a password by."""
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:6]
+@cache
+def _fingerprint(salt: str, *texts: str) -> str:
+    """Whoever reads the file can still test guesses, slowly. So only its owner may read it."""
+    return hashlib.pbkdf2_hmac("sha256", ascii(texts).encode(), salt.encode(), HASH_ROUNDS, 4).hex()
 
 
 @contextmanager
-def _shared_record() -> Iterator[_Record]:
+def _shared_record() -> Iterator[Record]:
     with _path(folders.runtime()).open("r+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         text, now = file.read(), time.time()
         try:
             stored = json.loads(text)
-            record = _Record([_Refusal(**r) for r in stored.pop("refusals")], **stored)
-        except (ValueError, TypeError):  # it is new, cut short, or of another version
-            record = _Record()
+            record = Record([Refusal(**r) for r in stored.pop("refusals")], **stored)
+        except (ValueError, TypeError, KeyError):  # it is new, cut short, or of another version
+            record = Record()
         record.refusals = [r for r in record.refusals if 0 <= now - r.time < MEMORY_S]
-        record.accepted = {k: at for k, at in record.accepted.items() if 0 <= now - at < TURN_S}
         yield record
         if (changed := json.dumps(asdict(record))) != text:
             file.seek(0)

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from streamrec.config import Camera
 from streamrec.errors import Fault, StreamrecError
 from streamrec.video import Decoder, Stream
+from streamrec.video.logins import HeldBack
 from streamrec.video.source import READ_TIMEOUT_S
 from streamrec.video.stream import Packet
 
@@ -164,7 +165,7 @@ class Reader(threading.Thread):
             self.queue.put(error)
 
     def _keep_open(self) -> None:
-        retry = FIRST_RETRY_S
+        retry, was_refused = FIRST_RETRY_S, False
         while not self.stopping.is_set():
             started, before = time.monotonic(), self._packets
             try:
@@ -172,7 +173,9 @@ class Reader(threading.Thread):
                 self.queue.put(Fault("file_ended", "", "the file ended"))
                 return
             except StreamrecError as error:
-                self.queue.put(error.fault)
+                if not (was_refused and isinstance(error, HeldBack)):  # which would be no news
+                    self.queue.put(error.fault)
+                was_refused = error.fault.code == "login"
                 if self._packets > before and time.monotonic() - started > STEADY_S:
                     retry = FIRST_RETRY_S
                 self.stopping.wait(retry)

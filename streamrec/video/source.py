@@ -9,11 +9,9 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
-from itertools import product
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -27,7 +25,7 @@ from streamrec.config.schema import lacks_scheme
 from streamrec.errors import Code, Fault, StreamrecError
 from streamrec.video import tls
 from streamrec.video.address import shown, spellings
-from streamrec.video.logins import Login, refused
+from streamrec.video.logins import MAYBE_REFUSED, Login, refusal_fault, worth_trying
 
 OPEN_TIMEOUT_S, READ_TIMEOUT_S = 8.0, 3.0
 SNAPSHOT_FPS = 4.0
@@ -65,6 +63,14 @@ class _OpenMethod:
     format: str | None = None
 
 
+class _NoVideo(StreamrecError):
+    """It sent something else, such as a page that says that the login failed."""
+
+
+class _HungUp(StreamrecError):
+    """It closed the connection, as some do at a wrong password, and others while they boot."""
+
+
 class Source:
     """`open` it once. Its errors never hold the password."""
 
@@ -81,25 +87,14 @@ class Source:
         self._chosen = camera.source, _OpenMethod({})
 
     def open(self) -> InputContainer:
-        faults: dict[str, Fault] = {}  # by URL
-        for url, way in product(spellings(self._camera), self._ways()):
-            if url in faults and faults[url].code == "login":
-                continue
-            self._chosen = url, way
+        *others, last = worth_trying(spellings(self._camera))
+        for url in others:
             try:
-                with Login(url).attempt() if self._scheme in _WITH_LOGIN else nullcontext():
-                    container = self._open_with_decoder()
+                return self._open_url(url)
             except StreamrecError as error:
-                if error.fault.code not in ("login", "unsupported"):
+                if error.fault.code != "login":
                     raise
-                if error.fault.code == "login" or url not in faults:
-                    faults[url] = error.fault
-            else:
-                name = container.format.name
-                is_picture = name == "mjpeg" or name.endswith("_pipe")
-                self.sends_pictures = is_picture and self._scheme.startswith("http")
-                return container
-        raise StreamrecError(min(faults.values(), key=lambda f: f.code == "login")) from None
+        return self._open_url(last)
 
     def is_recording(self, container: InputContainer) -> bool:
         """A file may come over HTTP too, and far faster than it should be played."""
@@ -128,13 +123,19 @@ class Source:
         # Only `strerror` is safe to show: the rest of the exception quotes the URL.
         match error:
             case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
-                return refused(self.name)
+                return StreamrecError(refusal_fault(self.name))
             case av.HTTPNotFoundError():
                 return self.error("no_video", "the camera has no stream at this path")
             case av.ExitError():
                 return self.error("unreachable", _SILENT)
             case av.InvalidDataError() | av.EOFError():
-                return self.error("unsupported", _NO_VIDEO)
+                # FFmpeg's RTSP client reports a closed connection as invalid data.
+                is_closed = isinstance(error, av.EOFError) or self._scheme.startswith("rtsp")
+                return (_HungUp if is_closed else _NoVideo)(
+                    self.error("unsupported", _NO_VIDEO).fault
+                )
+            case ConnectionResetError() | BrokenPipeError():
+                return _HungUp(self.error("unreachable", str(error.strerror)).fault)
             case av.ArgumentError() if self._is_device:
                 remedy = 'Check "format" and "size" against `v4l2-ctl --list-formats-ext`.'
                 return self.error("unsupported", "it offers no such video", remedy)
@@ -143,6 +144,54 @@ class Source:
             return self.error("unsupported", cause)
         refusal = tls.refusal(self._camera) if error.errno == errno.EIO else None
         return refusal or self.error("unreachable", cause)
+
+    def _open_url(self, url: str) -> InputContainer:
+        if self._scheme not in _WITH_LOGIN:
+            return self._open_any_way(url, [])
+        login = Login(url)
+        errors: list[StreamrecError] = []
+        with login.attempt():
+            try:
+                return self._open_any_way(url, errors, login.has_one_try_left)
+            except StreamrecError as error:
+                if error.fault.code == "login":
+                    login.note_refusal()
+                elif login.is_unproven and self._may_be_refusal(error):
+                    for _ in errors:  # each way sent the login
+                        login.note_refusal(MAYBE_REFUSED)
+                    raise StreamrecError(refusal_fault(self.name, MAYBE_REFUSED)) from None
+                raise
+
+    def _may_be_refusal(self, error: StreamrecError) -> bool:
+        """A host that hangs up even when it is sent no login is not ready."""
+        if not isinstance(error, _HungUp):
+            return isinstance(error, _NoVideo)
+        self._chosen = f"{self.name}/", self._ways()[0]
+        try:
+            self._open().close()
+        except StreamrecError as bare:
+            return not isinstance(bare, _HungUp) and bare.fault.code != "unreachable"
+        return True
+
+    def _open_any_way(
+        self, url: str, errors: list[StreamrecError], is_last_try: bool = False
+    ) -> InputContainer:
+        """Adds to `errors` that of each way that fails."""
+        for way in self._ways():
+            self._chosen = url, way
+            try:
+                container = self._open_with_decoder()
+            except StreamrecError as error:
+                errors.append(error)
+                may_be_refusal = isinstance(error, _NoVideo | _HungUp)
+                if error.fault.code != "unsupported" or (is_last_try and may_be_refusal):
+                    raise
+            else:
+                name = container.format.name
+                is_picture = name == "mjpeg" or name.endswith("_pipe")
+                self.sends_pictures = is_picture and self._scheme.startswith("http")
+                return container
+        raise errors[0]
 
     def _ways(self) -> list[_OpenMethod]:
         if self._is_device:
@@ -202,25 +251,26 @@ class Source:
             raise self.explain(error) from None
         if way.format == "mjpeg" and not container.streams.video[0].codec_context.width:
             container.close()  # FFmpeg takes anything for the format that it is told
-            raise self.error("unsupported", _NO_VIDEO)
+            raise self.explain(av.InvalidDataError(0, ""))
         return container
 
     def _poll(self) -> Iterator["av.Packet[Any]"]:
         """A busy camera may miss some requests, so only a run of failures ends this."""
         period = 1 / (self._camera.fps or SNAPSHOT_FPS)
-        login, asked = Login(self._chosen[0]), time.monotonic()
-        answered = asked
+        asked = answered = time.monotonic()
         while True:
             time.sleep(max(asked + period - time.monotonic(), 0))
             asked = time.monotonic()
             try:
-                with login.watch(), self._open() as container:
+                with self._open() as container:
                     picture = next(_packets(container), None)
                 if picture is None:
                     raise self.error("no_video", "sends no picture")
             except (StreamrecError, av.FFmpegError) as error:
-                is_refusal = isinstance(error, StreamrecError) and error.fault.code == "login"
-                if is_refusal or time.monotonic() - answered > READ_TIMEOUT_S:
+                if isinstance(error, StreamrecError) and error.fault.code == "login":
+                    Login(self._chosen[0]).note_refusal()
+                    raise
+                if time.monotonic() - answered > READ_TIMEOUT_S:
                     raise
             else:
                 answered = time.monotonic()

@@ -122,13 +122,14 @@ def test_a_recorder_sees_few_failed_logins_whoever_tries(tmp_path, gallery, clip
             until(lambda: daemon.worker("capture 1").pid not in (killed, None), "a new capture")
             checked = streamrec("check", "--config", daemon.file, check=False, env=env).stdout
             assert checked.count("refused the user name or password") == 2
+            assert checked.count("not tried now") == 2
             before = server.refused_logins
-            assert 2 <= before <= 3
+            assert 1 <= before <= 2
             daemon.reload()
             until(lambda: server.refused_logins > before, "an attempt after the reload")
             password.write_text("right")
             daemon.events.ever("identified", camera="1", name="Carl")
-            assert server.refused_logins <= 4
+            assert server.refused_logins <= 3
 
 
 @pytest.fixture
