@@ -86,6 +86,10 @@ def test_an_empty_file_or_value_means_the_default(read):
         ("mqtt: {hold: -1}", "mqtt.hold: expected a length of time"),
         ("history: 6m", '"6m" is ambiguous. Write "6 months" or "6 minutes"'),
         ("history: {keep: 1y 6 m}", "is ambiguous"),
+        ("history: 120m", "is ambiguous"),
+        ("history: 6m 12h", "is ambiguous"),
+        ("history: 1y 6m 2s", "is ambiguous"),
+        ("mqtt: {hold: 1.000}", "may mark thousands"),
         ("history: 120M", "is ambiguous"),
         ("history: 1.000d", "may mark thousands"),
         ("history: 30", "with its unit"),
@@ -159,7 +163,9 @@ def test_every_duration_takes_the_same_units(read, text, seconds):
     assert config.mqtt.hold == config.mqtt.stranger_hold == seconds
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("120", 120), ("0.5", 0.5), ("5m", 300), ("0s", 0)])
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("120", 120), (".5", 0.5), ("0.5", 0.5), ("5m", 300), ("0s", 0)]
+)
 def test_a_hold_is_in_seconds_unless_it_has_a_unit(read, text, seconds):
     assert read(f"mqtt: {{hold: {text}}}").mqtt.hold == seconds
 
@@ -184,6 +190,13 @@ LEFT, RIGHT = [0, 0, 0.5, 1], [0.5, 0, 1, 1]
 def test_masks_that_leave_nothing_to_watch_are_refused(zones, masks, part):
     with pytest.raises(ValueError, match=f"leave nothing of {part}"):
         Camera(source="0", zones=zones, masks=masks)
+
+
+@pytest.mark.parametrize("masks", [[], [[0.8, 0.8, 0.9, 0.9]]])
+@pytest.mark.parametrize("zone", [[0.2, 0.2, 0.201, 0.201], [0.2, 0.2, 0.204, 0.6]])
+def test_a_zone_that_is_too_small_is_refused_for_that(zone, masks):
+    with pytest.raises(ValueError, match="zone 2 of 2 is too small"):
+        Camera(source="0", zones=[LEFT, zone], masks=masks)
 
 
 def test_masks_may_leave_as_little_as_a_window():

@@ -48,17 +48,28 @@ def watched_grid(zones: tuple[Area, ...], masks: tuple[Area, ...]) -> "NDArray[n
 
 
 def require_something_watched(zones: tuple[Area, ...], masks: tuple[Area, ...]) -> None:
-    if not masks:
-        return
+    for number, zone in enumerate(zones, 1):
+        if not _has_room((zone,), ()):
+            raise ValueError(
+                f"zone {number} of {len(zones)} is too small or thin to watch. "
+                "Make it at least 0.02 of the frame wide and high"
+            )
+        if not _has_room((zone,), masks):
+            raise _all_masked(f"zone {number} of {len(zones)}")
+    if masks and not zones and not _has_room((), masks):
+        raise _all_masked("the frame")
+
+
+def _has_room(zones: tuple[Area, ...], masks: tuple[Area, ...]) -> bool:
     import cv2
     import numpy as np
 
     patch = np.ones((SLIVER_CELLS + 1,) * 2, np.uint8)
-    for index in range(len(zones) or 1):
-        grid = watched_grid(zones[index : index + 1], masks)
-        if not cv2.erode(grid, patch, borderValue=(0,)).any():
-            name = f"zone {index + 1} of {len(zones)}" if zones else "the frame"
-            raise ValueError(
-                f"its masks leave nothing of {name} to watch. "
-                "A mask is an area to ignore, and a zone is one to watch"
-            )
+    return bool(cv2.erode(watched_grid(zones, masks), patch, borderValue=(0,)).any())
+
+
+def _all_masked(name: str) -> ValueError:
+    return ValueError(
+        f"its masks leave nothing of {name} to watch. "
+        "A mask is an area to ignore, and a zone is one to watch"
+    )

@@ -20,7 +20,6 @@ from pydantic import (
 from streamrec.errors import StreamrecError
 
 MAX_NAME_CHARS = 200
-MIN_SURE_MINUTES = 90  # nobody keeps anything for so many months
 
 NEEDS_SPACE = 'expected "key: value", with a space after the colon'
 
@@ -105,7 +104,7 @@ def clean_name(name: str) -> str:
 
 def duration_s(text: str) -> float | None:
     """Of "90s", "2h", "1h 30m" or "7 days". None if the text is nothing like that."""
-    part = r"(\d{1,9}(?:\.\d+)?) *([a-z]+) *"
+    part = r"(\d{1,9}(?:\.\d+)?|\.\d+) *([a-z]+) *"
     text = text.strip().lower()
     if not re.fullmatch(f"(?:{part})+", text):
         return None
@@ -124,15 +123,16 @@ def _duration(given: Any) -> float:
 
 
 def _seconds_or_duration(given: Any) -> float:
-    return float(given) if re.fullmatch(r"\d*\.?\d+", str(given)) else _duration(given)
+    is_bare = isinstance(given, str | int) and re.fullmatch(r"\d*\.?\d+", str(given))
+    return _duration(f"{given}s" if is_bare else given)
 
 
 def _retention(given: Any) -> float:
     """Minutes in place of months would erase nearly everything."""
     text = str(given).strip()
     if (m := re.search(r"(?i)([\d.]+) *m(?![a-z])", text)) and duration_s(text):
-        has_hours_or_seconds = re.search(r"(?i)\d *[hs]", text)
-        if not has_hours_or_seconds and (m[0][-1] == "M" or float(m[1]) < MIN_SURE_MINUTES):
+        follows_hours = re.search(r"(?i)\d *h", text[: m.start()])
+        if not follows_hours and text != "90m":  # which released docs gave as minutes
             raise ValueError(f'"{m[0]}" is ambiguous. Write "{m[1]} months" or "{m[1]} minutes"')
     if not (seconds := _duration(given)):
         raise ValueError('expected more than 0. To keep nothing, set "history: off"')
