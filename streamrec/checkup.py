@@ -230,7 +230,12 @@ def _trials(settings: Notify) -> Iterator[Finding]:
 
 
 def _trial(service: "Service", picture: bytes) -> Outcome:
-    service.send("A test from streamrec", "Notifications will arrive here.", picture)
+    from streamrec.notify.services import PictureRefused
+
+    try:
+        service.send("A test from streamrec", "Notifications will arrive here.", picture)
+    except PictureRefused as error:
+        return "warning", str(error)
     return "ok", f"{service.label} took a test notification"
 
 

@@ -49,6 +49,10 @@ _NTFY_CAUSES = {
 _BUSY = re.compile(r"status (408|429|5\d\d)$")  # which is no fault of the picture
 
 
+class PictureRefused(StreamrecError):
+    """The text arrived."""
+
+
 class Service:
     def __init__(self, number: int, plugin: NotifyBase) -> None:
         self.label = f"service {number} ({plugin.service_name})"
@@ -66,7 +70,7 @@ class Service:
                 return
             drops_picture = jpeg and (wait is None or not _BUSY.search(failure))
             if drops_picture and self.takes_pictures and not self._try(title, body, b""):
-                raise StreamrecError(f"{self.label} {failure}, so it got the text alone")
+                raise PictureRefused(f"{self.label} {failure}, so it got the text alone")
             time.sleep(wait or 0)
         raise StreamrecError(f"{self.label} {failure}")
 

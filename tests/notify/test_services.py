@@ -229,3 +229,11 @@ def test_check_sends_only_when_asked_and_says_which_service_fails(tmp_path, gall
     assert dead.startswith("fault notify: service 1 (JSON) cannot be reached")
     assert alive.startswith("ok notify: service 2")
     assert server.taken[0].picture
+
+
+def test_check_only_warns_if_the_text_arrives_without_its_picture(tmp_path, gallery):
+    with Webhook(lambda sent: 413 if sent.picture else 200) as server:
+        keys = {"gallery": gallery, "recogniser": "classic", "notify": {"urls": server.url()}}
+        file = write_config(tmp_path / "streamrec.yaml", **keys)
+        line = in_process("check", "--config", file, "--notify").stdout.splitlines()[-1]
+    assert line.startswith("warning") and line.endswith("the text alone")

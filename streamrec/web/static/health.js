@@ -37,7 +37,7 @@ export function showHealth(status) {
 function showWorker(card, worker) {
   const speed = worker.frames && { rate: worker.rate.toFixed(1), delay: `${Math.round(1000 * worker.delay)} ms` };
   const figures = { ...worker, rate: null, delay: null, ...speed };
-  const news = worker.error && !worker.diagnosis?.finding.startsWith(worker.error.split(". ")[0]);
+  const news = worker.error && !worker.diagnosis?.code; // while it is down, the diagnosis gives the cause
   write($("h3", card), worker.title);
   mark($(".state", card), capital(worker.state), TONES[worker.state] ?? "warn");
   for (const figure of card.querySelectorAll("dd")) write(figure, String(figures[figure.dataset.of] ?? "–"));
