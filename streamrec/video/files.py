@@ -12,17 +12,15 @@ from streamrec.errors import StreamrecError
 from streamrec.video.photos import has_photo_suffix, holds_photo
 from streamrec.video.source import ANY_METADATA
 
-# Bins, snapshots and thumbnails. Most are hidden by a leading dot.
-_SYSTEM_NAMES = re.compile(
-    r"""\..* | .*\.thm                                                  # a camera's thumbnails
-    | @eaDir | @tmp | @sharebin | \#recycle | \#snapshot | SYNO(PHOTO|FILE|VIDEO)[_:].*  # Synology
-    | @Recycle | @Recently-Snapshot | @__thumb | @Transcode                              # QNAP
-    | \$RECYCLE\.BIN | RECYCLE[RD] | System\ Volume\ Information | FOUND\.\d{3}          # Windows
-    | (eh)?Thumbs\.db | desktop\.ini
-    | __MACOSX | Network\ Trash\ Folder | Temporary\ Items | Icon\r                      # macOS
-    | lost\+found""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+# Bins, snapshots and thumbnails, which are passed over in silence. web/static/folder.js has a copy.
+SYSTEM_NAME = (
+    r"\..*|.*\.thm|@eaDir|@tmp|@sharebin|#recycle|#snapshot|SYNO(PHOTO|FILE|VIDEO)[_:].*",
+    r"@Recycle|@Recently-Snapshot|@__thumb|@Transcode|\$RECYCLE\.BIN|RECYCLE[RD]|FOUND\.\d{3}",
+    r"System Volume Information|(eh)?Thumbs\.db|desktop\.ini|lost\+found",
+    r"__MACOSX|Network Trash Folder|Temporary Items|Icon\r",
 )
+# Folders that are likely to be the system's. A user may have made one, so they are reported.
+LIKELY_SYSTEM_FOLDER = r"[@#$~].*|_.*_|LOST\.DIR|Trash|Recycle Bin"
 _UNSORTED_FACES = "train"  # Frigate keeps these beside the people's folders
 
 # FFmpeg would follow the first to other files and URLs, and draw the second as ANSI art.
@@ -39,11 +37,15 @@ MAX_NAMES_SHOWN = 5
 
 
 def is_system_name(name: str) -> bool:
-    return bool(_SYSTEM_NAMES.fullmatch(name))
+    return bool(re.fullmatch("|".join(SYSTEM_NAME), name, re.IGNORECASE | re.DOTALL))
+
+
+def _is_system_folder(name: str) -> bool:
+    return is_system_name(name) or bool(re.fullmatch(LIKELY_SYSTEM_FOLDER, name, re.I | re.S))
 
 
 def is_person_name(folder_name: str) -> bool:
-    return folder_name != _UNSORTED_FACES and not is_system_name(folder_name)
+    return folder_name != _UNSORTED_FACES and not _is_system_folder(folder_name)
 
 
 def is_photo(source: str) -> bool:
@@ -93,7 +95,8 @@ def footage_in(
     for path in _entries(folder):
         if is_system_name(path.name):
             continue
-        if path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK):
+        is_folder = path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK)
+        if is_folder and not _is_system_folder(path.name):
             found, others = footage_in(path, is_wanted)
             footage += found
             skipped += others
@@ -103,10 +106,10 @@ def footage_in(
 
 
 def people_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The sub-folders that are each one person's, and all else that is not hidden."""
+    """The sub-folders that are each one person's, and all else but hidden files."""
     if not folder.is_dir():
         raise StreamrecError(f"{folder}: there is no such folder")
-    entries = [path for path in _entries(folder) if not path.name.startswith(".")]
+    entries = [path for path in _entries(folder) if path.is_dir() or not path.name.startswith(".")]
     people = {path for path in entries if path.is_dir() and is_person_name(path.name)}
     return sorted(people), [path for path in entries if path not in people]
 
@@ -119,10 +122,13 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def skip_notes(paths: Sequence[Path], why: str = "no video or photo") -> list[str]:
-    """One note that counts them, if there are any. It names the first of each suffix."""
-    by_suffix = defaultdict(list)
-    for path in paths:
+    """One note names each folder that was left out for its name. One counts all else."""
+    folders = [path for path in paths if path.is_dir() and not is_person_name(path.name)]
+    names = ", ".join(dict.fromkeys(path.name for path in folders))
+    notes = [f"{names}: named like a program's own folder"] if folders else []
+    rest, by_suffix = [path for path in paths if path not in folders], defaultdict(list)
+    for path in rest:
         by_suffix[path.suffix.lower()].append(path)
     named = [first.name for first, *_ in by_suffix.values()][:MAX_NAMES_SHOWN]
-    more = f" and {len(paths) - len(named)} more" if len(paths) > len(named) else ""
-    return [f"{', '.join(named)}{more}: {why}"] if paths else []
+    more = f" and {len(rest) - len(named)} more" if len(rest) > len(named) else ""
+    return [*notes, f"{', '.join(named)}{more}: {why}"] if rest else notes

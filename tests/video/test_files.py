@@ -3,10 +3,12 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import socket
 import subprocess
 import sys
+from importlib.resources import files as package_files
 
 import av
 import cv2
@@ -20,7 +22,14 @@ from harness.studio import man, woman
 from harness.video import film
 from streamrec.config import Config
 from streamrec.evaluation.plan import first_clips
-from streamrec.video.files import footage_in, is_photo, skip_notes
+from streamrec.video.files import (
+    LIKELY_SYSTEM_FOLDER,
+    SYSTEM_NAME,
+    footage_in,
+    is_photo,
+    people_in,
+    skip_notes,
+)
 from streamrec.web.forms import EnrolJob, ManyRequest, Upload
 
 PICTURE = Image.new("RGB", (64, 48), "teal")
@@ -154,3 +163,22 @@ def test_an_uploaded_bin_or_thumbnail_is_nobody_s(nas, tmp_path):
         os.close(descriptor)
     assert "no person's" in recycled["problem"]
     assert (carl["name"], carl["views"], carl["skipped"]) == ("Carl", 1, [])
+
+
+def test_folders_that_look_like_a_program_s_are_left_out_and_each_is_named(tmp_path):
+    litter = ["@SynologyDrive", "@SynoDrive", "#SynoRecycle", "LOST.DIR", "Trash", "Recycle Bin"]
+    litter += ["~snapshot", "_gsdata_", "$ada"]
+    for name in [*litter, "Ada"]:
+        (tmp_path / name).mkdir()
+        PICTURE.save(tmp_path / name / "#1.jpg")
+    for find, wanted in (people_in, "Ada"), (footage_in, "Ada/#1.jpg"):
+        found, skipped = find(tmp_path)
+        assert found == [tmp_path / wanted]
+        (note,) = skip_notes(skipped)
+        assert note.split(": ")[0].split(", ") == sorted(litter)
+
+
+def test_the_page_leaves_out_the_same_names():
+    script = (package_files("streamrec") / "web/static/folder.js").read_text()
+    assert tuple(re.findall(r"String\.raw`(.*)`", script)) == SYSTEM_NAME
+    assert f"/^({LIKELY_SYSTEM_FOLDER})$/is" in script

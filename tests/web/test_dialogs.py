@@ -185,8 +185,10 @@ def test_a_list_that_cannot_be_refreshed_says_so(people):
 
 def test_a_folder_shows_its_progress_and_all_that_it_skips(people, tmp_path):
     others = ["#recycle", "$RECYCLE.BIN", "@Recycle", ".Trash-1000", "train", "lost+found"]
+    others += ["@SynoDrive", "LOST.DIR"]
     assert not any(map(is_person_name, others))
     files = ["Ann/1.dav", "Bo/1.jpg", "Bo/@eaDir/1.jpg", "Cy/Thumbs.db", "loose.jpg"]
+    files += ["Bo/~snapshot/1.jpg"]
     for file in [*files, *(f"{name}/1.jpg" for name in others)]:
         (path := tmp_path / "faces" / file).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("a photo")
@@ -201,4 +203,9 @@ def test_a_folder_shows_its_progress_and_all_that_it_skips(people, tmp_path):
         upload.fulfill(json={"people": [{"name": name, "problem": "no face", "skipped": []}]})
     expect(people.locator("#outcome-title")).to_have_text("Enrolled 0 of 2")
     notes = people.locator("#outcome-notes li").all_inner_texts()
-    assert {note.split()[1].rstrip(":") for note in notes} == {*others, "Cy", "loose.jpg"}
+    assert {note.split()[1].rstrip(":") for note in notes} == {
+        *others,
+        "Cy",
+        "loose.jpg",
+        "Bo/~snapshot",
+    }

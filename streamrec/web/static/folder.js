@@ -16,9 +16,11 @@ const NAMES_SHOWN = 5;
 // Bins, snapshots and thumbnails, as in video/files.py. The daemon would skip them too, but they need not be sent.
 const SYSTEM_NAME = new RegExp(`^(${[
   String.raw`\..*|.*\.thm|@eaDir|@tmp|@sharebin|#recycle|#snapshot|SYNO(PHOTO|FILE|VIDEO)[_:].*`,
-  String.raw`@Recycle|@Recently-Snapshot|@__thumb|@Transcode|\$RECYCLE\.BIN|RECYCLE[RD]|System Volume Information`,
-  String.raw`FOUND\.\d{3}|(eh)?Thumbs\.db|desktop\.ini|__MACOSX|Network Trash Folder|Temporary Items|Icon\r|lost\+found`,
+  String.raw`@Recycle|@Recently-Snapshot|@__thumb|@Transcode|\$RECYCLE\.BIN|RECYCLE[RD]|FOUND\.\d{3}`,
+  String.raw`System Volume Information|(eh)?Thumbs\.db|desktop\.ini|lost\+found`,
+  String.raw`__MACOSX|Network Trash Folder|Temporary Items|Icon\r`,
 ].join("|")})$`, "is");
+const LIKELY_SYSTEM_FOLDER = /^([@#$~].*|_.*_|LOST\.DIR|Trash|Recycle Bin)$/is;
 const UNSORTED_FACES = "train"; // Frigate keeps these beside the people's folders
 
 const some = (names) => names.slice(0, NAMES_SHOWN).join(", ") + (names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "");
@@ -26,7 +28,8 @@ const some = (names) => names.slice(0, NAMES_SHOWN).join(", ") + (names.length >
 // Each entry is a file and the parts of its path; an empty folder has no file. One folder that holds folders is
 // everyone's; else each is a person's. Gives the files by person, and a note on all that is left out.
 function byPerson(entries) {
-  const isOwn = ({ path, file }) => file && !path.slice(1).some((part) => SYSTEM_NAME.test(part));
+  const litterIn = ({ path }) => path.slice(1, -1).filter((part) => LIKELY_SYSTEM_FOLDER.test(part) && !SYSTEM_NAME.test(part));
+  const isOwn = (entry) => entry.file && !litterIn(entry).length && !entry.path.slice(1).some((part) => SYSTEM_NAME.test(part));
   const single = new Set(entries.map(({ path }) => path[0])).size === 1;
   const depth = single && entries.some((entry) => isOwn(entry) && entry.path.length > 2) ? 1 : 0;
   const sorted = entries.toSorted((one, other) => one.path.join("/").localeCompare(other.path.join("/")));
@@ -34,8 +37,12 @@ function byPerson(entries) {
   const loose = sorted.filter((entry) => entry.path.length === depth + 1 && isOwn(entry)).map(({ file }) => file.name);
   const [people, skipped] = [new Map(), loose.length ? [`${some(loose)}: in no person's sub-folder`] : []];
   for (const [name, all] of folders) {
-    if (SYSTEM_NAME.test(name) || name === UNSORTED_FACES) skipped.push(`${name}: not a person's folder`);
-    else if (!all.some(isOwn)) skipped.push(`${name}: it holds no photo or clip`);
+    if (SYSTEM_NAME.test(name) || LIKELY_SYSTEM_FOLDER.test(name) || name === UNSORTED_FACES) {
+      skipped.push(`${name}: not a person's folder`);
+      continue;
+    }
+    for (const inner of new Set(all.flatMap(litterIn))) skipped.push(`${name}/${inner}: named like a program's own folder`);
+    if (!all.some(isOwn)) skipped.push(`${name}: it holds no photo or clip`);
     else people.set(name, all.filter(isOwn));
   }
   return [people, skips(skipped)];
