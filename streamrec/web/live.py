@@ -26,6 +26,7 @@ MAX_STREAMS = 32
 POLL_S = 0.04  # between looks, so that a crowd's messages are handled together
 KEEP_ALIVE_S = 1.0  # between comments on a quiet stream, by which a client knows that it is alive
 STALL_S = 10.0  # for which a client may leave its stream unread
+TCP_NOTSENT_LOWAT = 25  # from linux/tcp.h, since Conda's Pythons lack it
 MAX_UNSENT_BYTES = 2**14  # in the kernel, which would otherwise queue many seconds of pictures
 
 Send = Callable[[Iterable[dict[str, Any]]], Awaitable[None]]
@@ -100,7 +101,7 @@ class LiveRoutes:
             raise Refusal(429, f"at most {MAX_STREAMS} streams can be open at once")
         written = time.monotonic()
         if line := request.transport:
-            option = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES
+            option = socket.IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT_BYTES
             line.get_extra_info("socket").setsockopt(*option)
 
         async def send(messages: Iterable[dict[str, Any]]) -> None:

@@ -174,7 +174,7 @@ def test_no_face_goes_through_the_temporary_folder(gallery, tmp_path):
         store.keep_fit(2, store.revision(2), "", os.urandom(8 * 2**20))
     trace = "strace", "-f", "-e", "trace=open,openat", "-o", (log := tmp_path / "trace")
     subprocess.run([*trace, *COMMAND, "forget", "-g", gallery, "Carl"], check=True)
-    drafts = re.findall(r'"(.*)/etilqs_', log.read_text())
+    drafts = re.findall(r'"(.*)(?:/etilqs_|",.*O_TMPFILE)', log.read_text())  # by SQLite's version
     assert set(drafts) == {str(gallery.parent)}
 
 
