@@ -44,9 +44,9 @@ class HeldBack(StreamrecError):
 
 def refusal_fault(source: str, problem: str = REFUSED, when: str = "") -> Fault:
     remedy = (
-        f"{when}Check them. If they are right, it may have locked this machine out, as cameras do "
-        "after a few failed logins. To avoid that lock, a login is tried ever more rarely, "
-        "and at a reload."
+        f"{when}Check the login. If it is right, the camera may have locked this machine out, "
+        "as many do after a few failed logins. To avoid that lock, a login is tried ever more "
+        "rarely, and at a reload."
     )
     return Fault("login", shown(source), problem, remedy)
 
@@ -149,7 +149,7 @@ class Login:
             if wait := wait_s(record, self._target, now):
                 due = time.strftime("%H:%M:%S", time.localtime(round(now + wait)))
                 problem = held_against(record, self._target)[-1].problem
-                when = f"They were not tried now, and will not be until {due}. "
+                when = f"It was not tried now, and will not be until {due}. "
                 raise HeldBack(refusal_fault(self._source, problem, when))
             if login in record.trying and abs(now - began) < TURN_S:
                 return began < record.let_in.get(login, 0) <= now

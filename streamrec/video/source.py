@@ -249,6 +249,9 @@ class Source:
             if self._scheme and time.monotonic() - started >= OPEN_TIMEOUT_S:
                 raise self.error("unreachable", _SILENT) from None
             raise self.explain(error) from None
+        if self._scheme.startswith("http") and not container.streams.video:
+            container.close()  # FFmpeg takes some texts for subtitles
+            raise _NoVideo(self.error("no_video", "holds no video").fault)
         if way.format == "mjpeg" and not container.streams.video[0].codec_context.width:
             container.close()  # FFmpeg takes anything for the format that it is told
             raise self.explain(av.InvalidDataError(0, ""))

@@ -209,10 +209,20 @@ def test_a_camera_that_hangs_up_on_a_login_is_tried_rarely(clock):
     assert all("password may be wrong" in fault.problem for fault in faults)
 
 
-def test_a_camera_that_answers_a_login_with_a_text_is_tried_rarely(clock):
-    with http_camera(picture=b'{"error": "login failed"}', content_type="text/html") as camera:
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'{"error": "login failed"}',
+        b'[{"cmd":"Snap","code":1,"error":{"detail":"login failed","rspCode":-7}}]',
+        b"<html><body>Please log in</body></html>",
+        b'<?xml version="1.0"?><CGI_Result><result>-2</result></CGI_Result>',
+        b"",
+    ],
+)
+def test_a_camera_that_answers_a_login_with_a_text_is_tried_rarely(clock, text):
+    with http_camera(picture=text, content_type="text/html") as camera:
         faults = faults_in_half_an_hour(f"http://{camera.host}/snap?u=me&p=wrong", clock)
-    assert len(camera.requests) == 3
+    assert 3 <= len(camera.requests) <= (3 if text else 5)  # 2 may ask with no login
     assert all("password may be wrong" in fault.problem for fault in faults)
 
 

@@ -186,9 +186,9 @@ def test_health_says_what_status_says_of_small_faces_and_a_wrong_address(
     for command in ("status", "check"):
         assert advice[1:] in in_process(command, "--config", site.daemon.file, check=False).stdout
     watch(gate=f"rtsp://127.0.0.1:{free_port()}/gate")
-    expect(page.locator("#camera-health > li[data-key=gate] .fault")).to_be_empty()
     gate = page.locator("#camera-health > li[data-key=gate] .advice")
     expect(gate).to_contain_text("Connection refused. Check that it is on, and its address")
+    expect(page.locator("#camera-health > li[data-key=gate] .fault")).to_be_empty()
 
 
 def test_a_picture_of_a_face_is_shown_as_one(page, site, rtsp, watch):
