@@ -86,7 +86,7 @@ class Connection:
             self.fault = Fault("no_video", stream.name, "its video can no longer be decoded")
         elif blind_s > REOPEN_WITHOUT_KEY_S:
             self.fault = awaiting
-        elif blind_s > (REFRESH_NOTICE_S if stream.refreshes else KEY_NOTICE_S):
+        elif blind_s > (REFRESH_NOTICE_S if stream.may_refresh else KEY_NOTICE_S):
             return awaiting
         return None
 

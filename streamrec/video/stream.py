@@ -63,7 +63,8 @@ class Stream:
         # Threads would add delay and CPU, and each camera has a process of its own.
         codec.thread_count = 1
         self.codec, self.is_rough = codec, False
-        self.refreshes = False  # whether it is known to renew its picture a strip at a time
+        # Whether it may renew its picture a strip at a time. Only H.264 always says so.
+        self.may_refresh = codec.name == "hevc"
         self.can_be_rough = codec.name in _WITH_LOOP_FILTER and not camera.hardware_decoder
         if self.can_be_rough and not self.is_recording:
             self.restart_decoder(rough=False)
@@ -107,7 +108,7 @@ class Stream:
                     self._restamp(packet)
                     if packet.is_keyframe and is_h264:
                         packet.is_keyframe = not is_predicted(bytes(packet), extradata)
-                        self.refreshes |= not packet.is_keyframe
+                        self.may_refresh |= not packet.is_keyframe
                     yield packet
         except av.FFmpegError as error:
             raise self._source.explain(error) from None

@@ -1,5 +1,6 @@
 """Streams that are joined in the middle, or that change under us."""
 
+import itertools
 import socket
 import threading
 import time
@@ -17,7 +18,7 @@ from streamrec.config import Camera
 from streamrec.protocol.events import CameraChanged
 from streamrec.video import Decoder, Stream, frames_of
 from streamrec.video.feed import Feed
-from streamrec.video.reader import Reader
+from streamrec.video.reader import Connection, Reader
 
 FAST = {"preset": "ultrafast", "tune": "zerolatency"}
 WALL = cv2.resize(np.random.default_rng(0).integers(0, 255, (9, 16, 3), np.uint8), (256, 144))
@@ -47,6 +48,17 @@ def test_a_stream_that_refreshes_bit_by_bit_starts_once_its_picture_is_whole(tmp
     images = frames_when_joined_late(path)
     assert len(images) > 10
     assert min(cv2.PSNR(image[50:], WALL[50:]) for image in images) > 22
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_camera_is_not_down_while_it_refreshes_its_first_picture(tmp_path, codec):
+    path = encoded(tmp_path / "refresh.ts", codec, 150, keyint=30, intra_refresh=1)
+    with Stream(Camera(source=str(path))) as stream:
+        connection = Connection(stream, Decoder(stream))
+        for number, packet in enumerate(itertools.islice(stream.packets(), 5, None)):
+            connection.decoder.decode(packet, idle=False)
+            assert not connection.check_pictures(now=1 + number / 8)
+        assert connection.decoder.synced
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts"])
