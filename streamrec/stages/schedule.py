@@ -105,7 +105,7 @@ class Scheduler:
         self._window, self._surged = WakeWindow(), -math.inf
         self._restless_scan, self._patrol = _Job(), _Job()
         self._check_gaps = itertools.chain(TIMING.first_checks_s, itertools.cycle(TIMING.checks_s))
-        self._next_check = -math.inf
+        self._checked, self._check_gap_s = -math.inf, 0.0
         self.restart_scene(0.0)
 
     def _fire(self, event: Event) -> None:
@@ -145,6 +145,10 @@ class Scheduler:
             self._fire(Event.ARRIVAL_OVER)
         if self.time - self._search_began > TIMING.faceless_after_s:
             self._fire(Event.SEARCH_FAILED)
+
+    @property
+    def first_face(self) -> Rect | None:
+        return next((t.box for t in self._tracklets if not t.lost), None)
 
     @property
     def sees_face(self) -> bool:
@@ -239,13 +243,14 @@ class Scheduler:
     def claim_restless_scan(self) -> bool:
         return self.is_asleep and self._restless_scan.claim(self.looked, TIMING.restless_scan_s)
 
-    def wants_key_frame(self, is_restless: bool) -> bool:
+    def wants_key_frame(self, is_restless: bool, is_sub_too_still: bool = False) -> bool:
         is_patrol_due = self._patrol.is_due(self.looked, _patrol_interval(is_restless))
-        return is_patrol_due or self.looked >= self._next_check
+        gap_s = TIMING.suspicious_check_s if is_sub_too_still else self._check_gap_s
+        return is_patrol_due or self.looked >= self._checked + gap_s
 
     def claim_key_frame(self, is_restless: bool, is_suspect: bool) -> bool:
         """One has been compared with the sub-stream. Whether to search it for faces too."""
-        self._next_check = self.looked + next(self._check_gaps)
+        self._checked, self._check_gap_s = self.looked, next(self._check_gaps)
         return self._patrol.claim(self.looked, 0 if is_suspect else _patrol_interval(is_restless))
 
 

@@ -43,6 +43,7 @@ class Timing:
     # to keep step with nothing in the scene.
     first_checks_s: tuple[float, ...] = (1.5,) * 8
     checks_s: tuple[float, ...] = 5.0, 11.0, 7.0, 13.0
+    suspicious_check_s: float = 1.5  # while the sub-stream is much stiller than it was
 
     # The main stream is decoded from `lookback` before motion until `linger` after it.
     first_lookback_s: float = 2.0  # until a visit has shown how far the sub-stream lags

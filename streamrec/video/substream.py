@@ -18,7 +18,7 @@ from streamrec.config import Camera
 from streamrec.errors import Fault
 from streamrec.protocol.events import CameraChanged
 from streamrec.stages.background import BackgroundFilter
-from streamrec.stages.freezing import Changes, SurgeDetector
+from streamrec.stages.freezing import FreezeCheck, SurgeDetector
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
 from streamrec.stages.schedule import Scene, Scheduler
@@ -72,7 +72,7 @@ class TwoFeeds:
         self._given = -math.inf  # the time of the last frame or lull
         self._last_main: Picture | None = None
         self._comparison, self._surges = StreamComparison(), SurgeDetector()
-        self._main_changes, self._sub_changes = Changes(), Changes()
+        self._freezing = FreezeCheck()
         self._problem = ""  # that was last told
 
     def take(self, idle: bool, timeout: float) -> Iterator[Item]:
@@ -82,8 +82,7 @@ class TwoFeeds:
             self._clock.sleep(min(timeout, TIMING.look_s))  # decoding costs less in batches
         yield from self._watch_sub(idle)
         self._watch_sizes()
-        has_doubts = self._main_changes.has_doubts or self._sub_changes.has_doubts
-        scheduler.update_main(self._main.reached, self._is_sub_reliable, has_doubts)
+        scheduler.update_main(self._main.reached, self._is_sub_reliable, self._freezing.has_doubts)
         if scheduler.is_asleep:
             yield from self._hold_main()
             yield PreviewFrame(self._as_main(self._recent[-1]))
@@ -94,20 +93,19 @@ class TwoFeeds:
     @property
     def fault(self) -> Fault | None:
         """Of the main stream."""
-        return self._main.fault or (FROZEN if self._main_changes.is_frozen else None)
+        return self._main.fault or (FROZEN if self._freezing.frozen == "main" else None)
 
     @property
     def _is_sub_reliable(self) -> bool:
-        is_frozen = self._sub_changes.is_frozen or self._main_changes.is_frozen
-        is_live = self._sub.is_sending and not self._sub.is_slow and not is_frozen
+        is_live = self._sub.is_sending and not self._sub.is_slow and not self._freezing.frozen
         return self._comparison.agrees and is_live and self._main.is_up
 
     @property
     def _stands_in(self) -> bool:
         """At the start, the main stream gets the time to connect or to fail."""
         is_missed = self._main.state is not None and not self._main.is_sending
-        is_sound = not (self._comparison.lasting_difference or self._sub_changes.is_frozen)
-        return self._main_changes.is_frozen or (is_missed and is_sound)
+        is_sound = not (self._comparison.lasting_difference or self._freezing.frozen == "sub")
+        return self._freezing.main_seems_frozen or (is_missed and is_sound)
 
     def _watch_sub(self, idle: bool) -> Iterator[Item]:
         stands_in, scheduler = self._stands_in, self._scheduler
@@ -133,10 +131,12 @@ class TwoFeeds:
         if moves or self._has_face_where_restless(frame):
             scheduler.see_sub_motion()
         has_witness = scheduler.expects_main_frames and self._main.is_sending
-        is_missed = self._sub_changes.see(frame, self._main_changes if has_witness else None)
-        if is_missed and self._last_main:
-            self._compare(self._last_main)  # it may be the sub-stream that has gone black
-            self._main_changes.is_frozen |= self._comparison.agrees
+        self._freezing.see_sub(frame, has_witness, self._is_same_scene)
+
+    def _is_same_scene(self) -> bool:
+        if self._last_main:
+            self._compare(self._last_main)
+        return self._comparison.agrees
 
     def _has_face_where_restless(self, frame: Frame) -> bool:
         restless, size = self._background.restless, frame.picture.size
@@ -149,7 +149,7 @@ class TwoFeeds:
     def _watch_sizes(self) -> None:
         """Larger packets wake the main stream, if the sub-stream has had time to show no cause."""
         sizes, scheduler = self._main.sizes, self._scheduler
-        calm_at = max(self._sub_changes.active_at, self._main_changes.active_at) + TIMING.max_lag_s
+        calm_at = self._freezing.active_at + TIMING.max_lag_s
         until = scheduler.cleared if scheduler.is_asleep else self._main.reached
         while sizes and sizes[0][0] <= until:
             at, size = sizes.popleft()
@@ -159,12 +159,11 @@ class TwoFeeds:
     def _hold_main(self) -> Iterator[Item]:
         """Leave its packets undecoded, but for a key frame now and then."""
         scheduler, is_restless = self._scheduler, bool(self._background.restless)
-        if key_frame := self._main.hold(scheduler.cleared, scheduler.wants_key_frame(is_restless)):
+        wants_key = scheduler.wants_key_frame(is_restless, self._freezing.sub_is_too_still)
+        if key_frame := self._main.hold(scheduler.cleared, wants_key):
             self._compare(key_frame.picture)
             self._note_main(key_frame)
-            main, sub = self._main_changes, self._sub_changes
-            is_news = main.active_at == key_frame.time > sub.active_at + TIMING.max_lag_s
-            if scheduler.claim_key_frame(is_restless, is_suspect=is_news or main.has_doubts):
+            if scheduler.claim_key_frame(is_restless, is_suspect=self._freezing.main_has_news):
                 yield from self._give(key_frame)
                 scheduler.see_main_frame(key_frame.time)
         elif scheduler.scene is Scene.TRACKING and scheduler.cleared > self._given:
@@ -177,7 +176,7 @@ class TwoFeeds:
                 if self._comparison.is_due(self._clock.time()):
                     self._compare(item.picture)
                 self._note_main(item)
-                if not self._main_changes.is_frozen:
+                if not (self._freezing.main_seems_frozen or self._freezing.has_stuck_face):
                     yield from self._give(item)
                     self._scheduler.see_main_frame(item.time)
             elif isinstance(item, Lull) and item.frame.time > self._given:
@@ -185,8 +184,10 @@ class TwoFeeds:
 
     def _note_main(self, frame: Frame) -> None:
         self._last_main = frame.picture
-        witness = self._sub_changes if self._sub.is_sending else None
-        self._sub_changes.is_frozen |= self._main_changes.see(frame, witness)
+        has_sub = self._recent and self._sub.is_sending
+        sub = self._as_main(self._recent[-1]).picture if has_sub else None
+        face = self._scheduler.first_face if self._comparison.agrees else None
+        self._freezing.see_main(frame, face, sub)
 
     def _give(self, frame: Frame) -> Iterator[Item]:
         if frame.time > self._given:
@@ -203,7 +204,7 @@ class TwoFeeds:
             part = self._comparison.part
             self._comparison.compare(main, self._recent[-1].picture, self._clock.time())
             if self._comparison.part != part:  # which is no change in the scene
-                self._main_changes, self._sub_changes = Changes(), Changes()
+                self._freezing = FreezeCheck()
 
     def _tell(self, frame_time: float | None = None) -> Iterator[CameraChanged | StreamProblem]:
         """The camera is up from its first frame, and for as long as either stream serves."""
@@ -231,6 +232,6 @@ class TwoFeeds:
             return f"{AWAKE} sends under 2 frames a second"
         if difference := self._comparison.lasting_difference:
             return f"{AWAKE} {difference}"
-        if self._sub_changes.is_frozen and self._comparison.agrees:
+        if self._freezing.frozen == "sub" and self._comparison.agrees:
             return f"{AWAKE} is frozen on one picture. Restart the camera"
         return ""

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from harness.simulation import START_S, Broadcast, watch
-from harness.studio import carl, estimated, fitter, man, matched, named, pipeline
+from harness.studio import carl, estimated, fitter, man, matched, named, pipeline, woman
 from harness.video import film
 from harness.weather import WEATHERS
 from streamrec.stages import freezing
+from streamrec.stages.capture import Capture
+from streamrec.stages.liveness import LivenessCheck
 from streamrec.video import reader
 
 FPS, SECONDS = 10, 24
@@ -195,6 +198,24 @@ def noisy(image, number):
     return cv2.add(image, _noise()[number % 7], dtype=cv2.CV_8U)
 
 
+def stuck_on_a_face(image, number):
+    image = stuck(image, number).copy()
+    image[100:244, 300:476] = woman()
+    return image
+
+
+def captioned(image, number):
+    return cv2.rectangle(image.copy(), (400, 20), (600, 70), (255,) * 3, cv2.FILLED)
+
+
+def stuck_and_blinking(image, number):
+    return (captioned if number % 10 < 5 else as_it_is)(stuck(image, number), number)
+
+
+def noisy_until_stuck(image, number):
+    return noisy(image, number) if number < 15 * FPS else stuck(image, number)
+
+
 def black(image, number):
     return image * 0
 
@@ -273,6 +294,59 @@ def test_the_sub_stream_stands_in_for_a_frozen_main_stream(spoilt):
     )
     assert visits_seen(run) == [*VISITS_S[1:]]
     assert ["main stream is frozen" in notice for notice in run.notices] == [True]
+
+
+def test_the_visit_that_shows_the_main_stream_to_be_frozen_is_seen(spoilt):
+    sub = spoilt("main", visits=(12.4, 13.7, 15))
+    run = watch(pipeline(), spoilt("main", stuck_under_a_clock, start=0), sub, 20)
+    assert any(face.seen for crops in run.crops for face in crops.faces)
+
+
+def with_motion_test():
+    """A pipeline that takes a face for a photo only if it does not move."""
+    recogniser = pipeline().recogniser
+
+    def capture(name, camera):
+        return Capture(name, camera, recogniser.finder, liveness=LivenessCheck(None))
+
+    return SimpleNamespace(recogniser=recogniser, capture=capture)
+
+
+def test_a_face_in_a_frozen_main_stream_is_not_taken_for_a_photo(spoilt):
+    main = spoilt("main", stuck_on_a_face)
+    run = watch(with_motion_test(), main, spoilt("sub", visits=()), 20)
+    verdicts = {face.liveness for crops in run.crops for face in crops.faces}
+    assert verdicts and "picture" not in verdicts
+    assert ["main stream is frozen" in notice for notice in run.notices] == [True]
+
+
+@pytest.mark.parametrize("delay_s", [0, 2])
+def test_a_photo_that_both_streams_show_is_still_taken_for_one(spoilt, delay_s):
+    main, sub = (spoilt(shape, stuck_on_a_face) for shape in ("main", "sub"))
+    run = watch(with_motion_test(), main, replace(sub, delay_s=delay_s), 20)
+    assert ([face.liveness for face in run.crops[-1].faces], run.notices) == (["picture"], [])
+
+
+@pytest.mark.parametrize("which", ["main", "sub"])
+def test_a_caption_in_one_stream_freezes_neither(spoilt, which):
+    streams = {"main": spoilt("main"), "sub": spoilt("sub")}
+    streams[which] = spoilt(which, captioned, start=20, end=32)
+    run = watch(pipeline(), *streams.values(), LONG_S - 1)
+    assert (visits_seen(run), run.notices) == ([*VISITS_S], [])
+
+
+def test_a_patch_that_blinks_in_a_frozen_sub_stream_does_not_shift_the_blame(spoilt):
+    run = watch(pipeline(), spoilt("main"), spoilt("sub", stuck_and_blinking), LONG_S - 1)
+    assert visits_seen(run) == [*VISITS_S]
+    assert ["sub-stream is frozen" in notice for notice in run.notices] == [True]
+
+
+def test_a_sub_stream_that_loses_its_grain_is_checked_at_every_key_frame(spoilt, monkeypatch):
+    """The visit falls between two of the usual checks, and packets do not grow."""
+    monkeypatch.setattr(freezing, "LIMITS", replace(freezing.LIMITS, surge_factor=np.inf))
+    main, sub = spoilt("main", visits=(27.4,)), spoilt("sub", noisy_until_stuck, start=0, visits=())
+    run = watch(pipeline(), main, sub, LONG_S - 1)
+    assert any(face.seen for crops in run.crops for face in crops.faces)
 
 
 def test_a_camera_with_nothing_left_but_a_frozen_main_stream_is_down(spoilt):
