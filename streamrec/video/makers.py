@@ -54,6 +54,8 @@ def _guesses(source: str) -> Iterator[Guess]:
     start, path = split_path(source)
     # Changing a password would make a failed login.
     masked = SECRET_IN_PATH.sub(lambda secret: "*" * len(secret[0]), path)
+    # With no login before the host, any part of a longer path may be a password.
+    is_harmless = masked == path and ("@" in start or path.count("/") == 1)
     for pattern, replacement in RULES:
         found = [*re.finditer(pattern, masked, re.IGNORECASE)]
         if not found:
@@ -64,7 +66,7 @@ def _guesses(source: str) -> Iterator[Guess]:
         changed = path[: last.start()] + kept + path[last.end() :]
         if changed == path:
             continue
-        if masked == path:  # the line needs no login, since the source's is used
+        if is_harmless:  # the line needs no login, since the source's is used
             advice = (
                 f"this line under the camera's source:\n    substream: {shown(source)}{changed}"
             )

@@ -187,7 +187,7 @@ class TestARunningFleet:
 
 def actor_pids(fleet):
     """By label, once all have been placed."""
-    pids = {w.label: w.pid for w in fleet.status().workers if w.role != "matcher"}
+    pids = {w.label: w.pid for w in fleet.status().workers if w.role in ("capture", "estimator")}
     return all(pids.values()) and pids
 
 

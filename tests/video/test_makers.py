@@ -90,6 +90,7 @@ def test_a_login_in_the_path_is_left_as_it_is(path, before, after):
         "/cam/main?src=rtsp://me:hunter2@camera",
         "/cam/main/admin:hunter2",
         "/password/hunter2/main",
+        "/admin/hunter2/main",
         "/hunter2hunter2hunter2/main",
         "/axis-media/media.amp?x=hunter2",
     ],
