@@ -16,7 +16,7 @@ from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.motion import MotionDetector, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
-from streamrec.stages.schedule import CREDIBLE_SCORE, Scene, Scheduler
+from streamrec.stages.schedule import CREDIBLE_SCORE, Activity, Scheduler
 from streamrec.stages.tracker import FACE_RULES, FaceTracklet, Tracker, face_distance
 from streamrec.stages.views import USEFUL, take_view
 
@@ -50,7 +50,7 @@ class Capture:
 
     @property
     def idle(self) -> bool:
-        return self.scheduler.scene is Scene.IDLE
+        return self.scheduler.activity is Activity.IDLE
 
     def handle(self, frame: Frame) -> list[Crops]:
         time, picture, scheduler = frame.time, frame.picture, self.scheduler

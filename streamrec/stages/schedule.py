@@ -2,7 +2,7 @@
 
 Two state machines run side by side, and `TRANSITIONS` has every step that they can take.
 
-`Scene` says what the analysed frames have shown. It sets how often motion is *scanned* for new
+`Activity` says what the analysed frames have shown. It sets how often motion is *scanned* for new
 faces, and whether the decoder may work roughly. Capture drives it: for each frame it tells the time
 and any motion, asks which tracklets to *follow* and whether to scan, and tells what it now tracks.
 
@@ -28,7 +28,7 @@ from streamrec.stages.tracker import FACE_RULES, FaceTracklet
 CREDIBLE_SCORE = 0.72  # a weaker face may be a pattern, which must not keep the camera busy
 
 
-class Scene(Enum):
+class Activity(Enum):
     IDLE = auto()  # no tracklet, and at most faint motion
     ARRIVAL = auto()  # something has just begun to move
     MOVING = auto()
@@ -56,27 +56,27 @@ class Event(Enum):
 
 
 # Any other event leaves a state as it is.
-TRANSITIONS: dict[Scene | Main, dict[Event, Scene | Main]] = {
-    Scene.IDLE: {
-        Event.FACE_FOUND: Scene.TRACKING,
-        Event.MOTION: Scene.ARRIVAL,
+TRANSITIONS: dict[Activity | Main, dict[Event, Activity | Main]] = {
+    Activity.IDLE: {
+        Event.FACE_FOUND: Activity.TRACKING,
+        Event.MOTION: Activity.ARRIVAL,
     },
-    Scene.ARRIVAL: {
-        Event.FACE_FOUND: Scene.TRACKING,
-        Event.CALM: Scene.IDLE,
-        Event.ARRIVAL_OVER: Scene.MOVING,
+    Activity.ARRIVAL: {
+        Event.FACE_FOUND: Activity.TRACKING,
+        Event.CALM: Activity.IDLE,
+        Event.ARRIVAL_OVER: Activity.MOVING,
     },
-    Scene.MOVING: {
-        Event.FACE_FOUND: Scene.TRACKING,
-        Event.CALM: Scene.IDLE,
-        Event.SEARCH_FAILED: Scene.FACELESS,
+    Activity.MOVING: {
+        Event.FACE_FOUND: Activity.TRACKING,
+        Event.CALM: Activity.IDLE,
+        Event.SEARCH_FAILED: Activity.FACELESS,
     },
-    Scene.FACELESS: {
-        Event.FACE_FOUND: Scene.TRACKING,
-        Event.CALM: Scene.IDLE,
+    Activity.FACELESS: {
+        Event.FACE_FOUND: Activity.TRACKING,
+        Event.CALM: Activity.IDLE,
     },
     # The arrival is over by then, unless the face was a mere glimpse.
-    Scene.TRACKING: {Event.FACES_GONE: Scene.ARRIVAL},
+    Activity.TRACKING: {Event.FACES_GONE: Activity.ARRIVAL},
     Main.ALONE: {Event.SUB_RELIABLE: Main.AWAKE},
     Main.AWAKE: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_UNNEEDED: Main.ASLEEP},
     Main.ASLEEP: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_NEEDED: Main.AWAKE},
@@ -100,7 +100,7 @@ class _Job:
 
 class Scheduler:
     def __init__(self) -> None:
-        self.scene, self.main = Scene.MOVING, Main.ALONE
+        self.activity, self.main = Activity.MOVING, Main.ALONE
         self.looked = -math.inf  # the time of the sub-stream's frame that was last looked at
         self._window, self._surged = WakeWindow(), -math.inf
         self._restless_scan, self._patrol = _Job(), _Job()
@@ -109,13 +109,13 @@ class Scheduler:
         self.restart_scene(0.0)
 
     def _fire(self, event: Event) -> None:
-        self.scene = cast(Scene, TRANSITIONS[self.scene].get(event, self.scene))
+        self.activity = cast(Activity, TRANSITIONS[self.activity].get(event, self.activity))
         self.main = cast(Main, TRANSITIONS[self.main].get(event, self.main))
 
     # The scene, by the time of the frame that is being analysed.
 
     def restart_scene(self, time: float) -> None:
-        self.scene = Scene.MOVING
+        self.activity = Activity.MOVING
         self.time = self._last_motion = self._search_began = time
         self._last_idle = -math.inf
         self._tracklets: Sequence[FaceTracklet] = ()
@@ -124,9 +124,9 @@ class Scheduler:
     def advance(self, time: float) -> None:
         self.time = time
         self._fire_timeouts()
-        if self.scene is Scene.IDLE:
+        if self.activity is Activity.IDLE:
             self._last_idle = time
-        if self.scene in (Scene.IDLE, Scene.TRACKING):
+        if self.activity in (Activity.IDLE, Activity.TRACKING):
             self._search_began = time
 
     def see_plain_motion(self) -> None:
@@ -163,7 +163,7 @@ class Scheduler:
     @property
     def allows_rough(self) -> bool:
         """A main stream that was woken is about to need exact pictures."""
-        return self.scene is Scene.IDLE and self.main is Main.ALONE
+        return self.activity is Activity.IDLE and self.main is Main.ALONE
 
     def claim_follows(self, motion: Sequence[Rect]) -> list[FaceTracklet]:
         """The tracklets to look for now. The older ones go together, to make fewer messages."""
@@ -182,12 +182,12 @@ class Scheduler:
     def claim_scan(self, effort: float) -> bool:
         """`effort` is its cost, where 1 is that of a usual scan of the whole frame."""
         affordable_s = TIMING.scan_large_s * min(effort, 1)
-        match self.scene:
-            case Scene.IDLE:
+        match self.activity:
+            case Activity.IDLE:
                 interval = TIMING.scan_idle_s
-            case Scene.ARRIVAL:
+            case Activity.ARRIVAL:
                 interval = TIMING.scan_s
-            case Scene.FACELESS:
+            case Activity.FACELESS:
                 interval = max(TIMING.scan_faceless_s, affordable_s)
             case _:
                 interval = max(TIMING.scan_s, affordable_s)

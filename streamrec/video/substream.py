@@ -21,7 +21,7 @@ from streamrec.stages.background import BackgroundFilter
 from streamrec.stages.freezing import FreezeCheck, SurgeDetector
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Finder, Frame, Picture
-from streamrec.stages.schedule import Scene, Scheduler
+from streamrec.stages.schedule import Activity, Scheduler
 from streamrec.stages.timing import TIMING
 from streamrec.video.feed import Clock, Feed, FeedItem, Lull
 from streamrec.video.framing import Reframed, StreamComparison
@@ -166,7 +166,7 @@ class TwoFeeds:
             if scheduler.claim_key_frame(is_restless, is_suspect=self._freezing.main_has_news):
                 yield from self._give(key_frame)
                 scheduler.see_main_frame(key_frame.time)
-        elif scheduler.scene is Scene.TRACKING and scheduler.cleared > self._given:
+        elif scheduler.activity is Activity.TRACKING and scheduler.cleared > self._given:
             self._given = round(scheduler.cleared, 4)
             yield Lull(Frame(self._given, self._as_main(self._recent[-1]).picture))
 

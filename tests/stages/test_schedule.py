@@ -5,7 +5,7 @@ import pytest
 
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
-from streamrec.stages.schedule import TRANSITIONS, Main, Scene, Scheduler
+from streamrec.stages.schedule import TRANSITIONS, Activity, Main, Scheduler
 from streamrec.stages.tracker import Tracklet
 
 BOX = Rect(0, 0, 50, 50)
@@ -30,12 +30,12 @@ def play(scheduler, start, end, moves=False, tracklets=()):
         scheduler.see_tracklets(tracklets)
 
 
-def scenes(scheduler, *spells):
+def activities(scheduler, *spells):
     """When each state was entered."""
-    entered = [(0, scheduler.scene)]
+    entered = [(0, scheduler.activity)]
     for time in (time for spell in spells for time in play(scheduler, *spell)):
-        if scheduler.scene is not entered[-1][1]:
-            entered.append((time, scheduler.scene))
+        if scheduler.activity is not entered[-1][1]:
+            entered.append((time, scheduler.activity))
     return entered[1:]
 
 
@@ -55,30 +55,30 @@ def awake(scheduler, start, end, motion=(), faces=()):
     return times
 
 
-@pytest.mark.parametrize("machine", [Scene, Main])
+@pytest.mark.parametrize("machine", [Activity, Main])
 def test_every_state_is_entered_and_left_within_its_own_machine(machine):
     assert {after for state in machine for after in TRANSITIONS[state].values()} == {*machine}
     assert all(TRANSITIONS[state] for state in machine)
 
 
 def test_motion_that_shows_no_face_passes_through_every_state_but_tracking():
-    assert scenes(Scheduler(), (0, 2), (2, 6.1, True), (6.1, 9)) == [
-        (1, Scene.IDLE),
-        (2, Scene.ARRIVAL),
-        (3, Scene.MOVING),
-        (5.1, Scene.FACELESS),
-        (7, Scene.IDLE),
+    assert activities(Scheduler(), (0, 2), (2, 6.1, True), (6.1, 9)) == [
+        (1, Activity.IDLE),
+        (2, Activity.ARRIVAL),
+        (3, Activity.MOVING),
+        (5.1, Activity.FACELESS),
+        (7, Activity.IDLE),
     ]
 
 
 def test_a_still_face_keeps_the_scene_from_going_idle():
     spells = (0, 20, False, [face(0)]), (20, 22)
-    assert scenes(Scheduler(), *spells) == [(0.1, Scene.TRACKING), (20.1, Scene.IDLE)]
+    assert activities(Scheduler(), *spells) == [(0.1, Activity.TRACKING), (20.1, Activity.IDLE)]
 
 
 def test_a_glimpse_does_not_cut_an_arrival_short():
     spells = (0, 2), (2, 2.3, True, [face(2, confidence=0)]), (2.3, 4, True)
-    assert scenes(Scheduler(), *spells)[-2:] == [(2.4, Scene.ARRIVAL), (3, Scene.MOVING)]
+    assert activities(Scheduler(), *spells)[-2:] == [(2.4, Activity.ARRIVAL), (3, Activity.MOVING)]
 
 
 @pytest.mark.parametrize(("effort", "gaps"), [(0.1, [0.2, 0.2, 0.4]), (5, [0.2, 0.5, 0.5])])
