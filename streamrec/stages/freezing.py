@@ -226,7 +226,8 @@ class FreezeCheck:
     def see_main(self, frame: Frame, face: Rect | None, sub: Picture | None) -> None:
         """`face` is any that is being tracked. `sub` is the latest, if that stream is sending."""
         missed = self._main.see(frame, self._sub if sub else None)
-        self._stuck_face.see(frame, face, None if self.frozen else sub)
+        is_moving = self._main.news[-1] == frame.time
+        self._stuck_face.see(frame, face, None if self.frozen or is_moving else sub)
         if self.frozen == "main" and self._main.shows_life:
             self.frozen = None
         if missed and missed.is_proof:

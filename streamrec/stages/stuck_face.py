@@ -7,6 +7,7 @@ from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Frame, Picture
 
 FACE_PX = 12  # to which a face is shrunk, so that it looks the same in both streams
+MIN_SUB_PX = 8  # a sub-stream's encoder may leave nothing of a narrower face
 STILL_LEVELS = 1.5  # by which it may change, on average
 STILL_S = 1.0  # well before it would be taken for a photo
 # Either shows the same face: the first despite another exposure, the second despite a blur.
@@ -41,7 +42,7 @@ class StuckFace:
         return self.seconds > STILL_S
 
     def see(self, frame: Frame, face: Rect | None, sub: Picture | None) -> None:
-        if not face or not sub:
+        if not face or not sub or face.width * sub.grey().shape[1] / sub.size[0] < MIN_SUB_PX:
             self._main, self._since = None, frame.time
         elif not self._main or self._main.has_changed(frame.picture):
             self._main, self._since = _Spot(frame.picture, face), frame.time

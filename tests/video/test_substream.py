@@ -204,6 +204,12 @@ def stuck_on_a_face(image, number):
     return image
 
 
+def with_a_small_photo(image, number):
+    image = image.copy()
+    image[20:85, 480:560] = cv2.resize(woman(), (80, 65), interpolation=cv2.INTER_AREA)
+    return image
+
+
 def captioned(image, number):
     return cv2.rectangle(image.copy(), (400, 20), (600, 70), (255,) * 3, cv2.FILLED)
 
@@ -325,6 +331,13 @@ def test_a_photo_that_both_streams_show_is_still_taken_for_one(spoilt, delay_s):
     main, sub = (spoilt(shape, stuck_on_a_face) for shape in ("main", "sub"))
     run = watch(with_motion_test(), main, replace(sub, delay_s=delay_s), 20)
     assert ([face.liveness for face in run.crops[-1].faces], run.notices) == (["picture"], [])
+
+
+def test_a_photo_that_is_too_small_for_the_sub_stream_freezes_nothing(spoilt):
+    main = spoilt("main", with_a_small_photo, visits=())
+    run = watch(with_motion_test(), main, spoilt("sub", visits=()), 20)
+    assert run.notices == []
+    assert "picture" in {face.liveness for crops in run.crops for face in crops.faces}
 
 
 @pytest.mark.parametrize("which", ["main", "sub"])
