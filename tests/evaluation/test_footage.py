@@ -20,7 +20,11 @@ from streamrec.recognisers.neural import METHOD
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory, footage):
     folder = tmp_path_factory.mktemp("clips")
-    copies = {"Carl/1.mp4": footage.man, "Carl/2.mp4": footage.man, "$Grace_$/1.jpg": footage.woman}
+    copies = {
+        "Carl/1.mp4": footage.man,
+        "Carl/2.mp4": footage.man,
+        "Grace $_$/1.jpg": footage.woman,
+    }
     for name, source in copies.items():
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copy(source, folder / name)
