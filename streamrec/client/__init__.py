@@ -4,15 +4,19 @@ from streamrec.client.subscriber import AsyncSubscriber, Connection, Gap, Subscr
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
+    Entered,
+    Exited,
     GalleryChanged,
     Heartbeat,
     Identified,
+    Judged,
     Left,
     Presence,
     Scene,
     Score,
     Spoof,
     Unknown,
+    Visitor,
 )
 
 __all__ = [
@@ -20,10 +24,13 @@ __all__ = [
     "AsyncSubscriber",
     "CameraChanged",
     "Connection",
+    "Entered",
+    "Exited",
     "GalleryChanged",
     "Gap",
     "Heartbeat",
     "Identified",
+    "Judged",
     "Left",
     "Presence",
     "Scene",
@@ -31,4 +38,5 @@ __all__ = [
     "Spoof",
     "Subscriber",
     "Unknown",
+    "Visitor",
 ]

@@ -25,16 +25,16 @@ MAX_FAILURES = 3  # frames of a camera that may fail in a row, before it counts 
 F = TypeVar("F", Crops, Models)
 
 
-def _has_faces(message: Crops | Models | CameraChanged) -> bool:
+def _has_anyone(message: Crops | Models | CameraChanged) -> bool:
     match message:
         case Crops(faces=listed) | Models(tracks=listed):
-            return bool(listed)
+            return bool(listed or message.bodies)
     return False
 
 
 def _may_drop(message: Crops | Models | CameraChanged) -> bool:
-    """One without faces ends tracks, and costs next to nothing. A snapshot is not taken twice."""
-    return _has_faces(message) and not getattr(message, "snapshot", None)
+    """An empty one ends tracks, and costs next to nothing. A snapshot is not taken twice."""
+    return _has_anyone(message) and not getattr(message, "snapshot", None)
 
 
 def _takes_computing(message: Crops | Models | CameraChanged) -> bool:
@@ -86,14 +86,14 @@ class Silence(Generic[F]):
     def handle(self, message: F | CameraChanged, now: float) -> list[F | CameraChanged]:
         """The message, after word that its camera is up if only a frame shows that."""
         known = isinstance(message, CameraChanged) or message.camera in self._cameras
-        if not known and not _has_faces(message):  # the stage before may have made it up
+        if not known and not _has_anyone(message):  # the stage before may have made it up
             return [message]
         word = self._cameras[message.camera] = _LastMessage(now, message.time)
         match message:
             case CameraChanged(up=False):
                 del self._cameras[message.camera]
                 self._tracks.pop(message.camera, None)
-            case Crops(faces=()) | Models(tracks=()):
+            case Crops() | Models() if not _has_anyone(message):
                 self._tracks.pop(message.camera, None)
             case Crops() | Models():
                 self._tracks[message.camera] = word

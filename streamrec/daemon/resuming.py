@@ -61,7 +61,7 @@ def resume_journal(
     journal.turn_on(ledger.run, offer, flag.set if path else lambda _: None, cursor, lost)
     for end in ends:
         journal.publish(end, unix_time)
-    journal.keep(Running(flag.boot, ledger.tracks()))
+    journal.keep(Running(flag.boot, ledger.visits()))
 
 
 def _take_over(history: History, ledger: Ledger, unix_time: float) -> list[Left]:
@@ -69,7 +69,7 @@ def _take_over(history: History, ledger: Ledger, unix_time: float) -> list[Left]
     recent = history.listed(Filter(since=unix_time - RECENT_S, limit=RECALLED_VISITS))
     endings = [(v.camera, Ending(v.verdict, v.flaw, v.end or v.start)) for v in reversed(recent)]
     unended = map(history.visit, history.file.column("SELECT id FROM visits WHERE open"))
-    ours = ledger.tracks()
+    ours = ledger.visits()
     return ledger.take_over(endings, [_left(history, v) for v in unended if v.track not in ours])
 
 

@@ -40,7 +40,7 @@ class EntryWriter:
                 self._keep_media(entry)
             case Running():
                 file.set_state("boot", entry.boot)
-                self._close_all_but(entry.tracks)
+                self._close_all_but(entry.visits)
             case Heartbeat():
                 self._prolong(entry, now)
             case _:
@@ -133,7 +133,7 @@ class EntryWriter:
 
     def _keep_media(self, media: Media) -> None:
         file, settings = self.file, self._settings
-        if not (visit := self.history.visit_of(media.track)):
+        if not (visit := self.history.visit_of(media.visit_key)):
             return
         file.rows("UPDATE visits SET flaw = ? WHERE id = ?", media.flaw, visit.id)
         self._keep_scores(visit.id, media)
@@ -148,7 +148,7 @@ class EntryWriter:
                 ),
             )
         if media.snapshot:
-            snapshots.keep(file, visit.id, media.track, media.snapshot)
+            snapshots.keep(file, visit.id, media.visit_key, media.snapshot)
         # In memory a model serves only to find the pictures of someone who is erased.
         if media.model and (settings.strangers if settings else media.views):
             file.rows("REPLACE INTO models VALUES (?, ?)", visit.id, media.model)

@@ -1,9 +1,10 @@
 """What subscribers receive. docs/protocol.md describes every field."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the upright frame
+VisitVerdict = Literal["identified", "unknown", "unsure", "faceless", "spoof"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,11 +30,53 @@ class CameraChanged(Published):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class VisitEvent(Published):
+    """About one person's stay before one camera."""
+
+    camera: str
+    visit_key: str  # known from the start, whereas the history gives the number
+    visit: int | None = None
+    box: Box  # the body's, or the face's if no body is seen
+    verdict: VisitVerdict
+    name: str | None = None
+    person: int | None = None
+    stranger: int | None = None  # with the history on
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entered(VisitEvent):
+    """A visit began."""
+
+    type = "entered"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Judged(VisitEvent):
+    """Its verdict or its name changed. From `identified` to `unsure`, the body is in doubt."""
+
+    type = "judged"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exited(VisitEvent):
+    """A visit ended."""
+
+    type = "exited"
+    direction: Literal["in", "out"] | None = None
+    first_seen: float | None = None
+    last_seen: float | None = None
+    duplicate: bool = False  # it proved to be the person of another visit, which goes on
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class TrackEvent(Published):
+    """About one face."""
+
     camera: str
     track: str
     box: Box
-    visit: int | None = None  # with the history on
+    visit: int | None = None
+    visit_key: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,7 +170,7 @@ class Score(TrackEvent):
 
 @dataclass(frozen=True, slots=True)
 class Presence:
-    """Someone in view."""
+    """A face in view."""
 
     camera: str
     track: str
@@ -135,17 +178,43 @@ class Presence:
     name: str | None
     unknown: bool  # False with no name means "not sure yet"
     flaw: str = ""  # what spoils even its best view
+    visit_key: str = ""
+
+
+E = TypeVar("E", bound=VisitEvent)
+_OF_A_VISITOR = "camera", "visit_key", "box", "verdict", "name", "person"
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    """Someone in view, as the last event of their visit has them."""
+
+    camera: str
+    visit_key: str
+    box: Box
+    verdict: VisitVerdict
+    name: str | None = None
+    person: int | None = None
+    body: int | None = None  # the id that the box has in the crops, if it is a body's
+
+    @classmethod
+    def of(cls, event: VisitEvent) -> Self:
+        return cls(**{key: getattr(event, key) for key in _OF_A_VISITOR})
+
+    def event(self, kind: type[E], time: float, **more: Any) -> E:
+        return kind(time=time, **{key: getattr(self, key) for key in _OF_A_VISITOR}, **more)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scene(Published):
-    """The faces seen in one analysed frame."""
+    """The faces and the visitors seen in one analysed frame."""
 
     type = "scene"
     camera: str
     faces: tuple[Presence, ...]
     frame: int = 0  # the number that its crops have
     tracklets: tuple[int, ...] = ()  # the id of each face in those crops
+    visitors: tuple[Visitor, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -156,6 +225,7 @@ class Heartbeat(Published):
     latest: dict[str, int]  # the last `seq` of each type
     present: tuple[Presence, ...]
     cameras: dict[str, bool]  # whether each is up
+    visitors: tuple[Visitor, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -171,5 +241,6 @@ class Backlog(Published):
 
 
 Event = Appeared | Identified | Unknown | Left | CameraChanged
-Stored = Event | Spoof | GalleryChanged  # what gets a cursor, and a place in the history
-Report = Event | Spoof | Score | Scene  # all that the matcher says
+Visiting = Entered | Judged | Exited
+Stored = Event | Spoof | Visiting | GalleryChanged  # what gets a cursor, and a place in the history
+Report = Event | Spoof | Visiting | Score | Scene  # all that the matcher says

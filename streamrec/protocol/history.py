@@ -31,8 +31,9 @@ class Snapshot:
     jpeg: bytes
     time: float
     size: tuple[int, int]  # of the frame
-    # Each track that went on then, its box in the frame, and the seconds since it was seen there.
+    # Of each that went on then: its visit's key, its box, and the seconds since it was seen there.
     faces: tuple[tuple[str, Box, float], ...] = ()
+    bodies: tuple[tuple[str, Box, float], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +48,11 @@ class Point:
 
 @dataclass(frozen=True, slots=True)
 class Media:
-    """The best that has been seen of a track so far. It comes before each verdict and `left`."""
+    """The best that has been seen of a visit so far. It comes before its verdicts and its end."""
 
     type: ClassVar[str] = "media"
-    track: str
-    views: tuple[PackedView, ...] = ()  # to enrol from
+    visit_key: str
+    views: tuple[PackedView, ...] = ()  # to enrol from, and so all of one face track
     snapshot: Snapshot | None = None
     model: bytes = b""  # an encoded `VisitModel`
     scores: tuple[Point, ...] = ()
@@ -93,7 +94,7 @@ class Running:
 
     type: ClassVar[str] = "running"
     boot: str  # the id of the host's boot, or nothing once every event has been given
-    tracks: tuple[str, ...] = ()  # that are in view
+    visits: tuple[str, ...] = ()  # the keys of those that go on
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,6 +72,18 @@ class TrackletCrop:
 
 
 @dataclass(frozen=True, slots=True)
+class Body:
+    """A body's tracklet in one frame. What it looks like never leaves capture."""
+
+    id: int
+    box: Box  # where it was last seen
+    seen: bool
+    is_person: bool  # it has moved or shown a live face lately, unlike a coat or a poster
+    spell: int  # the same for as long as it is surely the same person; 0 during a crossing
+    face: int | None = None  # the tracklet at its head
+
+
+@dataclass(frozen=True, slots=True)
 class Crops:
     """One analysed frame, from capture to an estimator."""
 
@@ -83,6 +95,7 @@ class Crops:
     snapshot: bytes = b""  # now and then a JPEG of the scene, if pictures are wanted
     held: float = 0.0  # seconds for which a sleeping stream kept it, and so is not counted late
     size: tuple[int, int] = (0, 0)  # of the frame, if it has a snapshot
+    bodies: tuple[Body, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +130,7 @@ class Models:
     snapshot: bytes = b""
     held: float = 0.0  # as in its crops
     size: tuple[int, int] = (0, 0)
+    bodies: tuple[Body, ...] = ()  # as in its crops
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from streamrec.protocol.codec import Message, decode, encode
-from streamrec.protocol.events import Backlog, Heartbeat, Published, Stored
+from streamrec.protocol.events import Backlog, Heartbeat, Published, Stored, TrackEvent, VisitEvent
 from streamrec.protocol.history import (
     PAGE_EVENTS,
     BacklogRequest,
@@ -90,6 +90,8 @@ class Journal:
         awaited = 0
         if self._offer and isinstance(message, Stored):
             previous, self._cursor = self._cursor, max(self._cursor + 1, round(unix_time * 1e6))
+            if isinstance(message, TrackEvent | VisitEvent):
+                message = replace(message, visit=None)  # the history has its own numbers
             message = replace(message, cursor=self._cursor, previous_cursor=previous)
             awaited = self._add(message, self._cursor)
         elif self._offer and self._is_worth_writing(message):
@@ -169,7 +171,7 @@ class Journal:
 
     def _is_worth_writing(self, message: Published) -> bool:
         due = abs(message.time - self._touched) >= TOUCH_S
-        return due and isinstance(message, Heartbeat) and bool(message.present)
+        return due and isinstance(message, Heartbeat) and bool(message.visitors)
 
     def _add(self, message: Message, cursor: int = 0) -> int:
         self._number += 1

@@ -1,23 +1,30 @@
-"""Numbers what is published, and remembers enough to end the tracks of a stage that died."""
+"""Numbers what is published, and remembers enough to end what a dead stage left open."""
 
+import itertools
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
+    Entered,
+    Exited,
     GalleryChanged,
     Heartbeat,
     Identified,
+    Judged,
     Left,
     Presence,
     Published,
     Report,
     Scene,
-    Spoof,
+    Score,
+    TrackEvent,
     Verdict,
+    Visiting,
+    Visitor,
 )
 from streamrec.protocol.history import Change, Roster
 from streamrec.protocol.monitoring import Ending
@@ -26,6 +33,7 @@ RECENT_VISITS, RECENT_S = 20, 86400.0  # of each camera, for its diagnosis
 SETTLED_S = 3.0  # before a visit that goes on counts in it, since people come closer
 
 P = TypeVar("P", bound=Published)
+T = TypeVar("T", bound=TrackEvent)
 
 
 @dataclass(slots=True)
@@ -41,12 +49,22 @@ class _OpenTrack:
         return Ending("spoof" if spoof else verdict, face.flaw, self.last_seen)
 
 
+@dataclass(slots=True)
+class _OpenVisit:
+    visitor: Visitor
+    number: int
+    first_seen: float
+    last_seen: float
+
+
 class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
         self.mark: int | None = None  # up to which the gallery's log has been announced
         self._latest: Counter[str] = Counter()
         self._open: dict[str, _OpenTrack] = {}
+        self._visits: dict[str, _OpenVisit] = {}
+        self._numbers = itertools.count(1)  # of visits, unless a history gives its own
         self._ended: dict[str, deque[Ending]] = defaultdict(lambda: deque(maxlen=RECENT_VISITS))
         self._cameras: dict[str, bool] = {}
         self._reasons: dict[str, str] = {}  # why each camera last came up or went down
@@ -58,37 +76,57 @@ class Ledger:
         self._configured = dict.fromkeys(cameras, False)
 
     def publish(self, report: Report) -> list[Published]:
+        news: Report | None = report
         match report:
             case CameraChanged():
                 self._reasons[report.camera] = report.reason
-                if self._cameras.get(report.camera) == report.up:
-                    return []
+                news = None if self._cameras.get(report.camera) == report.up else report
                 self._cameras[report.camera] = report.up
-            case Appeared(camera=camera, track=track, box=box, time=time):
-                self._open[track] = _OpenTrack(
-                    Presence(camera, track, box, None, False), time, time
-                )
-            case Verdict() | Spoof() | Left() if report.track not in self._open:
-                return []  # from a matcher whose tracks have been ended for it
-            case Verdict(box=box, name=name):
-                was = self._open[report.track]
-                was.presence = replace(was.presence, box=box, name=name, unknown=name is None)
-                was.person = report.person if isinstance(report, Identified) else None
-            case Left():
-                was = self._open.pop(report.track)
-                self._ended[report.camera].append(was.ending(report.spoof))
-                report = replace(
-                    report,
-                    person=was.person,
-                    first_seen=was.first_seen,
-                    last_seen=was.last_seen,
-                    flaw=was.presence.flaw,
-                )
+            case Entered() | Judged() | Exited():
+                news = self._note_visit(report)
+            case TrackEvent():
+                news = self._note_track(report)
             case Scene():
                 for face in report.faces:
                     if seen := self._open.get(face.track):
                         seen.presence, seen.last_seen = face, report.time
-        return [self._stamp(report)]
+                for visitor in report.visitors:
+                    if visit := self._visits.get(visitor.visit_key):
+                        visit.visitor, visit.last_seen = visitor, report.time
+        return [self._stamp(news)] if news else []
+
+    def _note_visit(self, event: Visiting) -> Visiting | None:
+        """None if it is from a matcher whose visits have been ended for it."""
+        key, visitor = event.visit_key, Visitor.of(event)
+        if isinstance(event, Entered):
+            self._visits[key] = _OpenVisit(visitor, next(self._numbers), event.time, event.time)
+        if not (visit := self._visits.get(key)):
+            return None
+        visit.visitor = visitor
+        if isinstance(event, Exited):
+            del self._visits[key]
+            event = replace(event, first_seen=visit.first_seen, last_seen=visit.last_seen)
+        return replace(event, visit=visit.number)
+
+    def _note_track(self, event: T) -> T | None:
+        """Likewise."""
+        if visit := self._visits.get(event.visit_key):
+            event = replace(event, visit=visit.number)
+        if isinstance(event, Appeared):
+            face = Presence(event.camera, event.track, event.box, None, False, "", event.visit_key)
+            self._open[event.track] = _OpenTrack(face, event.time, event.time)
+        if not (was := self._open.get(event.track)):
+            return event if isinstance(event, Score) else None
+        if isinstance(event, Verdict):
+            name = event.name
+            was.presence = replace(was.presence, box=event.box, name=name, unknown=name is None)
+            was.person = event.person if isinstance(event, Identified) else None
+        if isinstance(event, Left):
+            del self._open[event.track]
+            self._ended[event.camera].append(was.ending(event.spoof))
+            seen: dict[str, Any] = {"first_seen": was.first_seen, "last_seen": was.last_seen}
+            return replace(event, person=was.person, flaw=was.presence.flaw, **seen)
+        return event
 
     def follow(self, roster: Roster, time: float) -> list[Published]:
         """An event for each change to the gallery. The first roster only says how things stand."""
@@ -121,19 +159,28 @@ class Ledger:
         return stamped
 
     def end_tracks(self, time: float, cameras: Collection[str] | None = None) -> list[Published]:
-        """A `left` for every open track, or for those of some cameras."""
-        ends = [
-            Left(time=time, camera=face.camera, track=face.track, box=face.box, name=face.name)
+        """A `left` for each open track and an `exited` for each visit, of some cameras or all."""
+        ends: list[Left | Exited] = [
+            Left(
+                time=time,
+                camera=face.camera,
+                track=face.track,
+                box=face.box,
+                name=face.name,
+                visit_key=face.visit_key,
+            )
             for face in self._present()
-            if cameras is None or face.camera in cameras
         ]
-        return [stamped for end in ends for stamped in self.publish(end)]
+        ends += (visitor.event(Exited, time) for visitor in self._visitors())
+        chosen = (end for end in ends if cameras is None or end.camera in cameras)
+        return [stamped for end in chosen for stamped in self.publish(end)]
 
     def heartbeat(self, time: float) -> Heartbeat:
         latest, present = dict(self._latest), self._present()
         heard = {name: up for name, up in self._cameras.items() if up or name not in self._removed}
         cameras = self._configured | heard
-        return self._stamp(Heartbeat(time=time, latest=latest, present=present, cameras=cameras))
+        beat = Heartbeat(time=time, latest=latest, present=present, cameras=cameras)
+        return self._stamp(replace(beat, visitors=self._visitors()))
 
     def endings(self, camera: str, time: float) -> list[Ending]:
         """Of the camera's recent visits, and of those that have gone on for a while."""
@@ -144,8 +191,8 @@ class Ledger:
             *lasting,
         ]
 
-    def tracks(self) -> tuple[str, ...]:
-        return tuple(self._open)
+    def visits(self) -> tuple[str, ...]:
+        return tuple(self._visits)
 
     def reason(self, camera: str) -> str:
         """Why it is down."""
@@ -153,6 +200,9 @@ class Ledger:
 
     def _present(self) -> tuple[Presence, ...]:
         return tuple(track.presence for track in self._open.values())
+
+    def _visitors(self) -> tuple[Visitor, ...]:
+        return tuple(visit.visitor for visit in self._visits.values())
 
     def _stamp(self, message: P) -> P:
         self._latest[message.type] += 1

@@ -31,7 +31,7 @@ TOLERANCE_S = 0.25
 TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of these
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
-_IDS = "run", "seq", "track", "tracklet", "person", *HISTORY_KEYS
+_IDS = "run", "seq", "track", "tracklet", "person", "visit_key", *HISTORY_KEYS
 # The confidence follows from the distance, and swings too far within that one's tolerance.
 _IGNORED = {*_IDS, "file", "reason", "first_seen", "last_seen", "confidence"}
 

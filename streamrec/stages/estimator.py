@@ -122,7 +122,8 @@ class Estimator:
                 if now:
                     self._cameras[camera] = now
                 tracks = tuple(_report(now[face.id], face) for face in faces)
-                return [Models(camera, time, tracks, self._method.embedder, message.frame)]
+                embedder, frame = self._method.embedder, message.frame
+                return [Models(camera, time, tracks, embedder, frame, bodies=message.bodies)]
             case CameraChanged():
                 if not message.up:
                     self._cameras.pop(message.camera, None)

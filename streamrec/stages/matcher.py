@@ -8,6 +8,7 @@ On one camera, only one track holds a name at a time. When a second track earns 
   takes the name, and the holder's track ends.
 
 A track gets no verdict until capture has found it live. One that is a picture ends there and then.
+`visits.py` then joins the tracks and the bodies into visits.
 """
 
 import itertools
@@ -36,9 +37,8 @@ from streamrec.stages import decision
 from streamrec.stages.decision import Enrolled, Match, People
 from streamrec.stages.recogniser import Method
 from streamrec.stages.rule import judge
+from streamrec.stages.visits import LOST_AFTER_S, Visits
 
-# A face that is followed is looked at twice a second or more, so this outlasts one missed look.
-LOST_AFTER_S = 0.6
 OTHER_EMBEDDER = "its estimator has another recogniser or embedder than the matcher"
 
 V = TypeVar("V", bound=Verdict)
@@ -79,6 +79,8 @@ class Matcher:
         self._loading = False
         self._numbers = itertools.count(1)
         self._cameras: dict[str, dict[int, _TrackState]] = {}
+        self._visit_numbers = itertools.count(1)
+        self._visits: dict[str, Visits] = {}
 
     def set_loading(self, loading: bool) -> None:
         """While part of the gallery is missing, having no match does not make a face unknown."""
@@ -88,14 +90,25 @@ class Matcher:
     def handle(self, message: Models | CameraChanged | Enrolled) -> list[Report]:
         match message:
             case Models():
-                return self._match_frame(message)
-            case CameraChanged():
-                ended = {} if message.up else self._cameras.pop(message.camera, {})
-                return [*(_left(state, message.time) for state in ended.values()), message]
+                visits = self._visits_of(message.camera)
+                return visits.update(message, self._match_frame(message))
+            case CameraChanged(up=True):
+                return [message]
+            case CameraChanged(camera=camera, time=time):
+                ends = [_left(state, time) for state in self._cameras.pop(camera, {}).values()]
+                return [*self._visits_of(camera).update(Models(camera, time, ()), ends), message]
             case Enrolled():
                 self._people.update(message)
                 self._gallery_version += 1
+                for visits in self._visits.values():
+                    visits.follow(message)
                 return []
+
+    def _visits_of(self, camera: str) -> Visits:
+        if camera not in self._visits:
+            keys = (f"{self._prefix}-{camera}-v{number}" for number in self._visit_numbers)
+            self._visits[camera] = Visits(camera, self._method, keys)
+        return self._visits[camera]
 
     def _match_frame(self, frame: Models) -> list[Report]:
         comparable = all(self._people.comparable(t.model) for t in frame.tracks if t.model)
@@ -124,7 +137,7 @@ class Matcher:
         undecided = [state for state in states.values() if state.waiting or state in scored]
         for state in sorted(undecided, key=lambda state: [m.distance for m in state.matches]):
             if state.track.id in states:
-                reports += self._decide(state, states, frame.time)
+                reports += self._decide(state, states, frame)
         seen = [state for state in states.values() if state.track.seen]
         _note_seen_together(seen, frame.time)
         return [*reports, _scene(frame, seen)]
@@ -154,9 +167,9 @@ class Matcher:
         return True
 
     def _decide(
-        self, state: _TrackState, states: dict[int, _TrackState], time: float
+        self, state: _TrackState, states: dict[int, _TrackState], frame: Models
     ) -> list[Report]:
-        method, track, matches = self._method, state.track, state.matches
+        method, track, matches, time = self._method, state.track, state.matches, frame.time
         state.waiting = not state.live
         if state.waiting:
             return []
@@ -169,6 +182,9 @@ class Matcher:
             if claim or not state.named:  # someone's reflection is no stranger
                 return claim
         stranger = not self._loading and decision.is_stranger(method, track, matches, state.limit)
+        if stranger and not (state.named or state.unknown):
+            vetoed = matches and matches[0].vetoed
+            stranger = bool(vetoed) or not self._visits[frame.camera].is_poorer_view(frame, track)
         if state.named or (stranger and not state.unknown):
             return [self._announce(Unknown, state, None, time)]
         return []

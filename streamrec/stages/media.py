@@ -1,9 +1,10 @@
 """Gathers the pictures and the model of each visit, a little at each stage.
 
-Capture adds a snapshot of the scene to a frame's crops when a face is new or looks clearly better.
-The estimator passes it on, with the views that it found worth observing. Beside the matcher, where
-tracks get their public ids, the best of all this is kept as each track's `Media`, and each snapshot
-is told who is where in it, so that anyone can be erased from it later.
+Capture adds a snapshot of the scene to a frame's crops when a face or a body is new or looks
+clearly better. The estimator passes it on, with the views that it found worth observing. Beside the
+matcher, the best of all this is collected for each face track and each body. A visit's `Media` are
+those of its best collection, so they never mix two faces. Each snapshot is told who is where in it,
+so that anyone can be erased from it later.
 """
 
 import math
@@ -14,7 +15,18 @@ import cv2
 import numpy as np
 
 from streamrec.protocol.codec import encode
-from streamrec.protocol.events import Box, Left, Report, Scene, Score, Verdict
+from streamrec.protocol.events import (
+    Box,
+    Exited,
+    Judged,
+    Left,
+    Presence,
+    Report,
+    Scene,
+    Score,
+    Verdict,
+    Visitor,
+)
 from streamrec.protocol.history import Media, PackedView, Point, Snapshot
 from streamrec.protocol.messages import Crops, Image, Models, Track, View, VisitModel
 from streamrec.stages.recogniser import Picture
@@ -27,6 +39,8 @@ VIEWS = 8  # kept of a visit
 MIN_UPDATE_S, MAX_UPDATE_S = 1.0, 5.0  # between the media of a young visit, and of a long one
 MAX_POINTS = 60  # of a visit's scores
 SCENE_QUALITY, FACE_QUALITY = 75, 93  # JPEG's scale
+
+_Subject = tuple[str, int]  # "face" or "body", and the id of its tracklet
 
 
 def jpeg(image: Image, quality: int) -> bytes:
@@ -60,12 +74,14 @@ class Snapshots:
     """Capture's part, for one camera."""
 
     def __init__(self) -> None:
-        self._shown: dict[int, float] = {}  # by tracklet, its best quality in a snapshot
+        self._shown: dict[_Subject, float] = {}  # the best quality of each in a snapshot
         self._taken = -math.inf
 
     def add_to(self, crops: Crops, picture: Picture) -> Crops:
-        self._shown = {f.id: self._shown[f.id] for f in crops.faces if f.id in self._shown}
-        now = {face.id: face.view.quality if face.view else 0 for face in crops.faces if face.seen}
+        listed = {("face", f.id) for f in crops.faces} | {("body", b.id) for b in crops.bodies}
+        self._shown = {each: quality for each, quality in self._shown.items() if each in listed}
+        now = {("face", f.id): f.view.quality if f.view else 0 for f in crops.faces if f.seen}
+        now |= {("body", b.id): _area(b.box) for b in crops.bodies if b.seen and b.is_person}
         better = {n: q for n, q in now.items() if q > CLEARLY_BETTER * self._shown.get(n, -1)}
         if not better or (self._shown and abs(crops.time - self._taken) < SNAPSHOT_GAP_S):
             return crops
@@ -89,24 +105,30 @@ class ObservedViews:
         return replace(models, views=observed, snapshot=crops.snapshot, size=crops.size)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Collection:
-    camera: str
-    began: float
-    best: Track  # as it was when its model had the most evidence
-    last: Track  # as it was last seen
+    """Of a face track, or else of a visit's body."""
+
+    visit: str
+    box: Box  # where it was last seen
+    seen_at: float
     snapshot: Snapshot | None
     snapshot_quality: float = -1.0
-    seen_at: float = 0.0
-    due_at: float = 0.0
+    best: Track | None = None  # as it was when its model had the most evidence
+    verdict: int = 0  # 1 for a stranger, and 2 for a name
+    flaw: str = ""
     sightings: list[Sighting] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     has_news: bool = True
 
+    @property
+    def rank(self) -> tuple[int, float]:
+        return self.verdict, self.best.evidence if self.best else -1
+
     def add(self, track: Track, view: View | None, time: float) -> None:
-        self.has_news |= bool(view) or track.flaw != self.last.flaw
-        self.last, self.seen_at = track, time
-        if track.evidence > self.best.evidence:
+        self.has_news |= bool(view) or track.flaw != self.flaw
+        self.flaw = track.flaw
+        if not self.best or track.evidence > self.best.evidence:
             self.best, self.has_news = track, True
         if view:
             self.sightings.append(Sighting(time, view))
@@ -115,6 +137,7 @@ class _Collection:
 
     def offer(self, snapshot: Snapshot) -> None:
         quality = self.sightings[-1].view.quality if self.sightings else 0
+        quality = quality if self.best else _area(self.box)
         if quality > self.snapshot_quality:
             self.snapshot, self.snapshot_quality, self.has_news = snapshot, quality, True
 
@@ -128,6 +151,26 @@ class _Collection:
                 min(range(1, MAX_POINTS), key=lambda n: points[n + 1].time - points[n - 1].time)
             ]
 
+    def media(self, embedder: str) -> Media:
+        best, sightings = self.best, self.sightings
+        views = tuple(map(pack, varied(sightings, VIEWS) if sightings[VIEWS:] else sightings))
+        model = (
+            encode(VisitModel(embedder, best.model, best.evidence)) if best and best.model else b""
+        )
+        return Media(self.visit, views, self.snapshot, model, tuple(self.points), self.flaw)
+
+
+@dataclass(slots=True)
+class _Album:
+    """What a visit has, besides the collections of its open face tracks."""
+
+    camera: str
+    began: float
+    due_at: float = 0.0
+    body: _Collection | None = None
+    ended: _Collection | None = None  # the best of its tracks that have left
+    sent: _Collection | None = None
+
 
 class MediaCollector:
     """The matcher's part."""
@@ -135,72 +178,94 @@ class MediaCollector:
     def __init__(self, embedder: str) -> None:
         self._embedder = embedder
         self._tracks: dict[str, _Collection] = {}
+        self._visits: dict[str, _Album] = {}
         # Each busy camera's latest snapshot, with the boxes of the tracklets that it shows.
-        self._latest: dict[str, tuple[Snapshot, dict[int, Box]]] = {}
+        self._latest: dict[str, tuple[Snapshot, dict[_Subject, Box]]] = {}
 
     def add_to(self, reports: Sequence[Report], frame: Models | None) -> Iterator[Report | Media]:
         """The reports that the matcher made of the frame, with media where they are due.
 
-        A track's media come after its `appeared`, and before its verdicts and its `left`.
+        A visit's media come after its `entered`, and before its verdicts and its `exited`.
         """
         scenes = (report for report in reports if isinstance(report, Scene))
-        due = [track for scene in scenes if frame for track in self._add(frame, scene)]
+        due = [visit for scene in scenes if frame for visit in self._add(frame, scene)]
         for report in reports:
-            if isinstance(report, Score) and report.track in self._tracks:
-                self._tracks[report.track].plot(report)
-            if isinstance(report, Verdict | Left):
-                yield from self._news(report.track)
-            if isinstance(report, Left):
-                self._tracks.pop(report.track, None)
+            match report:
+                case Score() if track := self._tracks.get(report.track):
+                    track.plot(report)
+                case Verdict() if track := self._tracks.get(report.track):
+                    track.visit, track.verdict = report.visit_key, 2 if report.name else 1
+                case Left() if track := self._tracks.pop(report.track, None):
+                    if album := self._visits.get(track.visit):
+                        album.ended = _best([track, album.ended])
+            if isinstance(report, Verdict | Left | Judged | Exited):
+                yield from self._news(report.visit_key)
+            if isinstance(report, Exited):
+                self._visits.pop(report.visit_key, None)
             yield report
-        for track in due:
-            yield from self._news(track)
+        for visit in due:
+            yield from self._news(visit)
 
-    def _news(self, track: str) -> Iterator[Media]:
-        if (collection := self._tracks.get(track)) and collection.has_news:
-            collection.has_news = False
-            yield self._media(track, collection)
+    def _news(self, visit: str) -> Iterator[Media]:
+        if album := self._visits.get(visit):
+            tracks = (track for track in self._tracks.values() if track.visit == visit)
+            best = _best([*tracks, album.ended, album.body])
+            if best and (best.has_news or best is not album.sent):
+                best.has_news, album.sent = False, best
+                yield best.media(self._embedder)
 
     def _add(self, frame: Models, scene: Scene) -> Iterator[str]:
-        """Gives the tracks that are due for an update."""
+        """Gives the visits that are due for an update."""
+        time, seen = frame.time, []
         tracks, views = {track.tracklet: track for track in frame.tracks}, dict(frame.views)
         for face, tracklet in zip(scene.faces, scene.tracklets, strict=True):
-            track = tracks[tracklet]
-            if not (collection := self._tracks.get(face.track)):
-                first = self._first_snapshot(frame.camera, face.track, tracklet)
-                collection = _Collection(frame.camera, frame.time, track, track, first)
-                self._tracks[face.track] = collection
-            collection.add(track, views.get(tracklet), frame.time)
-            if frame.time >= collection.due_at:
-                pause = max((frame.time - collection.began) / 2, MIN_UPDATE_S)
-                collection.due_at = frame.time + min(pause, MAX_UPDATE_S)
-                yield face.track
+            track = self._tracks.get(face.track) or self._begin(face, ("face", tracklet), time)
+            track.visit, track.box, track.seen_at = face.visit_key, face.box, time
+            track.add(tracks[tracklet], views.get(tracklet), time)
+            self._tracks[face.track] = track
+            seen.append(track)
+        for visitor in scene.visitors:
+            album = self._visits.setdefault(visitor.visit_key, _Album(frame.camera, time))
+            if visitor.body is not None:
+                album.body = album.body or self._begin(visitor, ("body", visitor.body), time)
+                album.body.box, album.body.seen_at = visitor.box, time
+                seen.append(album.body)
+            if time >= album.due_at:
+                album.due_at = time + min(max((time - album.began) / 2, MIN_UPDATE_S), MAX_UPDATE_S)
+                yield visitor.visit_key
         if frame.snapshot:
             snapshot = self._snapshot(frame)
-            self._latest[frame.camera] = snapshot, {n: t.box for n, t in tracks.items() if t.seen}
-            for face in scene.faces:
-                self._tracks[face.track].offer(snapshot)
-        elif not frame.tracks:
+            boxes = {("face", n): track.box for n, track in tracks.items() if track.seen}
+            boxes |= {("body", body.id): body.box for body in frame.bodies if body.seen}
+            self._latest[frame.camera] = snapshot, boxes
+            for collection in seen:
+                collection.offer(snapshot)
+        elif not frame.tracks and not frame.bodies:
             self._latest.pop(frame.camera, None)
 
     def _snapshot(self, frame: Models) -> Snapshot:
-        faces = tuple(
-            (track, each.last.box, frame.time - each.seen_at)
-            for track, each in self._tracks.items()
-            if each.camera == frame.camera
+        albums = {key: album for key, album in self._visits.items() if album.camera == frame.camera}
+        faces, bodies = (
+            tuple((c.visit, c.box, frame.time - c.seen_at) for c in kind if c and c.visit in albums)
+            for kind in (self._tracks.values(), [album.body for album in albums.values()])
         )
-        return Snapshot(frame.snapshot, frame.time, frame.size, faces)
+        return Snapshot(frame.snapshot, frame.time, frame.size, faces, bodies)
 
-    def _first_snapshot(self, camera: str, track: str, tracklet: int) -> Snapshot | None:
-        """As a rule it was taken for this very face, a moment before that had a track."""
-        snapshot, boxes = self._latest.get(camera, (None, {}))
-        if snapshot and tracklet in boxes:
-            return replace(snapshot, faces=(*snapshot.faces, (track, boxes[tracklet], 0.0)))
-        return snapshot
+    def _begin(self, who: Presence | Visitor, subject: _Subject, time: float) -> _Collection:
+        """As a rule the latest snapshot was taken for this very subject, a moment ago."""
+        snapshot, boxes = self._latest.get(who.camera, (None, {}))
+        if snapshot and subject in boxes:
+            place = who.visit_key, boxes[subject], 0.0
+            if subject[0] == "face":
+                snapshot = replace(snapshot, faces=(*snapshot.faces, place))
+            else:
+                snapshot = replace(snapshot, bodies=(*snapshot.bodies, place))
+        return _Collection(who.visit_key, who.box, time, snapshot)
 
-    def _media(self, track: str, collection: _Collection) -> Media:
-        best, sightings = collection.best, collection.sightings
-        views = tuple(map(pack, varied(sightings, VIEWS) if sightings[VIEWS:] else sightings))
-        model = encode(VisitModel(self._embedder, best.model, best.evidence)) if best.model else b""
-        points = tuple(collection.points)
-        return Media(track, views, collection.snapshot, model, points, collection.last.flaw)
+
+def _best(collections: Sequence[_Collection | None]) -> _Collection | None:
+    return max(filter(None, collections), key=lambda each: each.rank, default=None)
+
+
+def _area(box: Box) -> float:
+    return box[2] * box[3]

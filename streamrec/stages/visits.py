@@ -1,0 +1,246 @@
+"""Joins one camera's face tracks and bodies into visits: one for each person's stay.
+
+A visit owns a body or none, and any number of face tracks. It begins with a face that no visit's
+body bears, or with a body that is a person's, and it ends when it has neither.
+
+Only a face gives a verdict. The track that last gave one is the visit's *witness*. Once that face
+is away, the body carries its name, but only during the *spells* in which it bore that face. Capture
+begins a new spell whenever the body may have passed to someone else.
+
+Faces outrank bodies. If a face is seen on another visit's body, the two visits exchange bodies. If
+it proves to be someone other than the witness, it moves with its body to that person's open visit,
+or to a new one.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from streamrec.protocol.events import (
+    Appeared,
+    Box,
+    Entered,
+    Exited,
+    Identified,
+    Judged,
+    Left,
+    Report,
+    Scene,
+    Spoof,
+    TrackEvent,
+    Verdict,
+    Visitor,
+    VisitVerdict,
+)
+from streamrec.protocol.messages import Body, Models, Track
+from streamrec.stages.decision import Enrolled
+from streamrec.stages.recogniser import Method
+
+# A face that is followed is looked at twice a second or more, so this outlasts one missed look.
+LOST_AFTER_S = 0.6
+POORER = 0.9  # of the witness's clarity
+
+
+@dataclass(slots=True)
+class _Witness:
+    track: str
+    person: int | None
+    name: str | None
+    clearest: Track  # as it was then
+    seen: float
+    spells: set[int] = field(default_factory=set)
+
+
+@dataclass(slots=True, eq=False)
+class _Visit:
+    told: Visitor
+    body: int | None = None
+    witness: _Witness | None = None
+    fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
+    is_duplicate: bool = False
+
+
+@dataclass(slots=True)
+class _Face:
+    tracklet: int | None
+    visit: _Visit
+
+
+class Visits:
+    def __init__(self, camera: str, method: Method, keys: Iterator[str]) -> None:
+        self._camera, self._method, self._keys = camera, method, keys
+        self._visits: list[_Visit] = []
+        self._faces: dict[str, _Face] = {}  # by track
+        self._frame = Models(camera, -math.inf, ())
+        self._reports: list[Report] = []  # of that frame
+
+    def follow(self, change: Enrolled) -> None:
+        """A name that only a body carries must follow the gallery too."""
+        for visit in self._visits:
+            if visit.witness and visit.witness.person == change.person:
+                visit.witness.name = change.name
+                visit.witness = visit.witness if change.models else None
+
+    def is_poorer_view(self, frame: Models, track: Track) -> bool:
+        """Whether it is of someone who is named already, and has not been out of sight since."""
+        body = _body_bearing(frame, track.tracklet)
+        visit = self._owner(body)
+        if not (body and visit and (witness := visit.witness) and witness.name):
+            return False
+        is_poorer = track.clarity < POORER * witness.clearest.clarity
+        return is_poorer and self._is_same_stay(witness, body, track)
+
+    def update(self, frame: Models, reports: Sequence[Report]) -> list[Report]:
+        """The matcher's reports of the frame, each with its visit, amid the visits' own events."""
+        self._frame, self._reports = frame, []
+        for report in reports:
+            if isinstance(report, TrackEvent):
+                key = self._take(report).told.visit_key
+                self._reports.append(replace(report, visit_key=key))
+        scene = next((report for report in reports if isinstance(report, Scene)), None)
+        seen = {face.track: face for face in scene.faces} if scene else {}
+        for track in seen:
+            self._see_face(track)
+        for body in frame.bodies:
+            if body.is_person and body.seen and not self._owner(body):
+                self._begin(body.box, body, "faceless")
+        faces = {self._faces[track].visit: face for track, face in seen.items()}
+        visitors = [
+            visit.told
+            for visit in [*self._visits]
+            if self._settle(visit, faces[visit].box if visit in faces else None)
+        ]
+        if scene:
+            keyed = (
+                replace(face, visit_key=self._faces[track].visit.told.visit_key)
+                for track, face in seen.items()
+            )
+            self._reports.append(replace(scene, faces=tuple(keyed), visitors=tuple(visitors)))
+        return self._reports
+
+    def _take(self, event: TrackEvent) -> _Visit:
+        """The visit that a face's event belongs to."""
+        if isinstance(event, Appeared):
+            body = _body_bearing(self._frame, event.tracklet)
+            visit = self._owner(body) or self._begin((body or event).box, body, "unsure")
+            visit.fallback = "unsure"
+            self._faces[event.track] = _Face(event.tracklet, visit)
+        face = self._faces[event.track]
+        match event:
+            case Verdict():
+                self._take_verdict(event, face)
+            case Spoof():
+                face.visit.fallback = "spoof"
+                if face.visit.witness and face.visit.witness.track == event.track:
+                    face.visit.witness = None
+            case Left():
+                del self._faces[event.track]
+        return face.visit
+
+    def _take_verdict(self, verdict: Verdict, face: _Face) -> None:
+        track, body = self._track_of(face), _body_bearing(self._frame, face.tracklet)
+        person = verdict.person if isinstance(verdict, Identified) else None
+        new = _Witness(verdict.track, person, verdict.name, track, verdict.time)
+        old = face.visit.witness
+        is_other = old and old.track != new.track and not self._is_one_person(old, new, body)
+        own = (v for v in self._visits if person and v.witness and v.witness.person == person)
+        home = next(own, None)
+        if is_other and not home:
+            home = self._begin((body or verdict).box, None, "unsure")
+        if home and home is not face.visit:
+            former, face.visit = face.visit, home
+            if former.witness and former.witness.track == new.track:
+                former.witness = None
+            self._exchange(home, former, body.id if body else None)
+        face.visit.witness = new
+
+    def _is_one_person(self, old: _Witness, new: _Witness, body: Body | None) -> bool:
+        if old.person is not None:
+            return old.person == new.person
+        is_alike = _likeness(old.clearest, new.clearest) >= self._method.same_face
+        return is_alike or self._is_same_stay(old, body, new.clearest)
+
+    def _is_same_stay(self, witness: _Witness, body: Body | None, track: Track) -> bool:
+        """Whether the body is surely the witness's, and the face on it is not plainly another."""
+        plainly_other = self._method.rule.plainly_other * self._method.same_face
+        is_sure = body is not None and body.spell in witness.spells
+        return is_sure and _likeness(witness.clearest, track) >= plainly_other
+
+    def _see_face(self, track: str) -> None:
+        face = self._faces[track]
+        visit, body = face.visit, _body_bearing(self._frame, face.tracklet)
+        # In a crossing, a face may seem to be on either body.
+        if body and visit.body != body.id and (body.spell or not self._owner(body)):
+            self._exchange(visit, self._owner(body), body.id)
+        if (witness := visit.witness) and witness.track == track:
+            witness.seen, now = self._frame.time, self._track_of(face)
+            if now.clarity >= witness.clearest.clarity:
+                witness.clearest = now
+            if body and body.spell:
+                witness.spells.add(body.spell)
+
+    def _exchange(self, visit: _Visit, former: _Visit | None, body: int | None) -> None:
+        """The visit takes a body. Its former owner gets the visit's own, if that is in sight."""
+        own, visit.body = self._body(visit), body
+        if former and former.body in (body, None):
+            former.body = own.id if own and own.seen and own.id != body else None
+            former.is_duplicate = former.body is None and not former.witness
+
+    def _begin(self, box: Box, body: Body | None, verdict: VisitVerdict) -> _Visit:
+        visitor = Visitor(self._camera, next(self._keys), box, verdict)
+        self._visits.append(_Visit(visitor, body.id if body else None, fallback=verdict))
+        self._reports.append(visitor.event(Entered, self._frame.time))
+        return self._visits[-1]
+
+    def _settle(self, visit: _Visit, face_box: Box | None) -> bool:
+        """Tell of its end, or of a change in its verdict. Returns whether it is seen."""
+        body, told, time = self._body(visit), visit.told, self._frame.time
+        has_face = any(face.visit is visit for face in self._faces.values())
+        verdict, name, person = self._verdict(visit, body)
+        now = replace(told, verdict=verdict, name=name, person=person)
+        if not has_face and not (body and body.is_person):
+            self._visits.remove(visit)
+            self._reports.append(now.event(Exited, time, duplicate=visit.is_duplicate))
+            return False
+        shown = body if body and body.seen else None
+        box = shown.box if shown else face_box
+        visit.told = replace(now, box=box or told.box, body=shown.id if shown else None)
+        visit.is_duplicate = False
+        if now != told:
+            self._reports.append(visit.told.event(Judged, time))
+        return box is not None
+
+    def _verdict(
+        self, visit: _Visit, body: Body | None
+    ) -> tuple[VisitVerdict, str | None, int | None]:
+        if not (witness := visit.witness):
+            return visit.fallback, None, None
+        if witness.name is None:
+            return "unknown", None, None
+        if self._frame.time - witness.seen < LOST_AFTER_S:
+            is_sure = True
+        elif body and body.seen:
+            is_sure = body.spell in witness.spells
+        else:  # nothing new is known
+            is_sure = visit.told.name is not None
+        return ("identified", witness.name, witness.person) if is_sure else ("unsure", None, None)
+
+    def _owner(self, body: Body | None) -> _Visit | None:
+        return next((visit for visit in self._visits if body and visit.body == body.id), None)
+
+    def _body(self, visit: _Visit) -> Body | None:
+        return next((body for body in self._frame.bodies if body.id == visit.body), None)
+
+    def _track_of(self, face: _Face) -> Track:
+        return next(track for track in self._frame.tracks if track.tracklet == face.tracklet)
+
+
+def _body_bearing(frame: Models, tracklet: int | None) -> Body | None:
+    return next((body for body in frame.bodies if body.face == tracklet), None)
+
+
+def _likeness(one: Track, other: Track) -> float:
+    """The cosine between the main directions of their models."""
+    if not (one.model and other.model):
+        return 0
+    return abs(float(one.model.observation[:, 0] @ other.model.observation[:, 0]))
