@@ -23,7 +23,8 @@ from streamrec.video.pictures import StillPicture
 
 @cache
 def _pipeline(recogniser):
-    return StageFactory(Config(recogniser=recogniser, liveness=False))  # stills play people
+    # Stills play people, and cut-out heads have no bodies.
+    return StageFactory(Config(recogniser=recogniser, liveness=False, bodies=False))
 
 
 def pipeline(recogniser="neural"):

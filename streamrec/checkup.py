@@ -163,6 +163,8 @@ def _models(config: Config) -> Outcome:
     StageFactory(config).recogniser.load()
     if any(map(config.checks_liveness, config.cameras.values())):
         recognisers.chosen(config).live_score(config)
+    if any(map(config.follows_bodies, config.cameras.values())):
+        recognisers.chosen(config).body_finder(config)
     return "ok", f"the {config.recogniser} recogniser loads"
 
 
@@ -242,7 +244,7 @@ def _trial(service: "Service", picture: bytes) -> Outcome:
 def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
-    keen = camera.model_copy(update={"min_face": camera.min_face or MIN_FACE_PX, "liveness": False})
+    keen = camera.faces_only().model_copy(update={"min_face": camera.min_face or MIN_FACE_PX})
     pipeline = StageFactory(config)  # a network serves one thread
     capture = pipeline.capture(name, keen) if find_faces else None
     widths: dict[int, int] = {}

@@ -17,6 +17,12 @@ MINIVISION = (
     "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/{file}",
 )
 
+MEGVII = ("https://github.com/Megvii-BaseDetection/{project}/releases/download/0.1.1rc0/{file}",)
+OPEN_MODEL_ZOO = (
+    "https://storage.openvinotoolkit.org/repositories/open_model_zoo/2023.0/models_bin/1/"
+    "{project}/FP16/{file}",
+)
+
 
 @dataclass(frozen=True, slots=True)
 class ModelFile:
@@ -25,10 +31,11 @@ class ModelFile:
     licence: str
     sha256: str
     mirrors: Sequence[str] = OPENCV_ZOO
+    other_export: str = ""  # the SHA-256 of one that is accepted too, but never downloaded
 
     def is_in(self, folder: Path) -> bool:
         path = folder / self.file
-        return path.is_file() and digest(path) == self.sha256
+        return path.is_file() and digest(path) in (self.sha256, self.other_export)
 
     def find(self, folder: Path) -> Path:
         if not self.is_in(folder):
@@ -85,5 +92,22 @@ MINIFASNET = ModelFile(
     "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
     MINIVISION,
 )
+YOLOX = ModelFile(
+    "YOLOX",
+    "yolox_nano.onnx",
+    "Apache-2.0",
+    "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d",
+    MEGVII,
+    other_export="4903c9058f6e2553834e9905be1ae5d67e262cb6321964dbc57a49edc6fa10da",
+)
+_REID = "person-reidentification-retail-0288"
+REID, REID_WEIGHTS = (
+    ModelFile(_REID, f"{_REID}.{suffix}", "Apache-2.0", sha256, OPEN_MODEL_ZOO)
+    for suffix, sha256 in (
+        ("xml", "0d5021c772e603dce69d9ef2e326ecf0a43234cc8b4c5bb5e8aa566f090bdb51"),
+        ("bin", "08e24c2f1dd976ff8e1f667b93db2950ac8db8da09e163e1ca6463b82d1dbc42"),
+    )
+)
 NAMING_MODELS = (YUNET, SFACE)
-MODELS = (*NAMING_MODELS, MINIFASNET)
+BODY_MODELS = (YOLOX, REID, REID_WEIGHTS)
+MODELS = (*NAMING_MODELS, MINIFASNET, *BODY_MODELS)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamrec.adapters.terminal import note
-from streamrec.cli.options import ConfigFile, configured
+from streamrec.cli.options import ConfigFile, Types, configured
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def _filter(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
 
 def events(
     config: ConfigFile = None,
-    types: Annotated[list[str] | None, _filter("--type", "TYPE", "Only this type.")] = None,
+    types: Types = None,
     cameras: Annotated[list[str] | None, _filter("--camera", "NAME", "Only this camera.")] = None,
     names: Annotated[list[str] | None, _filter("--name", "NAME", "Only this person.")] = None,
     scores: Annotated[bool, typer.Option("--scores", help="Add the score of every refit.")] = False,
@@ -41,9 +41,9 @@ def events(
 ) -> None:
     """Print a daemon's events as they happen, one JSON object a line.
 
-    The types are appeared, identified, unknown, left and camera, and gallery and spoof if you ask
-    for them. It waits for a daemon that is not running yet. Notes on the connection and on missed
-    events go to standard error.
+    The types are appeared, identified, unknown, left and camera, and entered, judged, exited,
+    gallery and spoof if you ask for them. It waits for a daemon that is not running yet. Notes on
+    the connection and on missed events go to standard error.
     """
     from streamrec.client import Subscriber
     from streamrec.client.local import events_address

@@ -38,6 +38,10 @@ GalleryFile = Annotated[
 RecogniserChoice = Annotated[
     RecogniserOption | None, typer.Option("--recogniser", help="In place of the config's.")
 ]
+Types = Annotated[
+    list[str] | None,
+    typer.Option("--type", metavar="TYPE", help="Only this type. May be repeated."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

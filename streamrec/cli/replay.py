@@ -17,6 +17,7 @@ from streamrec.cli.options import (
     GalleryFile,
     RayAddress,
     RecogniserChoice,
+    Types,
     configured,
     on_ray,
 )
@@ -103,6 +104,7 @@ def replay(
         bool,
         typer.Option("--as-recorded", help="A recording's own events, with no gallery or models."),
     ] = False,
+    types: Types = None,
     scores: Annotated[bool, typer.Option("--scores", help="Also print every refit.")] = False,
     gallery: GalleryFile = None,
     recogniser: RecogniserChoice = None,
@@ -110,8 +112,9 @@ def replay(
     config: ConfigFile = None,
 ) -> None:
     """Print the events of videos and recordings, as JSON lines."""
+    from streamrec.client.subscriber import EVENT_TYPES, require_types
     from streamrec.protocol.codec import as_dict
-    from streamrec.protocol.events import Event, Score, Spoof
+    from streamrec.protocol.events import Event
     from streamrec.replay import player
     from streamrec.replay.archive import gather, path_of, with_standard_input
     from streamrec.replay.expectation import Expectation
@@ -120,6 +123,8 @@ def replay(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that open tracks are ended
     settings = configured(config, gallery, recogniser, ray)
     expectation, events = Expectation(expect) if expect else None, []
+    shown = {*(types or [*EVENT_TYPES, "spoof"]), *(["score"] if scores else [])}
+    require_types(shown)
     if as_recorded and (annotate or scores):
         raise StreamrecError("--as-recorded computes nothing. Leave out --annotate and --scores.")
     given = context.with_resource(with_standard_input(sources))
@@ -153,7 +158,7 @@ def replay(
         for path, run in zip(paths, runs, strict=True):
             origin = {"file": "-" if path in piped else str(path.absolute())} if path else {}
             for report in playout.give(run):
-                if isinstance(report, Event | Spoof) or (scores and isinstance(report, Score)):
+                if report.type in shown:
                     line = json.dumps(as_dict(report) | origin, ensure_ascii=False)
                     print(line, file=output, flush=True)
                 if expectation and isinstance(report, Event):

@@ -51,6 +51,11 @@ class Connection:
 Item = Published | Gap | Connection
 
 
+def require_types(types: Collection[str]) -> None:
+    if unknown := set(types) - set(TYPES):
+        raise StreamrecError(f'no type "{min(unknown)}". The types are: {", ".join(TYPES)}.')
+
+
 class Sequence:
     """Works out from sequence numbers what a subscriber has missed."""
 
@@ -154,8 +159,7 @@ class _Subscription(Closing):
         """
         if after is not None and not (type(after) is int and 0 <= after < 10**18):
             raise StreamrecError(f"after: expected the cursor of an event, or 0, not {after!r:.40}")
-        if unknown := set(types) - set(TYPES):
-            raise StreamrecError(f'no type "{min(unknown)}". The types are: {", ".join(TYPES)}.')
+        require_types(types)
         if isinstance(endpoint, str):
             server = Path(server_key) if server_key else None
             endpoint = Address(

@@ -89,6 +89,7 @@ class Camera(Section):
     masks: tuple[Area, ...] = ()
     min_face: Annotated[int, Field(ge=12)] | None = None
     liveness: bool | None = None  # in place of the config's
+    bodies: bool | None = None  # likewise
     hardware_decoder: str | None = None
     ca_file: Location | None = None
     verify_tls: bool = True
@@ -97,6 +98,10 @@ class Camera(Section):
     format: Annotated[str, AfterValidator(_format)] | None = None
 
     shorthand = "source"
+
+    def faces_only(self) -> Self:
+        """With no check for pictures, and no bodies."""
+        return self.model_copy(update={"liveness": False, "bodies": False})
 
     @model_validator(mode="after")
     def _settings_suit_the_source(self) -> Self:
@@ -164,6 +169,7 @@ class Config(Section):
     embedder: Embedder | None = None
     precision: Literal["auto", "f32"] = "auto"
     liveness: bool = True
+    bodies: bool = True
     matching: Matching = Field(default_factory=Matching)
     events: Endpoint = Field(default_factory=lambda: f"ipc://{folders.runtime() / 'events'}")
     events_group: str | None = None
@@ -190,6 +196,9 @@ class Config(Section):
 
     def checks_liveness(self, camera: Camera) -> bool:
         return self.liveness if camera.liveness is None else camera.liveness
+
+    def follows_bodies(self, camera: Camera) -> bool:
+        return self.bodies if camera.bodies is None else camera.bodies
 
     def with_recogniser(self, name: str) -> Self:
         """`matching` was written for the config's own recogniser, so the other goes without."""

@@ -35,10 +35,12 @@ def preload(job: Job) -> None:
             finder.warm_up()
         if config.checks_liveness(config.cameras[job.name]):
             _ = recogniser.live_score
+        if config.follows_bodies(config.cameras[job.name]):
+            _ = recogniser.body_finder
 
 
 def preloaded(config: Config) -> Recogniser:
-    """For finding faces and telling pictures. Its other parts may be those of an older config."""
+    """For capture. Its other parts may be those of an older config."""
     return _loaded.get(_key(config)) or Recogniser(config)
 
 

@@ -37,7 +37,7 @@ class Role:
 
 
 _NAMING = ("embedder", "matching")
-_RECOGNITION = ("recogniser", "models", "precision", "liveness", *_NAMING)
+_RECOGNITION = ("recogniser", "models", "precision", "liveness", "bodies", *_NAMING)
 
 ROLES = {
     role.name: role
@@ -49,7 +49,7 @@ ROLES = {
         Role(
             "history",
             "streamrec.daemon.history:serve",
-            ("liveness",),
+            ("liveness", "bodies"),
             watchdog_s=60.0,
             has_inlet=True,
         ),

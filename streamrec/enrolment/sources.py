@@ -99,7 +99,7 @@ class Sources:
         self, camera: Camera, label: str, progress: Progress, live_s: float = LIVE_S
     ) -> Source:
         name = shown(camera.source)
-        camera = camera.model_copy(update={"liveness": False})  # the user vouches for it
+        camera = camera.faces_only()  # the user vouches for it
         try:
             if is_photo(camera.source):
                 return self.add_picture(label, read_photo(Path(camera.source)), camera)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from streamrec.config import Camera, Config
 from streamrec.recognisers import Recogniser
+from streamrec.stages.bodies import BodyTracker
 from streamrec.stages.capture import Capture
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
@@ -23,7 +24,9 @@ class StageFactory:
     def capture(self, name: str, camera: Camera, first_id: int = 0) -> Capture:
         checked = self.config.checks_liveness(camera)
         liveness = LivenessCheck(self.recogniser.live_score) if checked else None
-        return Capture(name, camera, self.recogniser.finder, first_id, liveness)
+        finder = self.recogniser.body_finder if self.config.follows_bodies(camera) else None
+        bodies = BodyTracker(finder, first_id) if finder else None
+        return Capture(name, camera, self.recogniser.finder, first_id, liveness, bodies)
 
     def estimator(
         self, first_id: int = 0, enrolling: bool = False, observer: Observer | None = None

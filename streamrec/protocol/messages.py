@@ -79,7 +79,7 @@ class Body:
     box: Box  # where it was last seen
     seen: bool
     is_person: bool  # it has moved or shown a live face lately, unlike a coat or a poster
-    spell: int  # the same for as long as it is surely the same person; 0 during a crossing
+    spells: tuple[int, ...]  # it is surely the same person as in these; a crossing has none
     face: int | None = None  # the tracklet at its head
 
 

@@ -7,18 +7,22 @@ the config holds what `streamrec calibrate` printed for that very file and its s
 
 import hashlib
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from streamrec import __version__
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.recognisers import classic, neural
+from streamrec.stages.bodies import BodyFinder
 from streamrec.stages.liveness import LiveScore
 from streamrec.stages.recogniser import Finder, Method, Observer
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Kind(Protocol):
@@ -40,6 +44,9 @@ class Kind(Protocol):
     def live_score(self, config: Config) -> LiveScore | None:
         """What tells a print or a screen from a person. Raise if its file is missing."""
 
+    def body_finder(self, config: Config) -> BodyFinder | None:
+        """Likewise."""
+
 
 _KINDS: dict[str, Kind] = {"neural": neural, "classic": classic}
 
@@ -60,9 +67,16 @@ class Recogniser:
 
     @cached_property
     def live_score(self) -> LiveScore | None:
+        return self._optional(chosen(self.config).live_score)
+
+    @cached_property
+    def body_finder(self) -> BodyFinder | None:
+        return self._optional(chosen(self.config).body_finder)
+
+    def _optional(self, load: Callable[[Config], T]) -> T | None:
         """A missing file is not worth leaving every camera unwatched."""
         try:
-            return chosen(self.config).live_score(self.config)
+            return load(self.config)
         except StreamrecError as error:
             log.warning("%s", error)
             return None

@@ -72,3 +72,7 @@ class PixelObserver:
 
 def live_score(config: Config) -> None:
     """With no network, a face is only checked for moving."""
+
+
+def body_finder(config: Config) -> None:
+    """That too would take networks."""

@@ -3,11 +3,12 @@
 from functools import lru_cache
 from pathlib import Path
 
-from streamrec.adapters.model_files import MINIFASNET, SFACE, YUNET, digest
+from streamrec.adapters.model_files import BODY_MODELS, MINIFASNET, SFACE, YUNET, digest
 from streamrec.config import Config
 from streamrec.config.schema import Embedder as EmbedderSettings
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
+from streamrec.stages.bodies import BodyFinder
 from streamrec.stages.liveness import LiveScore
 from streamrec.stages.recogniser import Finder, Method, Observer
 from streamrec.stages.rule import DEFAULT_FALSE_NAME_RATE
@@ -89,6 +90,18 @@ def live_score(config: Config) -> LiveScore:
             f"{error} Until then, a photo that is held up to a camera is taken for a person."
         ) from None
     return MiniFasNet(path, config.precision)
+
+
+def body_finder(config: Config) -> BodyFinder:
+    from streamrec.recognisers.bodies import BodyNetworks
+
+    try:
+        detector, embedder, _ = (model.find(config.models) for model in BODY_MODELS)
+    except StreamrecError as error:
+        raise StreamrecError(
+            f"{error} Until then, only people who show their face are noticed."
+        ) from None
+    return BodyNetworks(detector, embedder, config.precision)
 
 
 def _digest(own: EmbedderSettings) -> str:

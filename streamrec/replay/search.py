@@ -59,7 +59,7 @@ class Findings:
 def query_for(sought: str, config: Config, face: int | None = None) -> Query:
     """`sought` is the path of a photo or a video, or else an enrolled name."""
     # A camera's zones and masks would hide part of its files, and a face on a screen is a hit too.
-    config = config.model_copy(update={"cameras": {}, "liveness": False})
+    config = config.model_copy(update={"cameras": {}, "liveness": False, "bodies": False})
     recognisers.require(config)
     if os.path.isfile(sought):  # noqa: PTH113 (a name may be too long for a path)
         sources = Sources(shared_factory(config), EnrolRequest(face=face))

@@ -2,7 +2,8 @@
 
 A known face is *followed*: the finder looks only where the tracker expects it. New faces are found
 by a *scan* of the regions where something has moved, and by a rare *sweep* of the whole frame.
-The scheduler says when each is due.
+Bodies are looked for where something moves, and faces at their heads. The scheduler says when each
+is due.
 """
 
 import itertools
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from streamrec.config import Camera
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.stages.bodies import BodyTracker
 from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.motion import MotionDetector, WatchedArea
@@ -22,6 +24,7 @@ from streamrec.stages.views import USEFUL, take_view
 
 MAX_GAP_S = 5.0  # a longer gap between frames ends all tracklets
 FACES_ACROSS = 37  # a scan finds faces down to this fraction of its region's side
+HEAD_FACES = 2  # the side of the square in which a body's face is sought
 
 
 class _Search(NamedTuple):
@@ -38,14 +41,15 @@ class Capture:
         finder: Finder,
         first_id: int = 0,
         liveness: LivenessCheck | None = None,
+        bodies: BodyTracker | None = None,
     ) -> None:
         self._name, self._camera, self._finder = name, camera, finder
-        self._liveness = liveness
+        self._liveness, self._bodies = liveness, bodies
         self._tracker = Tracker(face_distance, FACE_RULES, first_id)
         self._frames = itertools.count(first_id + 1)
         self._watched = WatchedArea(camera, (0, 0))
         self._last_analysis = 0.0
-        self._listed = False  # whether the last message listed a face
+        self._listed = False  # whether the last message listed anyone
         self.scheduler = Scheduler()
 
     @property
@@ -66,32 +70,47 @@ class Capture:
                 tracklet.moved = time
         sought = scheduler.claim_follows(motion)
         found = [face for tracklet in sought for face in self._follow(picture, tracklet, time)]
-        found = strongest(found + self._find_new(picture, motion, found))
-        if not sought and not found and (self._tracker.tracklets or not self._listed):
+        new = self._find_new(picture, motion, found)
+        has_looked = self._look_for_bodies(frame, motion, new)
+        found = strongest(found + new + self._find_at_heads(frame, found + new))
+        if not (sought or found or has_looked) and (self._has_tracklets or not self._listed):
             return []
         return self._update(frame, [f for f in found if self._watched.holds(f.box)], sought)
 
     def handle_lull(self, frame: Frame) -> list[Crops]:
         """Time passes, and nothing is looked at: the tracklets are lost, and so come to an end."""
         self.scheduler.advance(frame.time)
+        if self._bodies:
+            self._bodies.lose_all(frame)
         return self._update(frame, [], self._tracker.tracklets)
 
     def _update(
         self, frame: Frame, found: list[Detection], sought: list[FaceTracklet]
     ) -> list[Crops]:
-        time = self._last_analysis = frame.time
+        time = frame.time
+        if sought or found:
+            self._last_analysis = time
         self._tracker.update(time, found, sought)
-        self.scheduler.see_tracklets(self._tracker.tracklets)
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
         if self._liveness:
             faces = self._liveness.judge(frame, faces)
-        had_faces, self._listed = self._listed, bool(faces)
-        return [Crops(self._name, time, faces, next(self._frames))] if faces or had_faces else []
+        bodies = self._bodies.describe(frame, faces) if self._bodies else ()
+        self.scheduler.see_tracklets(self._tracker.tracklets, sum(b.is_person for b in bodies))
+        had_anyone, self._listed = self._listed, bool(faces or bodies)
+        if not (had_anyone or self._listed):
+            return []
+        return [Crops(self._name, time, faces, next(self._frames), bodies=bodies)]
+
+    @property
+    def _has_tracklets(self) -> bool:
+        return bool(self._tracker.tracklets or (self._bodies and self._bodies.tracklets))
 
     def _reset(self, frame: Frame) -> None:
         self._watched = WatchedArea(self._camera, frame.picture.size)
         self._motion = MotionDetector(self._watched)
         self._tracker.tracklets.clear()
+        if self._bodies:
+            self._bodies.tracklets.clear()
         self.scheduler.restart_scene(frame.time)
 
     def _follow(self, picture: Picture, tracklet: FaceTracklet, time: float) -> list[Detection]:
@@ -111,6 +130,33 @@ class Capture:
             self._motion.update_reference()
             return self._scan(picture, searches, known)
         return []
+
+    def _look_for_bodies(self, frame: Frame, motion: list[Rect], new: list[Detection]) -> bool:
+        """Whether a look was due."""
+        if not self._bodies:
+            return False
+        fresh = [f.box for f in new if f.score >= CREDIBLE_SCORE and self._is_new(f.box)]
+        tracked = len(self._bodies.tracklets)
+        if not self.scheduler.claim_body_look(tracked, bool(motion), bool(fresh)):
+            return False
+        below = [f.grown(2 * f.side, 4 * f.side).moved(3j * f.side) for f in fresh]
+        self._bodies.look(frame, motion + below, self._watched)
+        return True
+
+    def _find_at_heads(self, frame: Frame, known: list[Detection]) -> list[Detection]:
+        """A scan of much motion is too coarse for a small face."""
+        heads = self._bodies.heads(frame.time) if self._bodies else []
+        return [
+            face
+            for head in heads
+            if head.side >= HEAD_FACES * self._watched.smallest and self._is_new(head)
+            if not any(head.coincides(face.box) for face in known)
+            for face in self._finder.follow(frame.picture, None, head)
+            if face.score >= CREDIBLE_SCORE
+        ]
+
+    def _is_new(self, box: Rect) -> bool:
+        return not any(box.coincides(t.box) for t in self._tracker.tracklets if not t.lost)
 
     def _scan(
         self, picture: Picture, searches: list[_Search], known: list[Detection]

@@ -50,6 +50,17 @@ class Rect(NamedTuple):
         bottom = min(self.y + self.height, other.y + other.height)
         return Rect(x, y, max(right - x, 0), max(bottom - y, 0))
 
+    def union(self, other: "Rect") -> "Rect":
+        """The smallest that covers both."""
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
+        return Rect(x, y, right - x, bottom - y)
+
+    def grown(self, across: float, down: float) -> "Rect":
+        """By so many pixels on each side."""
+        return Rect(self.x - across, self.y - down, self.width + 2 * across, self.height + 2 * down)
+
     def overlap(self, other: "Rect") -> float:
         """Intersection over union."""
         shared = self.intersection(other).area

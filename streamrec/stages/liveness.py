@@ -238,14 +238,14 @@ class AppearanceTest:
     def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
         face = features(view.crop, view.landmarks)
         faint = box.width < MIN_JUDGED_PX or face.mean() < MIN_BRIGHTNESS
-        if faint or _colour(picture, box) < MIN_COLOUR:
+        if faint or colour(picture, Rect(*box.square(2.5))) < MIN_COLOUR:
             return 0, MAX_SCORE
         score = min(self._score(picture, box), MAX_SCORE)
         blurred = assess(face, view.landmarks).sharpness < MIN_SHARPNESS
         return score, max(score, BLURRED_SCORE) if blurred else score
 
 
-def _colour(picture: Picture, face: Rect) -> float:
-    """How far the pixels around a face stray from shades of one colour. Infrared may be tinted."""
-    pixels = picture.cut(Rect(*face.square(2.5)).within(picture.size), (20, 20)).reshape(-1, 3)
+def colour(picture: Picture, region: Rect) -> float:
+    """How far the region's pixels stray from shades of one colour. Infrared may be tinted."""
+    pixels = picture.cut(region.within(picture.size), (20, 20)).reshape(-1, 3)
     return math.sqrt(max(np.linalg.eigvalsh(np.cov(pixels.T))[1], 0))

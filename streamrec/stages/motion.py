@@ -56,9 +56,12 @@ class WatchedArea:
 
     def holds(self, face: Rect) -> bool:
         """Whether the face is large enough, and its centre is watched."""
-        column = min(max(int(face.centre.real * GRID_CELLS / self.size[0]), 0), GRID_CELLS - 1)
-        row = min(max(int(face.centre.imag * GRID_CELLS / self.size[1]), 0), GRID_CELLS - 1)
-        return face.width >= self.smallest and bool(self.grid[row, column])
+        return face.width >= self.smallest and self.covers(face.centre)
+
+    def covers(self, point: complex) -> bool:
+        column = min(max(int(point.real * GRID_CELLS / self.size[0]), 0), GRID_CELLS - 1)
+        row = min(max(int(point.imag * GRID_CELLS / self.size[1]), 0), GRID_CELLS - 1)
+        return bool(self.grid[row, column])
 
 
 class MotionDetector:

@@ -9,7 +9,7 @@ and any motion, asks which tracklets to *follow* and whether to scan, and tells 
 `Main` says whether the main stream is decoded. `video/substream.py` drives it, with what it sees in
 the sub-stream. With one stream it stays `ALONE`.
 
-The two are coupled in one place each way: a face in the scene keeps the main stream awake
+The two are coupled in one place each way: someone in the scene keeps the main stream awake
 (`_needs_main`), and only a main stream that is alone is decoded roughly (`allows_rough`).
 
 A method whose name begins with `claim` answers whether a job is due, and if so counts it as done.
@@ -32,7 +32,7 @@ class Activity(Enum):
     IDLE = auto()  # no tracklet, and at most faint motion
     ARRIVAL = auto()  # something has just begun to move
     MOVING = auto()
-    FACELESS = auto()  # it has moved for a while, and shown no face
+    FACELESS = auto()  # it has moved for a while, and shown nobody
     TRACKING = auto()
 
 
@@ -45,8 +45,8 @@ class Main(Enum):
 class Event(Enum):
     MOTION = auto()
     CALM = auto()
-    FACE_FOUND = auto()
-    FACES_GONE = auto()
+    SOMEONE_FOUND = auto()
+    ALL_GONE = auto()
     ARRIVAL_OVER = auto()
     SEARCH_FAILED = auto()
     SUB_RELIABLE = auto()
@@ -58,25 +58,25 @@ class Event(Enum):
 # Any other event leaves a state as it is.
 TRANSITIONS: dict[Activity | Main, dict[Event, Activity | Main]] = {
     Activity.IDLE: {
-        Event.FACE_FOUND: Activity.TRACKING,
+        Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.MOTION: Activity.ARRIVAL,
     },
     Activity.ARRIVAL: {
-        Event.FACE_FOUND: Activity.TRACKING,
+        Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.CALM: Activity.IDLE,
         Event.ARRIVAL_OVER: Activity.MOVING,
     },
     Activity.MOVING: {
-        Event.FACE_FOUND: Activity.TRACKING,
+        Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.CALM: Activity.IDLE,
         Event.SEARCH_FAILED: Activity.FACELESS,
     },
     Activity.FACELESS: {
-        Event.FACE_FOUND: Activity.TRACKING,
+        Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.CALM: Activity.IDLE,
     },
     # The arrival is over by then, unless the face was a mere glimpse.
-    Activity.TRACKING: {Event.FACES_GONE: Activity.ARRIVAL},
+    Activity.TRACKING: {Event.ALL_GONE: Activity.ARRIVAL},
     Main.ALONE: {Event.SUB_RELIABLE: Main.AWAKE},
     Main.AWAKE: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_UNNEEDED: Main.ASLEEP},
     Main.ASLEEP: {Event.SUB_UNRELIABLE: Main.ALONE, Event.MAIN_NEEDED: Main.AWAKE},
@@ -119,7 +119,9 @@ class Scheduler:
         self.time = self._last_motion = self._search_began = time
         self._last_idle = -math.inf
         self._tracklets: Sequence[FaceTracklet] = ()
+        self._people = 0  # whose bodies are tracked
         self._follow, self._sweep, self._scan = _Job(time), _Job(time), _Job()
+        self._body_look = _Job()
 
     def advance(self, time: float) -> None:
         self.time = time
@@ -133,9 +135,10 @@ class Scheduler:
         self._last_motion = self.time
         self._fire(Event.MOTION)
 
-    def see_tracklets(self, tracklets: Sequence[FaceTracklet]) -> None:
-        self._tracklets = tracklets
-        self._fire(Event.FACE_FOUND if tracklets else Event.FACES_GONE)
+    def see_tracklets(self, tracklets: Sequence[FaceTracklet], people: int = 0) -> None:
+        """Those of faces, and the number of bodies that are people."""
+        self._tracklets, self._people = tracklets, people
+        self._fire(Event.SOMEONE_FOUND if tracklets or people else Event.ALL_GONE)
         self._fire_timeouts()
 
     def _fire_timeouts(self) -> None:
@@ -161,6 +164,10 @@ class Scheduler:
         )
 
     @property
+    def sees_someone(self) -> bool:
+        return bool(self._people) or self.sees_face
+
+    @property
     def allows_rough(self) -> bool:
         """A main stream that was woken is about to need exact pictures."""
         return self.activity is Activity.IDLE and self.main is Main.ALONE
@@ -175,6 +182,21 @@ class Scheduler:
         if self._follow.claim(time, interval):
             return [t for t in tracklets if not (is_crowded and _is_long_lost(t, time))]
         return [t for t in tracklets if _needs_every_frame(t, time)]
+
+    def claim_body_look(self, bodies: int, moves: bool, has_new_face: bool) -> bool:
+        """`bodies` is the number of their tracklets. A new face needs to know its body at once."""
+        if has_new_face:
+            interval = 0.0
+        elif not moves:
+            interval = TIMING.still_bodies_s if bodies else math.inf
+        elif bodies:
+            interval = TIMING.lone_body_s if bodies == self._people == 1 else TIMING.bodies_s
+        elif self.activity is Activity.IDLE:
+            interval = math.inf
+        else:
+            is_fruitless = self.activity is Activity.FACELESS
+            interval = TIMING.no_body_s if is_fruitless else TIMING.bodies_s
+        return interval < math.inf and self._body_look.claim(self.time, interval)
 
     def claim_sweep(self) -> bool:
         return self._sweep.claim(self.time, TIMING.sweep_s)
@@ -224,7 +246,7 @@ class Scheduler:
 
     def _needs_main(self, reached: float) -> bool:
         is_after_surge = reached <= self._surged + TIMING.max_linger_s
-        return self._window.reaches(reached) or is_after_surge or self.sees_face
+        return self._window.reaches(reached) or is_after_surge or self.sees_someone
 
     @property
     def is_asleep(self) -> bool:

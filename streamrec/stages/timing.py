@@ -12,7 +12,7 @@ class Timing:
     # The scene.
     idle_after_s: float = 1.0  # with no tracklet and no plain motion
     arrival_s: float = 1.0  # from the end of an idle spell
-    faceless_after_s: float = 3.0  # of motion that shows no face
+    faceless_after_s: float = 3.0  # of motion that shows nobody
 
     # Between scans of what has moved.
     scan_s: float = 0.17
@@ -30,6 +30,12 @@ class Timing:
     young_s: float = 1.0
     small_face_px: int = 32  # a narrower face needs more views, and stays young twice as long
     fast_faces_per_s: float = 2.0
+
+    # Between looks for bodies.
+    bodies_s: float = 0.17
+    lone_body_s: float = 0.27  # while one person is alone in view
+    no_body_s: float = 0.77  # while motion goes on and shows nobody
+    still_bodies_s: float = 0.47  # while nothing moves
 
     # The sub-stream.
     look_s: float = 0.2  # between looks for motion

@@ -8,7 +8,8 @@ into one track for each person.
 A tracklet is *doubtful* until its detections have scored well enough to confirm it. It may be a dim
 face or a mere pattern, so its views are used, but nobody is told of it unless they earn a name.
 
-The tracker is given its distance and its rules. Those for faces are at the end.
+The tracker is given its distance and its rules. Those for faces are at the end, and those for
+bodies in `bodies.py`.
 """
 
 import itertools
@@ -24,7 +25,6 @@ from numpy.typing import NDArray
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
 
-MAX_PREDICTION_S = 0.4  # what is lost is taken to move on for this long
 BREAK_DEVIATION = 0.35  # a greater shift or growth is a break
 # So it is when views that correlated this well suddenly correlate this much less.
 STEADY_CORRELATION, CORRELATION_DROP = 0.7, 0.18
@@ -41,9 +41,10 @@ class Detected(Protocol):
 D = TypeVar("D", bound=Detected)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Tracklet(Generic[D]):
     id: int
+    rules: "TrackingRules"
     detection: D
     started: float
     seen: float  # the time of `detection`
@@ -51,6 +52,7 @@ class Tracklet(Generic[D]):
     velocity: complex | None = None  # pixels a second
     confidence: float = 0  # confirmed from 1
     lost: bool = False
+    absence_s: float = 0  # for which it had been lost before `detection`
     breaks: int = 0
     thumbnail: NDArray[np.uint8] | None = None
     correlation: float = 0  # of that thumbnail with the one before
@@ -71,7 +73,8 @@ class Tracklet(Generic[D]):
         return abs(self.velocity or 0) / self.box.side
 
     def expected(self, time: float) -> Rect:
-        return self.box.moved((self.velocity or 0) * min(time - self.seen, MAX_PREDICTION_S))
+        seconds = min(time - self.seen, self.rules.max_prediction_s)
+        return self.box.moved((self.velocity or 0) * seconds)
 
     def deviation(self, box: Rect, time: float) -> tuple[float, float]:
         """The box's shift from the expected one, in lengths, and the logarithm of its growth."""
@@ -79,12 +82,14 @@ class Tracklet(Generic[D]):
         shift = abs(box.centre - expected.centre) / max(expected.side, box.side)
         return shift, abs(math.log(box.side / expected.side))
 
-    def extend(self, detection: D, time: float, confidence: float) -> None:
+    def extend(self, detection: D, time: float) -> None:
         if time > self.seen:
             self.breaks += self.lost or max(self.deviation(detection.box, time)) > BREAK_DEVIATION
             step = (detection.box.centre - self.box.centre) / (time - self.seen)
-            self.velocity = step if self.velocity is None else (self.velocity + step) / 2
-        self.confidence += confidence
+            before = step if self.velocity is None else self.velocity
+            self.velocity = before + self.rules.velocity_gain * (step - before)
+        self.confidence += self.rules.confidence(detection.score)
+        self.absence_s = time - self.seen if self.lost else 0
         self.detection, self.seen, self.lost = detection, time, False
 
     def check_appearance(self, thumbnail: NDArray[np.uint8]) -> None:
@@ -109,6 +114,8 @@ class TrackingRules:
     keep_lost_s: float  # a lost tracklet is expected back for this long
     keep_glimpse_s: float  # a doubtful one for as long as it was seen, but at least for this long
     keep_still_s: float  # a doubtful one ends when nothing has moved near it for this long
+    max_prediction_s: float  # what is lost is taken to move on for this long
+    velocity_gain: float  # the share of the latest step in a velocity
 
     def confidence(self, score: float) -> float:
         """A sure detection counts at once. Reflections and glimpses must persist."""
@@ -148,14 +155,13 @@ class Tracker(Generic[D]):
         free_tracklets, unassigned = dict(enumerate(self.tracklets)), dict(enumerate(found))
         for _, t, d in pairs:
             if t in free_tracklets and d in unassigned:
-                detection = unassigned.pop(d)
-                free_tracklets.pop(t).extend(detection, time, rules.confidence(detection.score))
+                free_tracklets.pop(t).extend(unassigned.pop(d), time)
         for tracklet in sought:
             tracklet.lost = tracklet.seen < time
         self.tracklets = [tracklet for tracklet in self.tracklets if rules.keeps(tracklet, time)]
         for detection in unassigned.values():
             if detection.score >= rules.start_score and len(self.tracklets) < rules.max_tracklets:
-                new = Tracklet(next(self._ids), detection, time, time, time)
+                new = Tracklet(next(self._ids), rules, detection, time, time, time)
                 new.confidence = rules.confidence(detection.score)
                 self.tracklets.append(new)
 
@@ -171,6 +177,8 @@ FACE_RULES = TrackingRules(
     keep_lost_s=1.5,
     keep_glimpse_s=0.35,
     keep_still_s=2.0,
+    max_prediction_s=0.4,
+    velocity_gain=0.5,
 )
 # How far a face may be from where it is expected, in its own lengths. It grows while it is unseen.
 REACH_FACES, MAX_REACH_FACES, REACH_FACES_PER_S = 0.5, 1.5, 4.0

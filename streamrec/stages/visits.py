@@ -50,6 +50,9 @@ class _Witness:
     seen: float
     spells: set[int] = field(default_factory=set)
 
+    def was_on(self, body: Body) -> bool:
+        return not self.spells.isdisjoint(body.spells)
+
 
 @dataclass(slots=True, eq=False)
 class _Visit:
@@ -163,21 +166,20 @@ class Visits:
     def _is_same_stay(self, witness: _Witness, body: Body | None, track: Track) -> bool:
         """Whether the body is surely the witness's, and the face on it is not plainly another."""
         plainly_other = self._method.rule.plainly_other * self._method.same_face
-        is_sure = body is not None and body.spell in witness.spells
+        is_sure = body is not None and witness.was_on(body)
         return is_sure and _likeness(witness.clearest, track) >= plainly_other
 
     def _see_face(self, track: str) -> None:
         face = self._faces[track]
         visit, body = face.visit, _body_bearing(self._frame, face.tracklet)
         # In a crossing, a face may seem to be on either body.
-        if body and visit.body != body.id and (body.spell or not self._owner(body)):
+        if body and visit.body != body.id and (body.spells or not self._owner(body)):
             self._exchange(visit, self._owner(body), body.id)
         if (witness := visit.witness) and witness.track == track:
             witness.seen, now = self._frame.time, self._track_of(face)
             if now.clarity >= witness.clearest.clarity:
                 witness.clearest = now
-            if body and body.spell:
-                witness.spells.add(body.spell)
+            witness.spells.update(body.spells if body else ())
 
     def _exchange(self, visit: _Visit, former: _Visit | None, body: int | None) -> None:
         """The visit takes a body. Its former owner gets the visit's own, if that is in sight."""
@@ -196,6 +198,8 @@ class Visits:
         """Tell of its end, or of a change in its verdict. Returns whether it is seen."""
         body, told, time = self._body(visit), visit.told, self._frame.time
         has_face = any(face.visit is visit for face in self._faces.values())
+        if body and visit.witness and visit.witness.was_on(body):
+            visit.witness.spells.update(body.spells)  # since it lists only its latest
         verdict, name, person = self._verdict(visit, body)
         now = replace(told, verdict=verdict, name=name, person=person)
         if not has_face and not (body and body.is_person):
@@ -220,7 +224,7 @@ class Visits:
         if self._frame.time - witness.seen < LOST_AFTER_S:
             is_sure = True
         elif body and body.seen:
-            is_sure = body.spell in witness.spells
+            is_sure = witness.was_on(body)
         else:  # nothing new is known
             is_sure = visit.told.name is not None
         return ("identified", witness.name, witness.person) if is_sure else ("unsure", None, None)

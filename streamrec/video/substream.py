@@ -127,7 +127,7 @@ class TwoFeeds:
         scheduler.look(frame.time)
         if frame.picture.size != self._background.size:
             self._background = BackgroundFilter(WatchedArea(self._camera, frame.picture.size))
-        moves = self._background.look(recent, scheduler.sees_face)
+        moves = self._background.look(recent, scheduler.sees_someone)
         if moves or self._has_face_where_restless(frame):
             scheduler.see_sub_motion()
         has_witness = scheduler.expects_main_frames and self._main.is_sending
