@@ -20,7 +20,7 @@ from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import MIN_COLOUR, Texture, colour, has_moved, texture
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Frame, Picture
-from streamrec.stages.spells import Appearance, Spells, blend
+from streamrec.stages.spells import SPELLS, Appearance, Spells, blend
 from streamrec.stages.tracker import Tracker, TrackingRules, Tracklet
 
 
@@ -42,7 +42,7 @@ BodyTracklet = Tracklet[BodyDetection]
 
 BODY_RULES = TrackingRules(
     max_tracklets=64,
-    start_score=0.5,
+    start_score=0.55,
     weak_score=0.4,
     confirm_score=0.7,
     keep_lost_s=3.0,
@@ -64,18 +64,19 @@ class BodyLimits:
     margin_lengths: float = 0.25
 
     # How well a detection fits a tracklet.
-    reach_lengths: float = 0.4
+    reach_lengths: float = 0.5
     reach_lengths_per_s: float = 0.5  # for which it was unseen
     max_log_growth: float = 0.7
     unlike: float = 0.35  # the cosine between appearances at which nothing speaks for a match
-    appearance_weight: float = 0.6
+    appearance_weight: float = 0.5
     sure_overlap: float = 0.5  # with one tracklet alone, at which a detection needs no appearance
     refresh_s: float = 0.55  # between appearances, even then
     part_share: float = 0.75  # a detection so far within a better one may be a part of it
 
     # When it may have passed to someone else.
-    crossing_share: float = 0.1  # of the smaller of two boxes
-    absence_s: float = 0.7
+    crossing_share: float = 0.15  # of the smaller of two boxes
+    absence_s: float = 1.2
+    recut_log_aspect: float = 0.15
 
     # When it is a person.
     moves: int = 2
@@ -91,8 +92,9 @@ class _Person:
     """What is known of a tracklet besides its place."""
 
     def __init__(self, spells: Spells, appearance: Appearance, box: Rect, time: float) -> None:
-        self.spells, self.appearance, self.appearance_time = spells, appearance, time
-        self.seen = time
+        self.spells, self.appearance = spells, appearance
+        self.appearance_time, self.appearance_box = time, box  # of the latest that went into it
+        self.face: int | None = None  # the last that it bore
         self._moves = 0
         self._anchor, self._travelled, self._stirred = box, time, time
         self._texture: tuple[Box, Texture] | None = None
@@ -105,18 +107,21 @@ class _Person:
     def see_live_face(self, time: float) -> None:
         self._moves, self._travelled, self._stirred = BODIES.moves, time, time
 
+    def is_in_place(self, picture: Picture) -> bool:
+        """Whether its pixels show that it has not moved."""
+        if not self._texture:
+            return False
+        region, before = self._texture
+        return not has_moved(before, texture(picture, region), box_moved=False)
+
     def see(self, frame: Frame, box: Rect, is_clear: bool) -> None:
         """Whatever passes in front of it changes its box at one side, and its pixels."""
         has_travelled = _travel(self._anchor, box) > BODIES.travel_widths * box.width
         if has_travelled:
             self._anchor, self._travelled = box, frame.time
-        has_stirred = False
         if not is_clear:
             self._texture = None
-        elif self._texture:
-            region, before = self._texture
-            has_stirred = has_moved(before, texture(frame.picture, region), box_moved=False)
-        if has_travelled or has_stirred:
+        if has_travelled or (self._texture and not self.is_in_place(frame.picture)):
             self._moves, self._stirred, self._texture = self._moves + 1, frame.time, None
         if is_clear and not self._texture:
             trunk = box.grown(-0.2 * box.width, -0.1 * box.height).within(frame.picture.size)
@@ -151,6 +156,12 @@ class BodyTracker:
             scale = max([scale, *(BODIES.small_px / t.box.side for t in sought)])
             found = self._finder.find(frame.picture, region, scale)
         found = [body for body in found if watched.covers(body.box.centre)]
+        for tracklet in self.tracklets:
+            # Whoever keeps still in a pose that the detector misses would be missed at every look.
+            is_missed = not (tracklet.lost or any(tracklet.box.coincides(b.box) for b in found))
+            person = self._people[tracklet.id]
+            if is_missed and (tracklet not in sought or person.is_in_place(frame.picture)):
+                tracklet.rest(time)
         self._update(frame, [self._described(body, found, frame) for body in found], sought)
 
     def lose_all(self, frame: Frame) -> None:
@@ -236,7 +247,7 @@ class BodyTracker:
                     appearance = self._finder.appearance(frame.picture, tracklet.box)
                 self._people[tracklet.id] = _Person(spells, appearance, tracklet.box, time)
         for tracklet in tracker.tracklets:
-            if tracklet.seen == time:
+            if any(tracklet.detection is body for body in found):
                 self._see(tracklet, frame)
         tracker.tracklets = [
             t
@@ -247,34 +258,38 @@ class BodyTracker:
 
     def _see(self, tracklet: BodyTracklet, frame: Frame) -> None:
         time, box, person = frame.time, tracklet.box, self._people[tracklet.id]
-        rivals = [
-            (other.id, self._people[other.id].appearance)
-            for other in self.tracklets
-            if other is not tracklet and _share(other.expected(time), box) > BODIES.crossing_share
-        ]
-        was_absent = tracklet.absence_s > BODIES.absence_s
-        if rivals or was_absent:
-            person.spells.interrupt(rivals)
+        rivals = [other for other in self.tracklets if self._is_crossed(tracklet, other, time)]
+        if rivals or tracklet.absence_s > BODIES.absence_s:
+            person.spells.interrupt((r.id, self._people[r.id].appearance) for r in rivals)
+        for rival in rivals:  # which may be hidden, and so not be seen itself
+            self._people[rival.id].spells.interrupt([(tracklet.id, person.appearance)])
         if (appearance := tracklet.detection.appearance) is not None:
-            person.appearance = blend(person.appearance, appearance, 0.1 if rivals else 0.3)
-            person.appearance_time = time
             if not rivals:
-                person.spells.see(appearance, colour(frame.picture, box) >= MIN_COLOUR)
+                is_recut = _is_recut(person.appearance_box, box, frame.picture.size)
+                person.spells.see(appearance, colour(frame.picture, box) >= MIN_COLOUR, is_recut)
+            person.appearance = blend(person.appearance, appearance, 0.1 if rivals else 0.3)
+            person.appearance_time, person.appearance_box = time, box
         person.see(frame, box, is_clear=not rivals)
+
+    def _is_crossed(self, tracklet: BodyTracklet, other: BodyTracklet, time: float) -> bool:
+        if other is tracklet or _share(other.expected(time), tracklet.box) < BODIES.crossing_share:
+            return False
+        # The detector sometimes finds a part of someone besides the whole.
+        likeness = self._people[tracklet.id].appearance @ self._people[other.id].appearance
+        return (other.confirmed and tracklet.confirmed) or bool(likeness < SPELLS.same)
 
     def _link(self, faces: Sequence[TrackletCrop], time: float) -> dict[int, TrackletCrop]:
         """By tracklet, the face that is seen at its head."""
-        pairs = sorted(
-            (misfit, tracklet.id, n)
-            for n, face in enumerate(faces)
-            for tracklet in self.tracklets
-            if face.seen and not tracklet.lost
-            if (misfit := _misfit(Rect(*face.box), tracklet.box)) < 1
-        )
+        pairs = []
+        for tracklet, (n, face) in itertools.product(self.tracklets, enumerate(faces)):
+            was_linked = self._people[tracklet.id].face == face.id
+            misfit = _misfit(Rect(*face.box), tracklet.expected(time)) / (2 if was_linked else 1)
+            if face.seen and misfit < 1 and (was_linked or not tracklet.lost):
+                pairs.append((misfit, tracklet.id, n))
         links: dict[int, TrackletCrop] = {}
-        for _, body, n in pairs:
+        for _, body, n in sorted(pairs):
             if body not in links and faces[n] not in links.values():
-                links[body] = faces[n]
+                links[body], self._people[body].face = faces[n], faces[n].id
         return links
 
 
@@ -289,6 +304,14 @@ def _misfit(face: Rect, body: Rect) -> float:
     below = (face.y - body.y) / face.height - 0.25  # the hair is above the face's box
     is_in_proportion = 0.9 * face.width < body.width and body.height < 14 * face.height
     return math.hypot(aside, below / 0.9) if is_in_proportion else math.inf
+
+
+def _is_recut(old: Rect, new: Rect, size: tuple[int, int]) -> bool:
+    """Whether the frame's edge cuts off more or less of the body than it did."""
+    inner = Rect(0, 0, *size).grown(-0.02 * size[0], -0.02 * size[1])
+    is_at_edge = inner.union(old).union(new).area > inner.area
+    reshaping = math.log(old.width * new.height / (new.width * old.height))
+    return is_at_edge and abs(reshaping) > BODIES.recut_log_aspect
 
 
 def _share(one: Rect, other: Rect) -> float:

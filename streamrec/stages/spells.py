@@ -21,8 +21,8 @@ Appearance = NDArray[np.float32]  # of unit length, to be compared by cosine
 class SpellLimits:
     """tools/bodies.py measures how often these leave a name on the wrong body."""
 
-    changed: float = 0.55  # a cosine to the last look that is lower ends a spell
-    same: float = 0.7  # one to an earlier spell must be higher, to join the two
+    changed: float = 0.4  # a lower cosine to the last look, and to the spell, ends it
+    same: float = 0.75  # one to an earlier spell must be higher, to join the two
     margin: float = 0.15  # and this much higher than to anyone met since
     renewal: float = 0.3  # the share of a new look in a spell's appearance
     remembered: int = 3  # earlier spells; and as many again of the ids that were joined
@@ -36,6 +36,7 @@ SPELLS = SpellLimits()
 class _Spell:
     ids: tuple[int, ...]
     appearance: Appearance
+    last: Appearance
     rivals: dict[int, Appearance] = field(default_factory=dict)  # met since, by tracklet
 
 
@@ -63,12 +64,13 @@ class Spells:
         for spell in self._earlier:
             spell.rivals = dict([*(spell.rivals | met).items()][-SPELLS.remembered_rivals :])
 
-    def see(self, appearance: Appearance, has_colour: bool) -> None:
-        """The body is clear of all others."""
-        if self._current and appearance @ self._current.appearance < SPELLS.changed:
+    def see(self, appearance: Appearance, has_colour: bool, is_recut: bool = False) -> None:
+        """The body is clear of all others. If it `is_recut`, more or less of it is in the frame."""
+        was = None if is_recut else self._current
+        if was and np.max([was.appearance, was.last] @ appearance) < SPELLS.changed:
             self.interrupt()
-        now = self._current = self._current or _Spell((next(self._ids),), appearance)
-        now.appearance = blend(now.appearance, appearance, SPELLS.renewal)
+        now = self._current = self._current or _Spell((next(self._ids),), appearance, appearance)
+        now.appearance, now.last = blend(now.appearance, appearance, SPELLS.renewal), appearance
         unjoined = []
         for spell in self._earlier:
             if _is_plainly(spell, now.appearance, has_colour):

@@ -32,7 +32,7 @@ class Timing:
     fast_faces_per_s: float = 2.0
 
     # Between looks for bodies.
-    bodies_s: float = 0.17
+    bodies_s: float = 0.16
     lone_body_s: float = 0.27  # while one person is alone in view
     no_body_s: float = 0.77  # while motion goes on and shows nobody
     still_bodies_s: float = 0.47  # while nothing moves

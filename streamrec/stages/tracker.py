@@ -92,6 +92,10 @@ class Tracklet(Generic[D]):
         self.absence_s = time - self.seen if self.lost else 0
         self.detection, self.seen, self.lost = detection, time, False
 
+    def rest(self, time: float) -> None:
+        """It is known to be where it was, without a detection."""
+        self.seen, self.velocity = time, 0
+
     def check_appearance(self, thumbnail: NDArray[np.uint8]) -> None:
         """Count a break if it was steady and suddenly looks different, with its box in place."""
         if self.thumbnail is not None:

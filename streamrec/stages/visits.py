@@ -39,6 +39,7 @@ from streamrec.stages.recogniser import Method
 # A face that is followed is looked at twice a second or more, so this outlasts one missed look.
 LOST_AFTER_S = 0.6
 POORER = 0.9  # of the witness's clarity
+CLEAR = 0.5  # below this clarity, a change of light can make anyone look like a stranger
 
 
 @dataclass(slots=True)
@@ -86,12 +87,13 @@ class Visits:
 
     def is_poorer_view(self, frame: Models, track: Track) -> bool:
         """Whether it is of someone who is named already, and has not been out of sight since."""
+        faces = (face for face in self._faces.values() if face.tracklet == track.tracklet)
         body = _body_bearing(frame, track.tracklet)
-        visit = self._owner(body)
-        if not (body and visit and (witness := visit.witness) and witness.name):
+        visit = self._owner(body) or next((face.visit for face in faces), None)
+        if not (visit and (witness := visit.witness) and witness.name):
             return False
-        is_poorer = track.clarity < POORER * witness.clearest.clarity
-        return is_poorer and self._is_same_stay(witness, body, track)
+        is_poorer = track.clarity < max(POORER * witness.clearest.clarity, CLEAR)
+        return is_poorer and self._is_same_stay(witness, body or self._body(visit), track)
 
     def update(self, frame: Models, reports: Sequence[Report]) -> list[Report]:
         """The matcher's reports of the frame, each with its visit, amid the visits' own events."""
@@ -166,8 +168,9 @@ class Visits:
     def _is_same_stay(self, witness: _Witness, body: Body | None, track: Track) -> bool:
         """Whether the body is surely the witness's, and the face on it is not plainly another."""
         plainly_other = self._method.rule.plainly_other * self._method.same_face
-        is_sure = body is not None and witness.was_on(body)
-        return is_sure and _likeness(witness.clearest, track) >= plainly_other
+        is_clear = min(track.clarity, witness.clearest.clarity) >= CLEAR
+        is_other = is_clear and _likeness(witness.clearest, track) < plainly_other
+        return body is not None and witness.was_on(body) and not is_other
 
     def _see_face(self, track: str) -> None:
         face = self._faces[track]
