@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Protocol
 
+import cv2
+
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Body, TrackletCrop
 from streamrec.stages.geometry import Rect
@@ -62,6 +64,7 @@ class BodyLimits:
     small_px: int = 64  # to which the smallest body is shrunk, at most
     min_region: float = 0.4  # of the frame's longer side, so that a moving arm shows its owner
     margin_lengths: float = 0.25
+    in_place_correlation: float = 0.85  # with its own pixels, at which a body needs no look
 
     # How well a detection fits a tracklet.
     reach_lengths: float = 0.5
@@ -76,7 +79,7 @@ class BodyLimits:
     # When it may have passed to someone else.
     crossing_share: float = 0.15  # of the smaller of two boxes
     absence_s: float = 1.2
-    recut_log_aspect: float = 0.15
+    recut_log_growth: float = 0.15
 
     # When it is a person.
     moves: int = 2
@@ -108,11 +111,18 @@ class _Person:
         self._moves, self._travelled, self._stirred = BODIES.moves, time, time
 
     def is_in_place(self, picture: Picture) -> bool:
-        """Whether its pixels show that it has not moved."""
+        """Whether its pixels show that it is just where it was."""
         if not self._texture:
             return False
         region, before = self._texture
-        return not has_moved(before, texture(picture, region), box_moved=False)
+        correlation = cv2.matchTemplate(before, texture(picture, region), cv2.TM_CCOEFF_NORMED)
+        return bool(correlation.item() > BODIES.in_place_correlation)
+
+    def _has_stirred(self, picture: Picture) -> bool:
+        if not self._texture:
+            return False
+        region, before = self._texture
+        return has_moved(before, texture(picture, region), box_moved=False)
 
     def see(self, frame: Frame, box: Rect, is_clear: bool) -> None:
         """Whatever passes in front of it changes its box at one side, and its pixels."""
@@ -121,7 +131,7 @@ class _Person:
             self._anchor, self._travelled = box, frame.time
         if not is_clear:
             self._texture = None
-        if has_travelled or (self._texture and not self.is_in_place(frame.picture)):
+        if has_travelled or self._has_stirred(frame.picture):
             self._moves, self._stirred, self._texture = self._moves + 1, frame.time, None
         if is_clear and not self._texture:
             trunk = box.grown(-0.2 * box.width, -0.1 * box.height).within(frame.picture.size)
@@ -149,18 +159,16 @@ class BodyTracker:
         for tracklet in self.tracklets:
             if any(place.intersection(tracklet.box).area for place in places):
                 tracklet.moved = time
-        places = [*places, *(t.expected(time) for t in self.tracklets if t.lost)]
+        still = [t for t in self.tracklets if self._is_in_place(t, frame.picture)]
+        places = [*places, *(t.expected(time) for t in self.tracklets if t not in still)]
         if places:
             region, sought = self._region(places, frame)
             scale = BODIES.frame_px / max(frame.picture.size)
             scale = max([scale, *(BODIES.small_px / t.box.side for t in sought)])
             found = self._finder.find(frame.picture, region, scale)
         found = [body for body in found if watched.covers(body.box.centre)]
-        for tracklet in self.tracklets:
-            # Whoever keeps still in a pose that the detector misses would be missed at every look.
-            is_missed = not (tracklet.lost or any(tracklet.box.coincides(b.box) for b in found))
-            person = self._people[tracklet.id]
-            if is_missed and (tracklet not in sought or person.is_in_place(frame.picture)):
+        for tracklet in still:  # even in a pose that the detector misses
+            if not any(tracklet.box.coincides(body.box) for body in found):
                 tracklet.rest(time)
         self._update(frame, [self._described(body, found, frame) for body in found], sought)
 
@@ -184,6 +192,9 @@ class BodyTracker:
                 linked = face.id if face else None
                 bodies.append(Body(tracklet.id, box, not tracklet.lost, is_person, spells, linked))
         return tuple(bodies)
+
+    def _is_in_place(self, tracklet: BodyTracklet, picture: Picture) -> bool:
+        return not tracklet.lost and self._people[tracklet.id].is_in_place(picture)
 
     def _region(self, places: list[Rect], frame: Frame) -> tuple[Box, list[BodyTracklet]]:
         """One that cuts through no known body, and the tracklets that are in it."""
@@ -310,8 +321,8 @@ def _is_recut(old: Rect, new: Rect, size: tuple[int, int]) -> bool:
     """Whether the frame's edge cuts off more or less of the body than it did."""
     inner = Rect(0, 0, *size).grown(-0.02 * size[0], -0.02 * size[1])
     is_at_edge = inner.union(old).union(new).area > inner.area
-    reshaping = math.log(old.width * new.height / (new.width * old.height))
-    return is_at_edge and abs(reshaping) > BODIES.recut_log_aspect
+    growth = max(abs(math.log(was / now)) for was, now in zip(old[2:], new[2:], strict=True))
+    return is_at_edge and growth > BODIES.recut_log_growth
 
 
 def _share(one: Rect, other: Rect) -> float:
