@@ -19,7 +19,7 @@ from streamrec.enrolment.sources import Sources
 from streamrec.gallery.fit import Fitter
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.identification import Face
-from streamrec.pipeline.runner import FaceEvent, StageRunner
+from streamrec.pipeline.runner import FaceEvent, FedEvent, StageRunner
 from streamrec.video.photos import read_photo
 from streamrec.video.pictures import picture_of
 
@@ -33,11 +33,16 @@ class Pipeline:
     """Enrols and recognises faces in this process, with no daemon.
 
     Without `config`, it reads the one that the commands would. `gallery` replaces the config's.
+    With `visits`, `feed` and `flush` give the events of visits as well as those of faces.
     The networks are loaded at their first use. Threads may share a pipeline, and take turns.
     """
 
     def __init__(
-        self, *, gallery: FilePath | None = None, config: Config | FilePath | None = None
+        self,
+        *,
+        gallery: FilePath | None = None,
+        config: Config | FilePath | None = None,
+        visits: bool = False,
     ) -> None:
         if not isinstance(config, Config):
             file = config or os.environ.get("STREAMREC_CONFIG")
@@ -45,7 +50,7 @@ class Pipeline:
         if gallery is not None:
             config = config.model_copy(update={"gallery": Path(gallery).expanduser().absolute()})
         self.config, self._lock = config, threading.Lock()
-        self._runner = StageRunner(StageFactory(config))
+        self._runner, self._visits = StageRunner(StageFactory(config)), visits
 
     def __enter__(self) -> Self:
         return self
@@ -101,16 +106,19 @@ class Pipeline:
         with self._lock:
             return self._runner.identify(picture)
 
-    def feed(self, frame: NDArray[Any], seconds: float, camera: str = "camera") -> list[FaceEvent]:
+    def feed(self, frame: NDArray[Any], seconds: float, camera: str = "camera") -> list[FedEvent]:
         """The events that this BGR frame causes. `seconds` is its time, by any clock."""
         picture = picture_of(frame)
         with self._lock:
-            return self._runner.feed(str(camera), picture, float(seconds))
+            return self._wanted(self._runner.feed(str(camera), picture, float(seconds)))
 
-    def flush(self, camera: str | None = None) -> list[FaceEvent]:
+    def flush(self, camera: str | None = None) -> list[FedEvent]:
         """A `left` for each face that is still in view of this camera, or of any."""
         with self._lock:
-            return self._runner.flush(None if camera is None else str(camera))
+            return self._wanted(self._runner.flush(None if camera is None else str(camera)))
+
+    def _wanted(self, events: list[FedEvent]) -> list[FedEvent]:
+        return [event for event in events if self._visits or isinstance(event, FaceEvent)]
 
     def close(self) -> None:
         """Free the networks, and forget the faces in view."""

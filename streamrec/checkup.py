@@ -163,8 +163,11 @@ def _models(config: Config) -> Outcome:
     StageFactory(config).recogniser.load()
     if any(map(config.checks_liveness, config.cameras.values())):
         recognisers.chosen(config).live_score(config)
-    if any(map(config.follows_bodies, config.cameras.values())):
-        recognisers.chosen(config).body_finder(config)
+    try:
+        if any(map(config.follows_bodies, config.cameras.values())):
+            recognisers.chosen(config).body_finder(config)
+    except StreamrecError as error:
+        return "warning", str(error)
     return "ok", f"the {config.recogniser} recogniser loads"
 
 

@@ -17,7 +17,7 @@ from harness.commands import in_process
 from harness.models import SHARED, find_models
 from harness.video import as_a_camera_would
 from streamrec.adapters import networks, samples
-from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
+from streamrec.adapters.model_files import BODY_MODELS, MINIFASNET, NAMING_MODELS
 from streamrec.config import Config
 
 
@@ -88,6 +88,11 @@ def models():
 @pytest.fixture(scope="session")
 def minifasnet(models):
     _skip_without([MINIFASNET], models)
+
+
+@pytest.fixture(scope="session")
+def body_models(models):
+    _skip_without(BODY_MODELS, models)
 
 
 def _skip_without(files, folder):

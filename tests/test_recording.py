@@ -17,12 +17,12 @@ from mcap.reader import make_reader
 from harness.commands import COMMAND, in_process, names, refusal, replay, streamrec
 from harness.daemon import TIMEOUT_S, Daemon, looped, until, write_config
 from harness.rtsp import free_port
-from streamrec.client.subscriber import Resumption
+from streamrec.client.subscriber import VISIT_TYPES, Resumption
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
-from streamrec.protocol.events import Backlog, Event, Scene
+from streamrec.protocol.events import Backlog, Event, Scene, Visiting
 from streamrec.publishing.ledger import Ledger
 from streamrec.replay import recording
 from streamrec.replay.archive import gather
@@ -54,14 +54,17 @@ def recorded(path, kind, **fields):
     return []
 
 
-def events_of(path, gallery):
+def events_of(path, gallery, kind=Event):
     config = Config(gallery=gallery)
     (job,) = prepare(gather([str(path)], config).sources, config)
-    return [as_dict(report) for report in played(job) if isinstance(report, Event)]
+    return [as_dict(report) for report in played(job) if isinstance(report, kind)]
 
 
 def verify(path, gallery, expected=None):
-    return Expectation(expected or path).verify([Recording(path)], events_of(path, gallery))
+    expectation, events = Expectation(expected or path), events_of(path, gallery, Event | Visiting)
+    return expectation.verify(
+        [Recording(path)], [e for e in events if e["type"] in expectation.types]
+    )
 
 
 def compared(path, gallery, expected):
@@ -120,6 +123,17 @@ def test_a_replay_gives_the_live_events_of_every_camera(run, enrolled):
         )
         assert again == live
     assert compared(run.whole, enrolled, run.lines) == len(run.live)
+
+
+def test_a_replay_gives_the_live_visits_and_their_bodies(run, enrolled, body_models):
+    def told(events):
+        keys = "camera", "type", "verdict", "name", "box"
+        return sorted([event[key] for key in keys] for event in events)
+
+    live = [e for kind in VISIT_TYPES for e in recorded(run.whole, kind)]
+    assert told(events_of(run.whole, enrolled, Visiting)) == told(live)
+    visitors = [v for scene in recorded(run.whole, "scene") for v in scene["visitors"]]
+    assert any(visitor["name"] == "Carl" and visitor["body"] for visitor in visitors)
 
 
 def as_recorded(path):

@@ -44,6 +44,7 @@ def demo(
             "models": str(own.models.absolute()),
             "recogniser": _available(own, insist=recogniser is not None),
             "cameras": {"demo": {"source": str(camera), "loop": True}},
+            "bodies": _has_body_models(own),
             "liveness": False,  # a photograph plays the stranger
             "web": web,
         }
@@ -75,6 +76,17 @@ def _available(config: "Config", insist: bool) -> str:
         print("So this demo runs the classic recogniser, which needs none and is less accurate.")
         return "classic"
     return config.recogniser
+
+
+def _has_body_models(config: "Config") -> bool:
+    from streamrec.adapters.model_files import BODY_MODELS
+
+    try:
+        fetch(BODY_MODELS if config.recogniser == "neural" else (), config.models)
+    except StreamrecError as error:
+        print(f"The body models cannot be had, so this demo follows only faces: {error}")
+        return False
+    return True
 
 
 def _narrate(config: "Config", daemon: "subprocess.Popen[bytes]") -> None:

@@ -114,7 +114,6 @@ def replay(
     """Print the events of videos and recordings, as JSON lines."""
     from streamrec.client.subscriber import EVENT_TYPES, require_types
     from streamrec.protocol.codec import as_dict
-    from streamrec.protocol.events import Event
     from streamrec.replay import player
     from streamrec.replay.archive import gather, path_of, with_standard_input
     from streamrec.replay.expectation import Expectation
@@ -161,7 +160,7 @@ def replay(
                 if report.type in shown:
                     line = json.dumps(as_dict(report) | origin, ensure_ascii=False)
                     print(line, file=output, flush=True)
-                if expectation and isinstance(report, Event):
+                if expectation and report.type in expectation.types:
                     events.append(as_dict(report))
     if expectation:
         note(expectation.verify(archive.sources, events))

@@ -15,10 +15,11 @@ from streamrec.adapters import credentials
 from streamrec.adapters.bus import REDIAL_S, Address, Bus, Closing, waiting
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import ProtocolError, decode
-from streamrec.protocol.events import Backlog, Heartbeat, Published, Report, Stored
+from streamrec.protocol.events import Backlog, Heartbeat, Published, Report, Stored, Visiting
 from streamrec.protocol.topics import EVENTS, TOPICS, backlog
 
 EVENT_TYPES = tuple(kind for kind, topic in TOPICS.items() if topic.startswith(EVENTS))
+VISIT_TYPES = tuple(kind.type for kind in get_args(Visiting))
 STORED_TYPES = tuple(kind.type for kind in get_args(Stored))  # those that have a cursor
 TYPES = (*STORED_TYPES, "score", "scene", "heartbeat")
 ASK_AGAIN_S = 2.0  # for a backlog, since the question or the answer may be lost

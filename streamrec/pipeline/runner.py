@@ -12,7 +12,15 @@ from streamrec.gallery.watcher import GalleryWatcher
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import recognise
 from streamrec.pipeline.identification import Face, identify
-from streamrec.protocol.events import Appeared, CameraChanged, Identified, Left, Spoof, Unknown
+from streamrec.protocol.events import (
+    Appeared,
+    CameraChanged,
+    Identified,
+    Left,
+    Spoof,
+    Unknown,
+    Visiting,
+)
 from streamrec.protocol.messages import Crops
 from streamrec.publishing.ledger import Ledger
 from streamrec.stages.capture import MAX_GAP_S, Capture
@@ -22,6 +30,7 @@ from streamrec.stages.recogniser import Frame, Picture
 from streamrec.video.pictures import StillPicture
 
 FaceEvent = Appeared | Identified | Unknown | Spoof | Left
+FedEvent = FaceEvent | Visiting
 
 MIN_STEP_S = 0.09  # between the frames that are analysed; the stages are made for ten a second
 JITTER_S = 0.5  # a frame that is earlier by less is out of order; by more, the clock has restarted
@@ -59,7 +68,7 @@ class StageRunner:
         self._follow_gallery()
         return identify(self.factory, self._matcher, picture)
 
-    def feed(self, name: str, picture: Picture, seconds: float) -> list[FaceEvent]:
+    def feed(self, name: str, picture: Picture, seconds: float) -> list[FedEvent]:
         if not math.isfinite(seconds):
             raise StreamrecError(f"a frame's time must be a number of seconds, not {seconds}")
         camera = self._cameras.get(name)
@@ -77,7 +86,7 @@ class StageRunner:
             events += self._events(replace(crops, time=seconds))
         return events
 
-    def flush(self, name: str | None = None) -> list[FaceEvent]:
+    def flush(self, name: str | None = None) -> list[FedEvent]:
         """Ends the tracks of one camera, or of all, at the time of its last frame."""
         events = []
         for each in [known for known in self._cameras if name in (None, known)]:
@@ -85,9 +94,9 @@ class StageRunner:
             events += self._events(CameraChanged(time=time, camera=each, up=False, reason="ended"))
         return events
 
-    def _events(self, message: Crops | CameraChanged) -> list[FaceEvent]:
+    def _events(self, message: Crops | CameraChanged) -> list[FedEvent]:
         reports = recognise([message], self._estimator, self._matcher, self._ledger)
-        return [event for event in reports if isinstance(event, FaceEvent)]
+        return [event for event in reports if isinstance(event, FedEvent)]
 
     def _follow_gallery(self) -> None:
         """Costs one `stat` while nothing changes. Otherwise it waits for every refit."""

@@ -99,7 +99,8 @@ class Ledger:
         """None if it is from a matcher whose visits have been ended for it."""
         key, visitor = event.visit_key, Visitor.of(event)
         if isinstance(event, Entered):
-            self._visits[key] = _OpenVisit(visitor, next(self._numbers), event.time, event.time)
+            number = event.visit or next(self._numbers)  # a recorded event has one
+            self._visits[key] = _OpenVisit(visitor, number, event.time, event.time)
         if not (visit := self._visits.get(key)):
             return None
         visit.visitor = visitor

@@ -1,6 +1,7 @@
 """The events that a replay should give, and how it differs from them.
 
-Events are compared track by track. Ids are ignored, and numbers may differ within a tolerance.
+Events are compared track by track, and visit by visit. Ids are ignored, and numbers may differ within
+a tolerance. Of the visits' events, only those types are compared that are expected at all.
 """
 
 import json
@@ -12,7 +13,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from streamrec.client.subscriber import EVENT_TYPES
+from streamrec.client.subscriber import EVENT_TYPES, VISIT_TYPES
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import HISTORY_KEYS, as_dict, reader
 from streamrec.protocol.events import Box, Scene
@@ -24,13 +25,14 @@ MAX_DIFFERENCES_SHOWN = 20
 MIN_UNIX_TIME_S = 1e9  # a later time is by the calendar, not into a video
 
 Line = dict[str, Any]  # an event, as JSON gives it
-Story = list[Line]  # the events of one track, or one event of a camera
+Story = list[Line]  # the events of one track or visit, or one event of a camera
 Pair = tuple[Line | None, Line | None]  # what was expected, and what came
 
 TOLERANCE_S = 0.25
 TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of these
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
+_TYPES = *EVENT_TYPES, *VISIT_TYPES
 _IDS = "run", "seq", "track", "tracklet", "person", "visit_key", *HISTORY_KEYS
 # The confidence follows from the distance, and swings too far within that one's tolerance.
 _IGNORED = {*_IDS, "file", "reason", "first_seen", "last_seen", "confidence"}
@@ -41,7 +43,12 @@ class Expectation:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._events = list(_recorded(Recording(path)) if is_recording(path) else _lines(path))
+        events = list(_recorded(Recording(path)) if is_recording(path) else _lines(path))
+        found = {event["type"] for event in events}
+        self.types = found & {*VISIT_TYPES}
+        if not self.types or found & {*EVENT_TYPES}:
+            self.types |= {*EVENT_TYPES}
+        self._events = [event for event in events if event["type"] in self.types]
 
     def verify(self, sources: Sequence[Input], actual: list[Line]) -> str:
         """Say what was compared, or raise with the differences."""
@@ -60,10 +67,10 @@ class Expectation:
             )
             heading = f"the replay differs from {self._path}:"
             raise StreamrecError("\n  ".join([heading, *found[:MAX_DIFFERENCES_SHOWN], *more]))
-        if not compared and any("track" in event for event in [*actual, *self._events]):
+        if not compared and any("box" in event for event in [*actual, *self._events]):
             raise StreamrecError(f"{self._path}: none of the replay's events could be compared")
         summary = f"as expected; events compared: {len(compared)}"
-        if count := sum(story[0]["type"] != "camera" for story in early):
+        if count := sum("track" in story[0] for story in early):
             summary += f"; tracks that began before the recording, compared by name only: {count}"
         return summary
 
@@ -169,7 +176,7 @@ def _lines(path: Path) -> Iterator[Line]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
-                if line.strip() and (event := json.loads(line))["type"] in EVENT_TYPES:
+                if line.strip() and (event := json.loads(line))["type"] in _TYPES:
                     reader(tuple[str, float])([event["camera"], event["time"]])
                     reader(Box)([round(side) for side in event.get("box", [0] * 4)])
                     yield event
@@ -183,10 +190,10 @@ def stories(events: Iterable[Line]) -> list[Story]:
     found: list[Story] = []
     tracks: dict[str, Story] = {}
     for event in events:
-        key = repr((event["camera"], event.get("track")))
+        key = repr((event["camera"], event.get("track") or event.get("visit_key")))
         if event["type"] == "camera":
             found.append([event])
-        elif event["type"] == "appeared" or key not in tracks:
+        elif event["type"] in ("appeared", "entered") or key not in tracks:
             tracks[key] = [event]
             found.append(tracks[key])
         else:
@@ -196,7 +203,7 @@ def stories(events: Iterable[Line]) -> list[Story]:
 
 def pairs(expected: list[Story], actual: list[Story]) -> Iterator[Pair]:
     """Each event with its counterpart, if it has one. The order of the tracks does not count."""
-    free: defaultdict[tuple[str, bool, int], list[Story]] = defaultdict(list)
+    free: defaultdict[tuple[str, str, int], list[Story]] = defaultdict(list)
     for story in actual:
         free[_slot(story)].append(story)
 
@@ -227,9 +234,10 @@ def faults(expected: Line | None, actual: Line | None) -> list[str]:
     ]
 
 
-def _slot(story: Story, shift: int = 0) -> tuple[str, bool, int]:
+def _slot(story: Story, shift: int = 0) -> tuple[str, str, int]:
     first = story[0]
-    return first["camera"], first["type"] == "camera", math.floor(first["time"]) + shift
+    kind = "visit" if first["type"] in VISIT_TYPES else "camera" * (first["type"] == "camera")
+    return first["camera"], kind, math.floor(first["time"]) + shift
 
 
 def _apart(one: Story, other: Story) -> tuple[float, float]:

@@ -11,11 +11,14 @@ from streamrec.adapters.terminal import Progress
 from streamrec.protocol.events import (
     Appeared,
     CameraChanged,
+    Entered,
     Presence,
     Published,
     Report,
     Scene,
     TrackEvent,
+    VisitEvent,
+    Visitor,
 )
 from streamrec.protocol.messages import Crops
 from streamrec.publishing.ledger import Ledger
@@ -59,19 +62,30 @@ def _with_outages(
 
 
 def published(outline: Outline, ledger: Ledger) -> Iterator[Report]:
-    """The live reports as one run, in which every track appears and leaves."""
+    """The live reports as one run, in which every track and visit begins and ends."""
     known: set[str] = set()
     for _, run in groupby(outline.published, lambda report: report.run):
         stamped: list[Published] = []
         for report in run:
+            for visitor in _visitors_in(report):
+                if visitor.visit_key not in known and not isinstance(report, Entered):
+                    stamped += ledger.publish(visitor.event(Entered, report.time))
+                known.add(visitor.visit_key)
             for face in _faces_in(report):
                 if face.track not in known and not isinstance(report, Appeared):
                     where: Any = {"camera": face.camera, "track": face.track, "box": face.box}
-                    stamped += ledger.publish(Appeared(time=report.time, **where))
+                    appeared = Appeared(time=report.time, visit_key=face.visit_key, **where)
+                    stamped += ledger.publish(appeared)
                 known.add(face.track)
             stamped += ledger.publish(report)
         stamped += ledger.outage(None, "end of the recording", report.time)
         yield from cast(list[Report], stamped)
+
+
+def _visitors_in(report: Report) -> Sequence[Visitor]:
+    if isinstance(report, Scene):
+        return report.visitors
+    return [Visitor.of(report)] if isinstance(report, VisitEvent) else []
 
 
 def _faces_in(report: Report) -> Sequence[TrackEvent | Presence]:

@@ -18,7 +18,6 @@ from streamrec import __version__
 from streamrec.adapters.terminal import note
 from streamrec.client import Connection, Gap, Subscriber
 from streamrec.client.local import Tap, events_address
-from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import MAX_BYTES, Message, ProtocolError, decode, encode
@@ -30,6 +29,7 @@ from streamrec.protocol.events import (
     Scene,
     Spoof,
     Unknown,
+    Visiting,
 )
 from streamrec.protocol.messages import Crops
 from streamrec.protocol.topics import TOPICS
@@ -38,7 +38,7 @@ FORMAT = 1
 SUFFIX = ".mcap"
 TAPPED, PUBLISHED = "tap/", "published/"  # a channel's topic is one of these, and a type
 
-Told = Appeared | Identified | Unknown | Spoof | Left | CameraChanged | Scene
+Told = Appeared | Identified | Unknown | Spoof | Left | CameraChanged | Visiting | Scene
 
 _READ = {TAPPED: Crops | CameraChanged, PUBLISHED: Told}
 _LABEL = "streamrec"  # of the metadata record
@@ -212,7 +212,7 @@ class TapReader:
 
     def __init__(self, config: Config) -> None:
         # Events first, so that no frame is recorded without what was said of it.
-        self._events = Subscriber(events_address(config), [*EVENT_TYPES, "spoof", "scene"])
+        self._events = Subscriber(events_address(config), [kind.type for kind in get_args(Told)])
         self._tap = Tap(config, [TOPICS[kind] for kind in ("crops", "models", "camera")])
         self._states: dict[str, bool] = {}
 

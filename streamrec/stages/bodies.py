@@ -61,6 +61,7 @@ class BodyLimits:
 
     # Where to look, and how closely.
     frame_px: int = 416  # to which the frame's longer side is shrunk, unless someone is small
+    min_scale: float = 0.3  # at which a body is found whose face is just large enough to name
     small_px: int = 64  # to which the smallest body is shrunk, at most
     min_region: float = 0.4  # of the frame's longer side, so that a moving arm shows its owner
     margin_lengths: float = 0.25
@@ -78,7 +79,8 @@ class BodyLimits:
 
     # When it may have passed to someone else.
     crossing_share: float = 0.15  # of the smaller of two boxes
-    absence_s: float = 1.2
+    absence_s: float = 0.8
+    telling_aspect: float = 1.3  # a squatter box shows too little to know anyone by
     recut_log_growth: float = 0.15
 
     # When it is a person.
@@ -126,13 +128,13 @@ class _Person:
 
     def see(self, frame: Frame, box: Rect, is_clear: bool) -> None:
         """Whatever passes in front of it changes its box at one side, and its pixels."""
-        has_travelled = _travel(self._anchor, box) > BODIES.travel_widths * box.width
-        if has_travelled:
+        steps = int(_travel(self._anchor, box) / (BODIES.travel_widths * box.width))
+        if steps:
             self._anchor, self._travelled = box, frame.time
         if not is_clear:
             self._texture = None
-        if has_travelled or self._has_stirred(frame.picture):
-            self._moves, self._stirred, self._texture = self._moves + 1, frame.time, None
+        if moves := steps or self._has_stirred(frame.picture):
+            self._moves, self._stirred, self._texture = self._moves + moves, frame.time, None
         if is_clear and not self._texture:
             trunk = box.grown(-0.2 * box.width, -0.1 * box.height).within(frame.picture.size)
             self._texture = trunk, texture(frame.picture, trunk)
@@ -164,7 +166,7 @@ class BodyTracker:
         if places:
             region, sought = self._region(places, frame)
             scale = BODIES.frame_px / max(frame.picture.size)
-            scale = max([scale, *(BODIES.small_px / t.box.side for t in sought)])
+            scale = max([scale, BODIES.min_scale, *(BODIES.small_px / t.box.side for t in sought)])
             found = self._finder.find(frame.picture, region, scale)
         found = [body for body in found if watched.covers(body.box.centre)]
         for tracklet in still:  # even in a pose that the detector misses
@@ -241,6 +243,8 @@ class BodyTracker:
         if place > 1 and overlap < 0.3:
             return math.inf
         cosine = float(body.appearance @ self._people[tracklet.id].appearance)
+        if tracklet.lost and cosine < BODIES.unlike:
+            return math.inf
         unlike = (1 - cosine) / (1 - BODIES.unlike)
         weight = BODIES.appearance_weight
         penalty = 0.15 * tracklet.lost + 0.15 * (not tracklet.confirmed)
@@ -277,7 +281,9 @@ class BodyTracker:
         if (appearance := tracklet.detection.appearance) is not None:
             if not rivals:
                 is_recut = _is_recut(person.appearance_box, box, frame.picture.size)
-                person.spells.see(appearance, colour(frame.picture, box) >= MIN_COLOUR, is_recut)
+                is_tall = box.height > BODIES.telling_aspect * box.width
+                is_telling = is_tall and colour(frame.picture, box) >= MIN_COLOUR
+                person.spells.see(appearance, is_telling, is_recut)
             person.appearance = blend(person.appearance, appearance, 0.1 if rivals else 0.3)
             person.appearance_time, person.appearance_box = time, box
         person.see(frame, box, is_clear=not rivals)

@@ -4,7 +4,7 @@ A *spell* is a stretch in which the body was in sight, clear of all others, and 
 crossing, an absence or a sudden change of looks ends it. The next spell is joined to an earlier one
 only if the body plainly looks as it did then, and unlike everyone whom it has met since.
 
-Clothes hardly differ in grey, so by night no spell outlasts a meeting.
+People look much alike in grey, or if only head and shoulders show. Such a view joins nothing.
 """
 
 from collections import deque
@@ -22,6 +22,9 @@ class SpellLimits:
     """tools/bodies.py measures how often these leave a name on the wrong body."""
 
     changed: float = 0.4  # a lower cosine to the last look, and to the spell, ends it
+    # So does one that is this much lower than the one before, if that was as high as this.
+    drop: float = 0.3
+    steady: float = 0.88
     same: float = 0.75  # one to an earlier spell must be higher, to join the two
     margin: float = 0.15  # and this much higher than to anyone met since
     renewal: float = 0.3  # the share of a new look in a spell's appearance
@@ -32,12 +35,22 @@ class SpellLimits:
 SPELLS = SpellLimits()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Spell:
     ids: tuple[int, ...]
     appearance: Appearance
     last: Appearance
+    step: float = 0  # the cosine between the last two looks
     rivals: dict[int, Appearance] = field(default_factory=dict)  # met since, by tracklet
+
+    def breaks_at(self, appearance: Appearance, is_recut: bool) -> bool:
+        cosine = max(float(appearance @ self.appearance), float(appearance @ self.last))
+        is_sudden = self.step >= SPELLS.steady and cosine < self.step - SPELLS.drop
+        return is_sudden or (cosine < SPELLS.changed and not is_recut)
+
+    def is_plainly(self, appearance: Appearance) -> bool:
+        rivals = (float(appearance @ rival) + SPELLS.margin for rival in self.rivals.values())
+        return float(appearance @ self.appearance) > max([SPELLS.same, *rivals])
 
 
 class Spells:
@@ -64,27 +77,18 @@ class Spells:
         for spell in self._earlier:
             spell.rivals = dict([*(spell.rivals | met).items()][-SPELLS.remembered_rivals :])
 
-    def see(self, appearance: Appearance, has_colour: bool, is_recut: bool = False) -> None:
+    def see(self, appearance: Appearance, is_telling: bool, is_recut: bool = False) -> None:
         """The body is clear of all others. If it `is_recut`, more or less of it is in the frame."""
-        was = None if is_recut else self._current
-        if was and np.max([was.appearance, was.last] @ appearance) < SPELLS.changed:
+        if self._current and self._current.breaks_at(appearance, is_recut):
             self.interrupt()
-        now = self._current = self._current or _Spell((next(self._ids),), appearance, appearance)
-        now.appearance, now.last = blend(now.appearance, appearance, SPELLS.renewal), appearance
-        unjoined = []
-        for spell in self._earlier:
-            if _is_plainly(spell, now.appearance, has_colour):
-                now.ids = (*now.ids, *spell.ids[: SPELLS.remembered])
-            else:
-                unjoined.append(spell)
-        self._earlier = deque(unjoined, SPELLS.remembered)
-
-
-def _is_plainly(spell: _Spell, appearance: Appearance, has_colour: bool) -> bool:
-    if spell.rivals and not has_colour:
-        return False
-    rivals = (float(appearance @ rival) + SPELLS.margin for rival in spell.rivals.values())
-    return float(appearance @ spell.appearance) > max([SPELLS.same, *rivals])
+        if now := self._current:
+            now.step, now.last = float(appearance @ now.last), appearance
+            now.appearance = blend(now.appearance, appearance, SPELLS.renewal)
+        else:
+            now = self._current = _Spell((next(self._ids),), appearance, appearance)
+        for spell in [s for s in self._earlier if is_telling and s.is_plainly(now.appearance)]:
+            now.ids += spell.ids[: SPELLS.remembered]
+            self._earlier.remove(spell)
 
 
 def blend(old: Appearance, new: Appearance, share: float) -> Appearance:

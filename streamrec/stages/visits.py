@@ -61,7 +61,7 @@ class _Visit:
     body: int | None = None
     witness: _Witness | None = None
     fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
-    is_duplicate: bool = False
+    is_duplicate: bool = False  # if it ends now, since its face or body has just gone to another
 
 
 @dataclass(slots=True)
@@ -109,11 +109,9 @@ class Visits:
         for body in frame.bodies:
             if body.is_person and body.seen and not self._owner(body):
                 self._begin(body.box, body, "faceless")
-        faces = {self._faces[track].visit: face for track, face in seen.items()}
+        faces = {self._faces[track].visit: self._track_of(self._faces[track]) for track in seen}
         visitors = [
-            visit.told
-            for visit in [*self._visits]
-            if self._settle(visit, faces[visit].box if visit in faces else None)
+            visit.told for visit in [*self._visits] if self._settle(visit, faces.get(visit))
         ]
         if scene:
             keyed = (
@@ -156,7 +154,8 @@ class Visits:
             former, face.visit = face.visit, home
             if former.witness and former.witness.track == new.track:
                 former.witness = None
-            self._exchange(home, former, body.id if body else None)
+            former.is_duplicate = not former.witness
+            self._give(body, home)
         face.visit.witness = new
 
     def _is_one_person(self, old: _Witness, new: _Witness, body: Body | None) -> bool:
@@ -177,19 +176,20 @@ class Visits:
         visit, body = face.visit, _body_bearing(self._frame, face.tracklet)
         # In a crossing, a face may seem to be on either body.
         if body and visit.body != body.id and (body.spells or not self._owner(body)):
-            self._exchange(visit, self._owner(body), body.id)
+            self._give(body, visit)
         if (witness := visit.witness) and witness.track == track:
             witness.seen, now = self._frame.time, self._track_of(face)
             if now.clarity >= witness.clearest.clarity:
                 witness.clearest = now
             witness.spells.update(body.spells if body else ())
 
-    def _exchange(self, visit: _Visit, former: _Visit | None, body: int | None) -> None:
-        """The visit takes a body. Its former owner gets the visit's own, if that is in sight."""
-        own, visit.body = self._body(visit), body
-        if former and former.body in (body, None):
-            former.body = own.id if own and own.seen and own.id != body else None
-            former.is_duplicate = former.body is None and not former.witness
+    def _give(self, body: Body | None, visit: _Visit) -> None:
+        """Its former owner gets the visit's own body instead, if that is in sight."""
+        own, former = self._body(visit), self._owner(body)
+        if former and former is not visit:
+            former.body = own.id if own and own.seen else None
+            former.is_duplicate = not former.witness
+        visit.body = body.id if body else None
 
     def _begin(self, box: Box, body: Body | None, verdict: VisitVerdict) -> _Visit:
         visitor = Visitor(self._camera, next(self._keys), box, verdict)
@@ -197,10 +197,10 @@ class Visits:
         self._reports.append(visitor.event(Entered, self._frame.time))
         return self._visits[-1]
 
-    def _settle(self, visit: _Visit, face_box: Box | None) -> bool:
+    def _settle(self, visit: _Visit, face: Track | None) -> bool:
         """Tell of its end, or of a change in its verdict. Returns whether it is seen."""
         body, told, time = self._body(visit), visit.told, self._frame.time
-        has_face = any(face.visit is visit for face in self._faces.values())
+        has_face = any(each.visit is visit for each in self._faces.values())
         if body and visit.witness and visit.witness.was_on(body):
             visit.witness.spells.update(body.spells)  # since it lists only its latest
         verdict, name, person = self._verdict(visit, body)
@@ -210,7 +210,9 @@ class Visits:
             self._reports.append(now.event(Exited, time, duplicate=visit.is_duplicate))
             return False
         shown = body if body and body.seen else None
-        box = shown.box if shown else face_box
+        if name and face and shown and shown.face != face.tracklet and not shown.spells:
+            shown = None  # the name is sure, but in a crossing its body is not
+        box = shown.box if shown else face.box if face else None
         visit.told = replace(now, box=box or told.box, body=shown.id if shown else None)
         visit.is_duplicate = False
         if now != told:

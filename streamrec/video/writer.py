@@ -10,7 +10,7 @@ import cv2
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
-from streamrec.protocol.events import Presence, Scene
+from streamrec.protocol.events import Scene, Visitor
 from streamrec.protocol.messages import Image
 from streamrec.video.stream import Stream
 
@@ -56,18 +56,19 @@ def _drawn(
     times = [scene.time for scene in scenes]
     for time, image in stream.images():
         if shown := bisect.bisect(times, time + 1e-4):
-            for face in scenes[shown - 1].faces:
-                _draw(image, face)
+            for visitor in scenes[shown - 1].visitors:
+                _draw(image, visitor)
         progress(time, stream.duration)
         yield time, image
 
 
-def _draw(image: Image, face: Presence) -> None:
-    x, y, width, height = face.box
-    colour = NAMED_BGR if face.name else UNKNOWN_BGR if face.unknown else UNSURE_BGR
+def _draw(image: Image, visitor: Visitor) -> None:
+    x, y, width, height = visitor.box
+    label = visitor.name or ("unknown" if visitor.verdict == "unknown" else "")
+    colour = NAMED_BGR if visitor.name else UNKNOWN_BGR if label else UNSURE_BGR
     size = max(image.shape[0] // 30, 12)
     cv2.rectangle(image, (x, y), (x + width, y + height), colour, max(size // 8, 1))
-    if label := face.name or ("unknown" if face.unknown else ""):
+    if label:
         font, start = cv2.FontFace("uni"), (x + 2, max(y - size // 3, size))
         _, top, across, down = cv2.getTextSize(image.shape[1::-1], label, start, font, size)
         cv2.rectangle(image, (x, top - 3, across + 5, down + 6), colour, cv2.FILLED)

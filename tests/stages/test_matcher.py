@@ -10,41 +10,12 @@ from harness.studio import story
 from streamrec.dynamics import fit
 from streamrec.protocol.codec import ProtocolError
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Models, Track
+from streamrec.protocol.messages import Models
 from streamrec.publishing.ledger import Ledger
 from streamrec.recognisers.neural import METHOD
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.matcher import Matcher
-
-
-def model(*cosines):
-    """A face with these cosines to Ada, Bea and Cy."""
-    vector = np.zeros(8)
-    vector[: len(cosines)] = cosines
-    vector[-1] = math.sqrt(1 - vector @ vector)
-    return fit([vector[None]], 1)
-
-
-ADA, BEA = Enrolled(1, "Ada", (model(1),)), Enrolled(2, "Bea", (model(0, 1),))
-
-
-def track(*cosines, id=1, views=8, quality=1.0, seen=True):
-    return Track(id, (id, 0, 50, 60), seen, model(*cosines), views, views * quality, quality)
-
-
-def frame(time, *tracks, embedder=METHOD.embedder):
-    return Models("door", time, tracks, embedder)
-
-
-def play(*steps, people=(ADA, BEA), method=METHOD, seconds=1.0):
-    """A step is a track, a frame of several, or any other message."""
-    matcher, reports = Matcher(method, "run"), []
-    for number, step in enumerate([*people, *steps]):
-        tracks = [step] if isinstance(step, Track) else step
-        reports += matcher.handle(
-            frame(number * seconds, *tracks) if type(tracks) is list else step
-        )
-    return reports
+from tests.stages.made_up import ADA, frame, model, play, track
 
 
 def test_a_verdict_gives_the_angles_and_the_runner_up():
@@ -194,5 +165,6 @@ def test_the_ledger_counts_each_type_apart_and_ends_what_a_dead_matcher_left_ope
     published = [message for report in reports for message in ledger.publish(report)]
     assert [message.seq for message in published if message.type == "appeared"] == [1, 2]
     assert [(face.name, face.unknown) for face in ledger.heartbeat(5).present] == [(None, True)]
-    assert [(left.track, left.seq) for left in ledger.end_tracks(6)] == [("run-door-2", 2)]
+    left, exited = ledger.end_tracks(6)
+    assert (left.track, left.seq, exited.visit, exited.seq) == ("run-door-2", 2, left.visit, 2)
     assert ledger.end_tracks(7) == []

@@ -6,7 +6,7 @@ import pytest
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Detection
 from streamrec.stages.schedule import TRANSITIONS, Activity, Main, Scheduler
-from streamrec.stages.tracker import Tracklet
+from streamrec.stages.tracker import FACE_RULES, Tracklet
 
 BOX = Rect(0, 0, 50, 50)
 
@@ -17,7 +17,7 @@ def tenths(start, end):
 
 def face(started, confidence=1, score=0.9):
     detection = Detection(BOX, np.zeros((5, 2), np.float32), score)
-    return Tracklet(1, detection, started, started, started, confidence=confidence)
+    return Tracklet(1, FACE_RULES, detection, started, started, started, confidence=confidence)
 
 
 def play(scheduler, start, end, moves=False, tracklets=()):
@@ -137,3 +137,30 @@ def test_some_key_frames_are_compared_and_fewer_are_searched(is_restless, search
             decoded.append(scheduler.claim_key_frame(is_restless, is_suspect=False))
     assert sum(decoded) == searched
     assert len(decoded) >= 12
+
+
+def body_looks(scheduler, start, end, moves, people=0):
+    times = []
+    for time in tenths(start, end):
+        scheduler.advance(time)
+        if moves:
+            scheduler.see_plain_motion()
+        times += [time] * scheduler.claim_body_look(people, moves, has_new_face=False)
+        scheduler.see_tracklets((), people)
+    return times
+
+
+def test_bodies_are_not_sought_in_a_still_scene_and_seldom_in_motion_that_shows_nobody():
+    scheduler = Scheduler()
+    assert body_looks(scheduler, 0, 10, moves=False) == []
+    assert body_looks(scheduler, 10, 11, moves=True) == [10.0, 10.2, 10.4, 10.6, 10.8]
+    body_looks(scheduler, 11, 20, moves=True)
+    assert len(body_looks(scheduler, 20, 28, moves=True)) == 10
+
+
+def test_a_body_with_no_face_keeps_the_main_stream_awake():
+    scheduler = Scheduler()
+    for time, people in enumerate([1, 1, 1, 0]):
+        body_looks(scheduler, 5 * time, 5 * time + 5, moves=False, people=people)
+        scheduler.update_main(scheduler.time, is_sub_reliable=True, has_doubts=False)
+        assert scheduler.is_asleep == (not people)
