@@ -162,13 +162,13 @@ def test_masks_apply_to_bodies_and_a_camera_can_go_without(data):
 def test_a_small_face_is_found_at_its_head_however_much_moves(corridor):
     def shaken(number, image):
         wide = np.full((1080, 1920, 3), 20 + 30 * (number % 8), np.uint8)
-        wide[300:780, 640:1280] = image
+        wide[300:708, 640:1184] = cv2.resize(image, (544, 408), interpolation=cv2.INTER_AREA)
         return wide
 
     images = [shaken(*each) for each in enumerate(corridor[:30])]
     assert not of_type("appeared", reports_of(images, bodies=False))
     (face,) = of_type("appeared", reports_of(images))
-    assert face.box[2] < 30
+    assert face.box[2] <= 24
 
 
 def test_without_the_models_it_says_so_and_goes_by_faces(models, gallery, clip, tmp_path):

@@ -39,7 +39,7 @@ def models(
     ] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Download the models for faces and bodies (18 MB), unless they are there."""
+    """Download the models for faces and bodies (17 MB), unless they are there."""
     from streamrec.adapters.model_files import MODELS
 
     folder = folder or configured(config).models

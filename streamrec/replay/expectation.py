@@ -1,7 +1,7 @@
 """The events that a replay should give, and how it differs from them.
 
-Events are compared track by track, and visit by visit. Ids are ignored, and numbers may differ within
-a tolerance. Of the visits' events, only those types are compared that are expected at all.
+Events are compared track by track, and visit by visit. Ids are ignored, and numbers may differ
+within a tolerance. Of the visits' events, only those types are compared that are expected at all.
 """
 
 import json
