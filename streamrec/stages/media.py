@@ -226,8 +226,10 @@ class MediaCollector:
             seen.append(track)
         for visitor in scene.visitors:
             album = self._visits.setdefault(visitor.visit_key, _Album(frame.camera, time))
-            if visitor.body is not None:
-                album.body = album.body or self._begin(visitor, ("body", visitor.body), time)
+            # The box of a mere glimpse, which has no track, must do for a body's.
+            if visitor.body is not None or not any(t.visit == visitor.visit_key for t in seen):
+                subject = None if visitor.body is None else ("body", visitor.body)
+                album.body = album.body or self._begin(visitor, subject, time)
                 album.body.box, album.body.seen_at = visitor.box, time
                 seen.append(album.body)
             if time >= album.due_at:
@@ -251,12 +253,13 @@ class MediaCollector:
         )
         return Snapshot(frame.snapshot, frame.time, frame.size, faces, bodies)
 
-    def _begin(self, who: Presence | Visitor, subject: _Subject, time: float) -> _Collection:
+    def _begin(self, who: Presence | Visitor, subject: _Subject | None, time: float) -> _Collection:
         """As a rule the latest snapshot was taken for this very subject, a moment ago."""
         snapshot, boxes = self._latest.get(who.camera, (None, {}))
-        if snapshot and subject in boxes:
-            place = who.visit_key, boxes[subject], 0.0
-            if subject[0] == "face":
+        if snapshot:
+            box = subject and boxes.get(subject)
+            place = who.visit_key, box or who.box, 0.0 if box else time - snapshot.time
+            if isinstance(who, Presence):
                 snapshot = replace(snapshot, faces=(*snapshot.faces, place))
             else:
                 snapshot = replace(snapshot, bodies=(*snapshot.bodies, place))

@@ -1,7 +1,8 @@
 """Joins one camera's face tracks and bodies into visits: one for each person's stay.
 
 A visit owns a body or none, and any number of face tracks. It begins with a face that no visit's
-body bears, or with a body that is a person's, and it ends when it has neither.
+body bears, or with a body that is a person's, and it ends when it has neither. A doubtful face is
+told of to nobody, but begins a visit as a *glimpse* if darkness or a body speaks for it.
 
 Only a face gives a verdict. The track that last gave one is the visit's *witness*. Once that face
 is away, the body carries its name, but only during the *spells* in which it bore that face. Capture
@@ -33,7 +34,7 @@ from streamrec.protocol.events import (
     VisitVerdict,
 )
 from streamrec.protocol.messages import Body, Models, Track
-from streamrec.stages.decision import Enrolled
+from streamrec.stages.decision import MIN_OBSERVATIONS, Enrolled
 from streamrec.stages.recogniser import Method
 
 # A face that is followed is looked at twice a second or more, so this outlasts one missed look.
@@ -59,6 +60,7 @@ class _Witness:
 class _Visit:
     told: Visitor
     body: int | None = None
+    glimpse: int | None = None  # its tracklet
     witness: _Witness | None = None
     fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
     is_duplicate: bool = False  # if it ends now, since its face or body has just gone to another
@@ -106,6 +108,9 @@ class Visits:
         seen = {face.track: face for face in scene.faces} if scene else {}
         for track in seen:
             self._see_face(track)
+        for glimpse in filter(self._is_new_glimpse, frame.tracks):
+            body = _body_bearing(frame, glimpse.tracklet)
+            self._begin((body or glimpse).box, body, "unsure").glimpse = glimpse.tracklet
         for body in frame.bodies:
             if body.is_person and body.seen and not self._owner(body):
                 self._begin(body.box, body, "faceless")
@@ -121,12 +126,22 @@ class Visits:
             self._reports.append(replace(scene, faces=tuple(keyed), visitors=tuple(visitors)))
         return self._reports
 
+    def _is_new_glimpse(self, track: Track) -> bool:
+        """A cat's face is as doubtful as a dim one, so something must explain the doubt."""
+        if track.confirmed or track.liveness != "live" or track.observations < MIN_OBSERVATIONS:
+            return False
+        body = _body_bearing(self._frame, track.tracklet)
+        is_known = any(face.tracklet == track.tracklet for face in self._faces.values())
+        is_new = not (is_known or self._owner(body) or self._glimpsed(track.tracklet))
+        return track.seen and is_new and (body is not None or track.flaw == "dark")
+
     def _take(self, event: TrackEvent) -> _Visit:
         """The visit that a face's event belongs to."""
         if isinstance(event, Appeared):
             body = _body_bearing(self._frame, event.tracklet)
-            visit = self._owner(body) or self._begin((body or event).box, body, "unsure")
-            visit.fallback = "unsure"
+            visit = self._owner(body) or self._glimpsed(event.tracklet)
+            visit = visit or self._begin((body or event).box, body, "unsure")
+            visit.fallback, visit.glimpse = "unsure", None
             self._faces[event.track] = _Face(event.tracklet, visit)
         face = self._faces[event.track]
         match event:
@@ -200,7 +215,9 @@ class Visits:
     def _settle(self, visit: _Visit, face: Track | None) -> bool:
         """Tell of its end, or of a change in its verdict. Returns whether it is seen."""
         body, told, time = self._body(visit), visit.told, self._frame.time
-        has_face = any(each.visit is visit for each in self._faces.values())
+        glimpse = next((t for t in self._frame.tracks if t.tracklet == visit.glimpse), None)
+        face = face or (glimpse if glimpse and glimpse.seen else None)
+        has_face = glimpse or any(each.visit is visit for each in self._faces.values())
         if body and visit.witness and visit.witness.was_on(body):
             visit.witness.spells.update(body.spells)  # since it lists only its latest
         verdict, name, person = self._verdict(visit, body)
@@ -233,6 +250,9 @@ class Visits:
         else:  # nothing new is known
             is_sure = visit.told.name is not None
         return ("identified", witness.name, witness.person) if is_sure else ("unsure", None, None)
+
+    def _glimpsed(self, tracklet: int | None) -> _Visit | None:
+        return next((visit for visit in self._visits if visit.glimpse == tracklet), None)
 
     def _owner(self, body: Body | None) -> _Visit | None:
         return next((visit for visit in self._visits if body and visit.body == body.id), None)

@@ -40,6 +40,14 @@ def test_a_body_alone_is_a_faceless_visit_and_a_face_alone_is_a_visit_too():
     assert told(track(*AS_ADA), []) == [*NAMED, "exited 1 Ada"]
 
 
+def test_a_doubtful_face_makes_a_visit_only_in_the_dark_or_on_a_body():
+    doubtful = replace(track(*STRANGER, views=2, quality=0.2), confirmed=False)
+    dim, unsure = replace(doubtful, flaw="dark"), ["entered 1 unsure", "exited 1 unsure"]
+    assert told(doubtful, []) == told(replace(dim, liveness="unsure"), []) == []
+    assert told(dim, dim, []) == told([doubtful, body(1, face=1, is_person=False)], []) == unsure
+    assert told(dim, track(*AS_ADA)) == NAMED
+
+
 def test_a_body_that_is_no_person_makes_no_visit_nor_keeps_one_open():
     poster = body(1, face=1, is_person=False)
     picture = replace(track(*AS_ADA), liveness="picture")
