@@ -23,12 +23,13 @@ from streamrec.gallery.names import name_key, new_name
 from streamrec.protocol.history import RANDOM_IDS, Change, Roster
 
 Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
+Who = int | str  # a person's id, or their name
+
+NOT_ENROLLED = "this person is not enrolled any more"
 
 
 class NameTaken(StreamrecError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f'"{name}" is enrolled already')
-        self.name = name
+    """Someone else is enrolled under that name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,12 +101,22 @@ class Gallery:
             ORDER BY (SELECT min(id) FROM clips WHERE person = people.id)"""
         return {row[0]: row[1:] for row in self.file.rows(query)}
 
+    def names(self) -> dict[int, str]:
+        """By id, in the order of enrolment."""
+        return {person: name for person, (name, _) in self.revisions().items()}
+
+    def name(self, person: int) -> str:
+        query = "SELECT CAST(name AS TEXT) FROM people WHERE id = ?"
+        if (name := self.file.value(query, person)) is None:
+            raise StreamrecError(NOT_ENROLLED)
+        return str(name)
+
     def revision(self, person: int) -> int:
         return int(self.file.value("SELECT revision FROM people WHERE id = ?", person))
 
     def roster(self) -> Roster:
         with self.reading():
-            members = tuple((person, name) for person, (name, _) in self.revisions().items())
+            members = tuple(self.names().items())
             log = self.file.rows(
                 """SELECT CAST(mark AS INT), CAST(change AS TEXT), CAST(person AS INT),
                 CAST(heir AS INT) FROM changes ORDER BY id"""
@@ -116,21 +127,23 @@ class Gallery:
         """When each clip was added. A gallery shares some of these with its own backups."""
         return set(self.file.column("SELECT added FROM clips"))
 
-    def find(self, name: str) -> int | None:
-        return self.file.value("SELECT id FROM people WHERE name = ?", clean_name(name))  # type: ignore[no-any-return]
+    def find(self, who: Who) -> int | None:
+        key, value = ("name", clean_name(who)) if isinstance(who, str) else ("id", who)
+        return self.file.value(f"SELECT id FROM people WHERE {key} = ?", value)  # type: ignore[no-any-return]
 
     def namesakes(self, name: str) -> list[str]:
         """The enrolled names that a reader would take for this one."""
         key = name_key(name)
-        return [known for known, _ in self.revisions().values() if name_key(known) == key]
+        return [known for known in self.names().values() if name_key(known) == key]
 
-    def person(self, name: str) -> int:
-        if (person := self.find(name)) is None:
-            names = [name for name, _ in self.revisions().values()]
-            close = self.namesakes(name) or difflib.get_close_matches(name, names)
-            hint = f' Did you mean "{close[0]}"?' if close else ""
-            raise StreamrecError(f'nobody called "{name}" is enrolled.{hint}')
-        return person
+    def person(self, who: Who) -> int:
+        if (person := self.find(who)) is not None:
+            return person
+        if isinstance(who, int):
+            raise StreamrecError(NOT_ENROLLED)
+        close = self.namesakes(who) or difflib.get_close_matches(who, self.names().values())
+        hint = f' Did you mean "{close[0]}"?' if close else ""
+        raise StreamrecError(f'nobody called "{who}" is enrolled.{hint}')
 
     def clips(self, person: int) -> list[Clip]:
         """With their intact views. A clip that has none is left out."""
@@ -149,9 +162,9 @@ class Gallery:
                     clips.append(Clip(tuple(intact), bool(negative), finder, added))
         return clips, damaged
 
-    def unseen(self, name: str, clips: Sequence[Clip]) -> list[Clip]:
+    def unseen(self, who: Who, clips: Sequence[Clip]) -> list[Clip]:
         """The clips, less the views that the person has already or that come twice."""
-        person, fresh = self.find(name), []
+        person, fresh = self.find(who), []
         stored = [] if person is None else self.clips(person)
         known = {(clip.negative, view.png) for clip in stored for view in clip.views}
         for clip in clips:
@@ -187,13 +200,12 @@ class Gallery:
             "merged",
         )
 
-    def put_back(self, name: str, removed: Clip) -> None:
+    def put_back(self, person: int, removed: Clip) -> None:
         """Undo `remove_view`."""
         with self.file.transaction(write=True) as sql:
-            person = self.person(name)
             query = "SELECT max(id) FROM clips WHERE person = ? AND negative = ? AND added = ?"
             (rest,) = sql.execute(query, (person, removed.negative, removed.added)).fetchone()
-            for clip in self.unseen(name, [removed]):
+            for clip in self.unseen(self.person(person), [removed]):
                 self._insert(person, clip, rest)
 
     def _insert(self, person: int, clip: Clip, into: int | None = None) -> None:
@@ -207,11 +219,11 @@ class Gallery:
             )
             self._revise(person)
 
-    def remove_view(self, name: str, view: int) -> Clip:
+    def remove_view(self, who: Who, view: int) -> Clip:
         """Returns its clip, with that view alone."""
         with self.file.transaction(write=True):
-            person = self.person(name)
-            clips = self.clips(person)
+            person = self.person(who)
+            name, clips = self.name(person), self.clips(person)
             found = [replace(c, views=(v,)) for c in clips for v in c.views if v.id == view]
             if not found:
                 raise StreamrecError(f"{name} has no view {view}")
@@ -241,17 +253,15 @@ class Gallery:
         query = "INSERT INTO changes (change, person, heir) VALUES (?, ?, ?)"
         self.file.rows(query, change, person, heir)
 
-    def rename(self, name: str, new: str) -> str:
-        """Returns the new name as it was stored."""
+    def rename(self, who: Who, new: str) -> None:
         with self.file.transaction(write=True) as sql:
-            person, new = self.person(name), new_name(new)
+            person, new = self.person(who), new_name(new)
             for other in self.namesakes(new):
                 if self.find(other) != person:
-                    raise NameTaken(other)
+                    raise NameTaken(f'"{other}" is enrolled already')
             query = "UPDATE people SET name = ?, revision = random() WHERE id = ?"
             sql.execute(query, (new, person))
             self._log("renamed", person)
-            return new
 
     def merge(self, name: str, into: str) -> None:
         """Give the clips of one entry to another, and remove it."""
@@ -264,10 +274,10 @@ class Gallery:
             sql.execute("DELETE FROM people WHERE id = ?", [person])
             self._log("merged", person, heir)
 
-    def forget(self, name: str, change: str = "forgotten") -> None:
+    def forget(self, who: Who, change: str = "forgotten") -> None:
         """Zero the person's rows. Someone who is only "removed" keeps their visits."""
         with self.transaction():
-            self._log(change, person := self.person(name))
+            self._log(change, person := self.person(who))
             self.file.rows("DELETE FROM people WHERE id = ?", person)
             self.file.request_scrub()
 

@@ -106,7 +106,7 @@ def restore(
     """Make the gallery hold what `file` does. Without `force`, it loses nobody by that."""
     with _open_backup(file) as source:
         _require_another_file(file, gallery)
-        chosen = _chosen(source, ())
+        chosen = source.names()
         if not force and (damage := _first_damage(source, chosen)):
             raise StreamrecError(f"{file}: {damage}. To restore what is left of it, add --force.")
         if _names_in(gallery) is None:
@@ -168,15 +168,13 @@ def _names_in(path: Path) -> set[str] | None:
     """None if the file is too damaged to tell."""
     try:
         with Gallery(path, missing_ok=True, borrowed=True) as gallery:
-            return set(_chosen(gallery, ()).values()) if gallery.is_sound() else None
+            return set(gallery.names().values()) if gallery.is_sound() else None
     except Damaged:
         return None
 
 
 def _chosen(gallery: Gallery, names: Sequence[str]) -> dict[int, str]:
-    if names:
-        return {gallery.person(name): clean_name(name) for name in names}
-    return {person: name for person, (name, _) in gallery.revisions().items()}
+    return {gallery.person(name): clean_name(name) for name in names} or gallery.names()
 
 
 def _usable_clips(source: Gallery, person: int, name: str, notes: list[str]) -> list[Clip]:
@@ -231,14 +229,14 @@ def _mirror(
 ) -> Transfer:
     """A person who is in both keeps their id and, if nothing changes, their cached models."""
     numbers, lost = {name: person for person, name in people.items()}, []
-    for person, name in _chosen(target, ()).items():
+    for person, name in target.names().items():
         has_own_id = person in people and person in RANDOM_IDS
         clips = target.clips(person)
         wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
         # A name proves nothing. Ids of format 1 do not either, but a common enrolment does.
         is_related = {clip.added for clip in clips} & {clip.added for clip in wanted}
         if not (wanted and (numbers[name] == person if has_own_id else is_related)):
-            target.forget(name, "removed")  # if only renamed since, they come back under their id
+            target.forget(person, "removed")  # if only renamed since, they come back under their id
             if not (has_own_id and positives(source.clips(person))):
                 lost.append(name)
             continue

@@ -16,6 +16,7 @@ from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery, transfer
+from streamrec.gallery.store import Who
 from streamrec.gallery.transfer import Transfer
 from streamrec.history import Filter, History, ask, people
 from streamrec.history.access import every_history
@@ -52,9 +53,9 @@ def follow(config: Config) -> None:
                 ask(each, people.follow, roster)
 
 
-def rename(config: Config, name: str, new: str) -> None:
+def rename(config: Config, who: Who, new: str) -> None:
     with changing(config) as gallery:
-        gallery.rename(name, new)
+        gallery.rename(who, new)
 
 
 def name_visits(config: Config, visits: Collection[int], name: str | None) -> None:
@@ -94,24 +95,25 @@ def restore(config: Config, file: Path, force: bool, progress: Progress = unrepo
     return done
 
 
-def forget(config: Config, name: str, keep_look_alikes: bool = False) -> Erasure:
+def forget(config: Config, who: Who, keep_look_alikes: bool = False) -> Erasure:
     """If this returns, the person is gone from the gallery. If it raises, they are still there.
 
     A name that is not enrolled stands for whoever has left the gallery, but is in the history.
     """
-    name, done, histories = clean_name(name), Erasure(), []
+    done, histories = Erasure(), []
     follow(config)
     with Gallery(config.gallery) as gallery:
+        name = clean_name(who) if isinstance(who, str) else gallery.name(who)
         with _noting(done, "their visits are not erased"):
             if (histories := _own_histories(config, gallery)) != every_history(config):
                 done.notes.append(f"{config.history_path} is another gallery's, and is left alone.")
-        is_unfinished = gallery.find(name) is None and _is_unfinished(histories, gallery, name)
-        person = None if is_unfinished else gallery.person(name)
+        is_unfinished = gallery.find(who) is None and _is_unfinished(histories, gallery, name)
+        person = None if is_unfinished else gallery.person(who)
         # Once they are forgotten nothing knows their face, so if this fails, all of it does.
         for each, visits in _nameless_visits(histories, person, name, done):
             done.visits += ask(each, people.erase_visits, visits)
         if person:
-            _forget_enrolled(config, gallery, name, keep_look_alikes, done)
+            _forget_enrolled(config, gallery, person, keep_look_alikes, done)
         done.was_enrolled = bool(person)
         done.notes += gallery.file.try_scrub()
     with _noting(done, "their visits are not erased yet. A running daemon or `forget` finishes it"):
@@ -142,9 +144,9 @@ def erase_stranger(config: Config, stranger: int) -> Erasure:
 
 
 def _forget_enrolled(
-    config: Config, gallery: Gallery, name: str, keep_look_alikes: bool, done: Erasure
+    config: Config, gallery: Gallery, person: int, keep_look_alikes: bool, done: Erasure
 ) -> None:
-    person = gallery.person(name)
+    name = gallery.name(person)
     examples: dict[str, list[Clip]] = {}
     if not keep_look_alikes and any(p.negatives and p.name != name for p in gallery.people()):
         from streamrec.people.look_alikes import examples_of  # slow to import, and seldom needed
@@ -156,7 +158,7 @@ def _forget_enrolled(
     with gallery.transaction():
         for holder, clips in examples.items():
             gallery.remove_views(gallery.person(holder), [v.id for c in clips for v in c.views])
-        gallery.forget(name)
+        gallery.forget(person)
 
 
 def _own_histories(config: Config, gallery: Gallery) -> list[Config]:
@@ -193,9 +195,9 @@ def _is_unfinished(histories: list[Config], gallery: Gallery, name: str) -> bool
 def _exports(gallery: Gallery, person: int) -> Iterator[str]:
     for file in gallery.exports(person):
         with suppress(StreamrecError, OSError), Gallery(file, borrowed=True) as export:
-            if not (found := export.revisions().get(person)):
+            if not (name := export.names().get(person)):
                 continue
-            how = shlex.join(["streamrec", "forget", "--gallery", str(file), found[0]])
+            how = shlex.join(["streamrec", "forget", "--gallery", str(file), name])
             yield f"the export {file} still holds them. To erase them there too, run: {how}"
             continue
         yield f"they were exported to {file}, which cannot be read now. A copy may still hold them."

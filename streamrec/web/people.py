@@ -14,7 +14,7 @@ from streamrec.config.values import Name, Section
 from streamrec.enrolment.appraisal import appraise
 from streamrec.gallery import Clip, Gallery, StoredView, positives
 from streamrec.gallery.fit import best_view, load_view
-from streamrec.gallery.store import NameTaken
+from streamrec.gallery.store import NOT_ENROLLED, NameTaken
 from streamrec.history import NotRemembered
 from streamrec.stages.media import jpeg
 from streamrec.web.forms import checked, read_json
@@ -52,18 +52,17 @@ class PeopleRoutes:
         return web.json_response(await self._in_gallery(_everyone))
 
     async def _show(self, request: web.Request) -> web.Response:
-        def describe(gallery: Gallery, name: str) -> dict[str, Any]:
-            person = gallery.person(name)
+        def describe(gallery: Gallery, person: int) -> dict[str, Any]:
             clips = gallery.clips(person)
             own = positives(clips)
             appraisal = asdict(appraise(own)) if own else {"grade": None, "tips": []}
             views = [view for clip in clips for view in _views(clip)]
-            return appraisal | {"id": person, "name": name, "views": views}
+            return appraisal | {"id": person, "name": gallery.name(person), "views": views}
 
         return web.json_response(await self._with_person(request, describe))
 
     async def _portrait(self, request: web.Request) -> web.Response:
-        clips = await self._with_person(request, lambda g, name: g.clips(g.person(name)))
+        clips = await self._with_person(request, Gallery.clips)
         if not (own := positives(clips)):
             raise Refusal(404, "every view of this person is damaged")
         return web.Response(body=_jpeg(best_view(own)), content_type="image/jpeg")
@@ -71,21 +70,21 @@ class PeopleRoutes:
     async def _rename(self, request: web.Request) -> web.Response:
         new = checked(_Renaming, await read_json(request)).name
         try:
-            await self._with_person(request, lambda _, name: people.rename(self._config, name, new))
+            await self._with_person(request, lambda _, who: people.rename(self._config, who, new))
         except NameTaken as error:
             raise Refusal(400, str(error), "name_taken") from None
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
-        done = await self._with_person(request, lambda _, name: people.forget(self._config, name))
+        done = await self._with_person(request, lambda _, who: people.forget(self._config, who))
         person = int(request.match_info["person"])
         self._removed = {key: clip for key, clip in self._removed.items() if key[0] != person}
         return erased(done)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
-        def remove(_: Gallery, name: str) -> Clip:
+        def remove(_: Gallery, person: int) -> Clip:
             with people.changing(self._config) as gallery:
-                return gallery.remove_view(name, view)
+                return gallery.remove_view(person, view)
 
         key = _, view = _person_and_view(request)
         clip = await self._with_person(request, remove)
@@ -96,13 +95,13 @@ class PeopleRoutes:
     async def _put_view_back(self, request: web.Request) -> web.Response:
         if not (clip := self._removed.get(key := _person_and_view(request))):
             raise Refusal(404, f"a view can be put back only within {UNDO_S:g} s")
-        await self._with_person(request, lambda gallery, name: gallery.put_back(name, clip))
+        await self._with_person(request, lambda gallery, person: gallery.put_back(person, clip))
         self._removed.pop(key, None)
         return web.Response(status=204)
 
-    async def _with_person(self, request: web.Request, action: Callable[[Gallery, str], T]) -> T:
+    async def _with_person(self, request: web.Request, action: Callable[[Gallery, int], T]) -> T:
         person = int(request.match_info["person"])
-        return await self._in_gallery(lambda gallery: action(gallery, name_of(gallery, person)))
+        return await self._in_gallery(lambda gallery: action(gallery, _enrolled(gallery, person)))
 
     async def _in_gallery(self, action: Callable[[Gallery], T]) -> T:
         """In a thread, since another writer may hold the file for seconds."""
@@ -115,9 +114,13 @@ class PeopleRoutes:
 
 
 def name_of(gallery: Gallery, person: int) -> str:
-    if not (found := gallery.revisions().get(person)):
-        raise NotRemembered("this person is not enrolled any more")
-    return found[0]
+    return gallery.name(_enrolled(gallery, person))
+
+
+def _enrolled(gallery: Gallery, person: int) -> int:
+    if gallery.find(person) is None:
+        raise NotRemembered(NOT_ENROLLED)
+    return person
 
 
 def jpeg_text(view: StoredView) -> str:
@@ -133,7 +136,7 @@ def _person_and_view(request: web.Request) -> tuple[int, int]:
 
 
 def _everyone(gallery: Gallery) -> list[dict[str, Any]]:
-    numbers = {name: person for person, (name, _) in gallery.revisions().items()}
+    numbers = {name: person for person, name in gallery.names().items()}
     return [{"id": numbers[p.name], **asdict(p)} for p in gallery.people() if p.name in numbers]
 
 

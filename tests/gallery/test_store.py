@@ -71,6 +71,17 @@ def test_a_rename_never_merges_two_people(store):
         store.rename("Adda", "Cy")
 
 
+def test_a_change_by_id_never_reaches_whoever_has_the_name_now(store):
+    ada, bea = store.add("Ada", [clip(1)]), store.add("Bea", [clip(2)])
+    removed = store.remove_view(ada, store.clips(ada)[0].views[0].id)
+    store.forget(ada)
+    store.rename(bea, "Ada")
+    for change, *rest in (store.forget,), (store.rename, "Cy"), (store.put_back, removed):
+        with pytest.raises(StreamrecError, match="not enrolled any more"):
+            change(ada, *rest)
+    assert store.people() == [Person("Ada", 1, 3, 0)]
+
+
 def test_a_person_s_last_view_cannot_be_removed(store):
     first, last = store.clips(store.add("Ada", [clip(1, views=2)]))[0].views
     store.remove_view("Ada", first.id)
