@@ -24,7 +24,7 @@ from streamrec.daemon.diagnosis import diagnose
 from streamrec.errors import StreamrecError, explained, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
-from streamrec.gallery.transfer import describe_damage
+from streamrec.gallery.transfer import damaged_views
 from streamrec.history.access import opened
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import needed_rotation, snapshot
@@ -188,11 +188,7 @@ def _gallery(config: Config) -> Outcome:
     if config.web or not path.exists():  # otherwise a daemon can do with reading it
         _require_writable(path, '"gallery"')
     with Gallery(path, missing_ok=True) as gallery:
-        people, damage = gallery.revisions(), []
-        for person, (name, _) in people.items():
-            clips, damaged = gallery.read(person)
-            if damaged:
-                damage.append(describe_damage(name, clips, damaged))
+        people, damage = gallery.names(), [*damaged_views(gallery)]
         if not gallery.is_sound():
             return "fault", f"{path}: {'; '.join(['the file is damaged', *damage])}. {RESTORE}"
         if damage:

@@ -1,13 +1,12 @@
 """Stores a plan, unless that would give a face two names."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from streamrec.dynamics import Arma
 from streamrec.enrolment.choosing import clips_of
 from streamrec.enrolment.plan import EnrolPlan, plan_for, resolve_name
 from streamrec.enrolment.request import KnownFace, NeedsForce
-from streamrec.gallery import Clip, Gallery
+from streamrec.gallery import Gallery
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.store import Revisions
 from streamrec.gallery.watcher import fitted
@@ -28,9 +27,8 @@ class KnownFaces:
         current = gallery.revisions()
         for person, _ in self._revisions.items() - current.items():
             self._people.update(Enrolled(person))
-        for person, (name, revision) in current.items() - self._revisions.items():
-            models = fitted(gallery, self.fitter, person, revision)
-            self._people.update(Enrolled(person, name, models))
+        for person, (name, _) in current.items() - self._revisions.items():
+            self._people.update(Enrolled(person, name, fitted(gallery, self.fitter, person)))
         self._revisions = current
 
     def name_of(self, model: Arma) -> str | None:
@@ -68,7 +66,7 @@ def apply(known: KnownFaces, plan: EnrolPlan, force: bool) -> EnrolPlan:
                     "and enrolling it would erase that look-alike"
                 )
             person = gallery.add(plan.name, clips_of(plan.new))
-            remove_clips(gallery, person, plan.vetoes)
+            gallery.remove_clips(person, plan.vetoes)
             if (revision := gallery.revision(person)) != plan.revision:
                 gallery.keep_fit(person, revision, recogniser.signature, encode(plan.fit))
         gallery.file.try_scrub()  # of the look-alikes that went
@@ -78,11 +76,6 @@ def apply(known: KnownFaces, plan: EnrolPlan, force: bool) -> EnrolPlan:
 def _up_to_date(known: KnownFaces, gallery: Gallery, plan: EnrolPlan, force: bool) -> EnrolPlan:
     """The plan is made again if its person has changed, as when "ada" comes after "Ada"."""
     known.catch_up(gallery)
-    person = gallery.find(resolve_name(gallery, plan.name))
-    if plan.revision != (None if person is None else gallery.revision(person)):
+    if plan.revision != gallery.revision(gallery.find(resolve_name(gallery, plan.name))):
         plan = plan_for(known.fitter, gallery, plan.name, plan.new + plan.repeated, force)
     return plan
-
-
-def remove_clips(gallery: Gallery, person: int, clips: Sequence[Clip]) -> None:
-    gallery.remove_views(person, [view.id for clip in clips for view in clip.views])

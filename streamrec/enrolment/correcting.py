@@ -11,7 +11,7 @@ from dataclasses import replace
 from streamrec import people
 from streamrec.adapters.terminal import counted
 from streamrec.enrolment import likeness
-from streamrec.enrolment.apply import KnownFaces, remove_clips
+from streamrec.enrolment.apply import KnownFaces
 from streamrec.enrolment.choosing import Source
 from streamrec.enrolment.faces import FoundFace
 from streamrec.enrolment.plan import (
@@ -68,7 +68,7 @@ def correct(sources: Sources) -> tuple[str, EnrolPlan | None, str]:
                     raise conflict
                 _drop_vetoes(fitter, gallery, name, face)
             if kept:
-                remove_clips(gallery, person, moved)
+                gallery.remove_clips(person, moved)
                 gallery.add(wrong, [replace(clip, negative=True) for clip in face])
             elif name:
                 (gallery.merge if gallery.find(name) else gallery.rename)(wrong, name)
@@ -78,7 +78,7 @@ def correct(sources: Sources) -> tuple[str, EnrolPlan | None, str]:
         note = _describe_move(moved, wrong, name) + describe_look_alike(fitter, wrong, kept, face)
         return wrong, plan, note + people.correct_visits(fitter, wrong, name, face, moved)
     if not name:
-        people.forget(config, wrong, keep_look_alikes=True)
+        people.forget(config, person, keep_look_alikes=True)
     fate = f"they are {name}'s now" if name else "they are erased"
     return wrong, plan, f"All of {wrong}'s views showed this face, so {fate}, and {wrong} is gone."
 
@@ -120,4 +120,4 @@ def _drop_vetoes(fitter: Fitter, gallery: Gallery, name: str, face: Sequence[Cli
     """The face is theirs, so a negative example that shows it would keep them from being named."""
     if person := gallery.find(name):
         bar = likeness.SAME if fitter.method.knows_turned_heads else 0
-        remove_clips(gallery, person, likeness.vetoing(fitter, gallery.clips(person), face, bar))
+        gallery.remove_clips(person, likeness.vetoing(fitter, gallery.clips(person), face, bar))

@@ -40,7 +40,7 @@ def import_(
                 f'the face of "{name}" is already enrolled as "{other}", so nobody was imported. '
                 f'Import them alone with --as "{other}", or --force if it is someone else.'
             )
-        own = positives(gallery.clips(namesake)) if namesake else []
+        own = positives(gallery.clips(namesake))
         if own and not likeness.same(known.fitter, face, own):
             raise StreamrecError(
                 f'"{name}" is already enrolled, with what looks like another face, so nobody was '

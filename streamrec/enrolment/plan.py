@@ -6,7 +6,6 @@ This is the slow part. It looks at one person and locks nothing, so it can run i
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamrec.config.values import clean_name
 from streamrec.dynamics import Arma
 from streamrec.enrolment import likeness
 from streamrec.enrolment.appraisal import Appraisal, appraise
@@ -54,9 +53,8 @@ def plan_for(
     with gallery.reading():
         name = resolve_name(gallery, name)
         person = gallery.person(name) if negative else gallery.find(name)
-        stored = [] if person is None else gallery.clips(person)
+        stored, revision = gallery.clips(person), gallery.revision(person)
         unseen = {id(view) for c in gallery.unseen(name, clips_of(sources)) for view in c.views}
-        revision = None if person is None else gallery.revision(person)
     own = positives(stored)
     if negative and not own:
         raise StreamrecError(f'every view of "{name}" is damaged. Enrol them again first.')
@@ -90,15 +88,12 @@ def describe_look_alike(fitter: Fitter, name: str, own: list[Clip], examples: li
 
 
 def resolve_name(gallery: Gallery, name: str) -> str:
-    """The enrolled name that is meant, since "ada" is Ada; or else a new one."""
-    if gallery.find(name):
-        return clean_name(name)
-    return min(gallery.namesakes(name), default=None) or new_name(name)
+    """The enrolled name that is meant, or else a new one."""
+    return gallery.spelling(name) or new_name(name)
 
 
 def own_clips(gallery: Gallery, name: str | None) -> list[Clip]:
-    person = gallery.find(resolve_name(gallery, name)) if name else None
-    return positives(gallery.clips(person)) if person else []
+    return positives(gallery.clips(gallery.find(resolve_name(gallery, name)))) if name else []
 
 
 def find_outliers(

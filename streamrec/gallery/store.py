@@ -111,8 +111,8 @@ class Gallery:
             raise StreamrecError(NOT_ENROLLED)
         return str(name)
 
-    def revision(self, person: int) -> int:
-        return int(self.file.value("SELECT revision FROM people WHERE id = ?", person))
+    def revision(self, person: int | None) -> int | None:
+        return self.file.value("SELECT revision FROM people WHERE id = ?", person)  # type: ignore[no-any-return]
 
     def roster(self) -> Roster:
         with self.reading():
@@ -125,7 +125,7 @@ class Gallery:
 
     def enrolment_times(self) -> set[float]:
         """When each clip was added. A gallery shares some of these with its own backups."""
-        return set(self.file.column("SELECT added FROM clips"))
+        return set(self.file.column("SELECT added FROM clips JOIN people ON person = people.id"))
 
     def find(self, who: Who) -> int | None:
         key, value = ("name", clean_name(who)) if isinstance(who, str) else ("id", who)
@@ -136,6 +136,10 @@ class Gallery:
         key = name_key(name)
         return [known for known in self.names().values() if name_key(known) == key]
 
+    def spelling(self, name: str) -> str | None:
+        """The enrolled name that is meant, since "ada" is Ada."""
+        return clean_name(name) if self.find(name) else min(self.namesakes(name), default=None)
+
     def person(self, who: Who) -> int:
         if (person := self.find(who)) is not None:
             return person
@@ -145,11 +149,11 @@ class Gallery:
         hint = f' Did you mean "{close[0]}"?' if close else ""
         raise StreamrecError(f'nobody called "{who}" is enrolled.{hint}')
 
-    def clips(self, person: int) -> list[Clip]:
+    def clips(self, person: int | None) -> list[Clip]:
         """With their intact views. A clip that has none is left out."""
         return self.read(person)[0]
 
-    def read(self, person: int) -> tuple[list[Clip], list[int]]:
+    def read(self, person: int | None) -> tuple[list[Clip], list[int]]:
         """The same clips, and the numbers of the damaged views."""
         clips, damaged = [], []
         with self.file.transaction() as sql:
@@ -164,8 +168,7 @@ class Gallery:
 
     def unseen(self, who: Who, clips: Sequence[Clip]) -> list[Clip]:
         """The clips, less the views that the person has already or that come twice."""
-        person, fresh = self.find(who), []
-        stored = [] if person is None else self.clips(person)
+        stored, fresh = self.clips(self.find(who)), []
         known = {(clip.negative, view.png) for clip in stored for view in clip.views}
         for clip in clips:
             if views := tuple(v for v in clip.views if (clip.negative, v.png) not in known):
@@ -231,6 +234,9 @@ class Gallery:
                 raise StreamrecError(f"this is the last view of {name}. Forget them instead.")
             self.remove_views(person, [view])
             return found[0]
+
+    def remove_clips(self, person: int, clips: Iterable[Clip]) -> None:
+        self.remove_views(person, [view.id for clip in clips for view in clip.views])
 
     def remove_views(self, person: int, views: Sequence[int]) -> None:
         if not views:
@@ -300,7 +306,7 @@ class Gallery:
         stored: bytes = (row and row[0]) or b""
         return stored[:-4] if crc(stored[:-4]) == stored[-4:] else None
 
-    def keep_fit(self, person: int, revision: int, signature: str, models: bytes) -> None:
+    def keep_fit(self, person: int, revision: int | None, signature: str, models: bytes) -> None:
         """Unless the person has changed, or been forgotten, since that revision."""
         with self.file.transaction(write=True) as sql:
             sql.execute(

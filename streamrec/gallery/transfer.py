@@ -1,12 +1,12 @@
 """Copies people out of a gallery, and into one: export, import and restore."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamrec.adapters.database import Damaged, exists
-from streamrec.adapters.terminal import Progress, unreported
+from streamrec.adapters.terminal import Progress, counted, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
@@ -53,12 +53,13 @@ def export(
                     f"{gallery}: {damage[0]}, so {file} was kept. "
                     "`streamrec check` says how to repair it. Or export to a new file."
                 )
-            if not done.people and _names_in(file) != set():
+            earlier = _enrolments_in(file)
+            if not done.people and earlier != set():
                 raise StreamrecError(
                     f"nobody is enrolled in {gallery}, so {file} was kept. "
                     "Restore from it, or delete it if you no longer want it."
                 )
-            if not names and _is_of_another_gallery(file, source):
+            if not names and earlier and earlier.isdisjoint(source.enrolment_times()):
                 raise StreamrecError(
                     f"{file}: holds none of the enrolments of {gallery}, which may have been lost "
                     "and begun anew, so it was kept. Import it, or else delete it."
@@ -87,7 +88,8 @@ def import_(
         # The slow part comes first, before the gallery is locked or made.
         with Gallery(config.gallery, missing_ok=True) as target:
             checked = target.revisions()
-            chosen = {person: _spelled(target, name) for person, name in chosen.items()}
+            # A name that an old gallery holds is not refused, however odd.
+            chosen = {person: target.spelling(name) or name for person, name in chosen.items()}
             plan = _plan_import(source, chosen, target, check, progress)
         if not any(person.views for person in plan.people):
             return plan
@@ -107,9 +109,9 @@ def restore(
     with _open_backup(file) as source:
         _require_another_file(file, gallery)
         chosen = source.names()
-        if not force and (damage := _first_damage(source, chosen)):
+        if not force and (damage := _first_damage(source)):
             raise StreamrecError(f"{file}: {damage}. To restore what is left of it, add --force.")
-        if _names_in(gallery) is None:
+        if _enrolments_in(gallery) is None:
             if not force:
                 raise StreamrecError(
                     f"{gallery}: is damaged, or is no gallery. To replace it, add --force."
@@ -137,26 +139,14 @@ def _open_backup(file: Path) -> Gallery:
         raise StreamrecError(str(error).replace(RESTORE, "Try an older backup.")) from None
 
 
-def _first_damage(gallery: Gallery, people: dict[int, str]) -> str | None:
-    if not gallery.is_sound():
-        return "is damaged"
-    for person, name in people.items():
-        clips, damaged = gallery.read(person)
-        if damaged:
-            return describe_damage(name, clips, damaged)
-    return None
+def _first_damage(gallery: Gallery) -> str | None:
+    return next(damaged_views(gallery), None) if gallery.is_sound() else "is damaged"
 
 
-def _is_of_another_gallery(file: Path, gallery: Gallery) -> bool:
-    if not _names_in(file):
-        return False
-    with Gallery(file, borrowed=True) as backup:
-        return backup.enrolment_times().isdisjoint(gallery.enrolment_times())
-
-
-def _spelled(gallery: Gallery, name: str) -> str:
-    """As the gallery has the name. One that an old gallery holds is not refused, however odd."""
-    return name if gallery.find(name) else min(gallery.namesakes(name), default=name)
+def damaged_views(gallery: Gallery) -> Iterator[str]:
+    """A note on each person who has any."""
+    for person, name in gallery.names().items():
+        yield from _read(gallery, person, name)[1]
 
 
 def _require_another_file(file: Path, gallery: Path) -> None:
@@ -164,11 +154,11 @@ def _require_another_file(file: Path, gallery: Path) -> None:
         raise StreamrecError(f"{file}: is the gallery itself, or no plain file. Name another.")
 
 
-def _names_in(path: Path) -> set[str] | None:
+def _enrolments_in(path: Path) -> set[float] | None:
     """None if the file is too damaged to tell."""
     try:
         with Gallery(path, missing_ok=True, borrowed=True) as gallery:
-            return set(gallery.names().values()) if gallery.is_sound() else None
+            return gallery.enrolment_times() if gallery.is_sound() else None
     except Damaged:
         return None
 
@@ -177,39 +167,38 @@ def _chosen(gallery: Gallery, names: Sequence[str]) -> dict[int, str]:
     return {gallery.person(name): clean_name(name) for name in names} or gallery.names()
 
 
-def _usable_clips(source: Gallery, person: int, name: str, notes: list[str]) -> list[Clip]:
-    """None if the person has no intact view of their own, or has just been forgotten."""
+def _read(source: Gallery, person: int, name: str) -> tuple[list[Clip], list[str]]:
+    """The clips, or none if no view of the person's own is left; and a note on any damage."""
     clips, damaged = source.read(person)
-    usable = not all(clip.negative for clip in clips)
-    if damaged:
-        notes.append(describe_damage(name, clips, damaged))
-    return clips if usable else []
+    if not positives(clips):
+        return [], [f'every view of "{name}" is damaged'] if damaged else []
+    note = f'{counted(len(damaged), "view")} of "{name}" {"are" if damaged[1:] else "is"} damaged'
+    return clips, [note] if damaged else []
 
 
-def describe_damage(name: str, clips: list[Clip], damaged: list[int]) -> str:
-    if all(clip.negative for clip in clips):
-        return f'every view of "{name}" is damaged'
-    count = f"{len(damaged)} views" if damaged[1:] else "1 view"
-    return f'{count} of "{name}" {"are" if damaged[1:] else "is"} damaged'
+def _arrivals(
+    source: Gallery, people: dict[int, str], target: Gallery, done: Transfer, progress: Progress
+) -> Iterator[tuple[int, str, list[Clip]]]:
+    """Each person who can be copied, with their clips. `done` gets what that comes to.
+
+    The source is read a person at a time, so that it holds up no enrolment.
+    """
+    for count, (person, name) in enumerate(people.items()):
+        progress(count, len(people))
+        clips, damage = _read(source, person, name)
+        done.notes.extend(damage)
+        if clips:
+            views = _count_views(target.unseen(name, clips))
+            done.people.append(Copied(name, target.find(name) is not None, views))
+            yield person, name, clips
 
 
 def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
-    """The source is read a person at a time, so that it holds up no enrolment.
-
-    Subscribers and the history know people by their ids, so each keeps theirs if nobody has had it.
-    """
+    """Subscribers and the history know people by id, so each keeps theirs if nobody has had it."""
     done, is_new = Transfer(), not target.roster().log
-    for count, (person, name) in enumerate(people.items()):
-        progress(count, len(people))
-        if clips := _usable_clips(source, person, name, done.notes):
-            done.people.append(_additions(target, name, clips)[0])
-            target.add(name, clips, person if is_new or target.is_free(person) else None)
+    for person, name, clips in _arrivals(source, people, target, done, progress):
+        target.add(name, clips, person if is_new or target.is_free(person) else None)
     return done
-
-
-def _additions(target: Gallery, name: str, clips: list[Clip]) -> tuple[Copied, list[Clip]]:
-    fresh = target.unseen(name, clips)
-    return Copied(name, target.find(name) is not None, _count_views(fresh)), fresh
 
 
 def _write_verified(
@@ -232,7 +221,7 @@ def _mirror(
     for person, name in target.names().items():
         has_own_id = person in people and person in RANDOM_IDS
         clips = target.clips(person)
-        wanted = _usable_clips(source, numbers[name], name, []) if name in numbers else []
+        wanted = _read(source, numbers[name], name)[0] if name in numbers else []
         # A name proves nothing. Ids of format 1 do not either, but a common enrolment does.
         is_related = {clip.added for clip in clips} & {clip.added for clip in wanted}
         if not (wanted and (numbers[name] == person if has_own_id else is_related)):
@@ -266,15 +255,11 @@ def _plan_import(
     """What copying would do. The check may refuse it."""
     plan = Transfer()
     check = check if target.revisions() else None
-    for count, (person, name) in enumerate(people.items()):
-        progress(count, len(people))
-        if clips := _usable_clips(source, person, name, plan.notes):
-            copied, fresh = _additions(target, name, clips)
-            plan.people.append(copied)
-            if check and (faces := positives(fresh)):
-                # With a view in common, the two are one enrolment at different times.
-                related = _count_views(faces) < _count_views(positives(clips))
-                check(target, name, faces, None if related else target.find(name))
+    for _, name, clips in _arrivals(source, people, target, plan, progress):
+        if check and (faces := positives(target.unseen(name, clips))):
+            # With a view in common, the two are one enrolment at different times.
+            related = _count_views(faces) < _count_views(positives(clips))
+            check(target, name, faces, None if related else target.find(name))
     return plan
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from streamrec.config import Config
 from streamrec.dynamics import Arma
 from streamrec.errors import StreamrecError, explained
-from streamrec.gallery import Gallery, RevisionCache
+from streamrec.gallery import Gallery, RevisionCache, positives
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.fit import Fitted, Fitter
 from streamrec.gallery.store import Revisions
@@ -103,16 +103,16 @@ class GalleryWatcher:
         start = self._clock()
         due = [person for person, when in self._queue.items() if when <= start]
         for person in reversed(due):  # a fresh change does not wait behind a long refit
-            name, revision = self._seen[person]
+            name, _ = self._seen[person]
             with Gallery(self._config.gallery) as gallery:
                 try:
-                    models = fitted(gallery, self._fitter, person, revision)
+                    models = fitted(gallery, self._fitter, person)
                 except Exception as error:  # whatever it is, it must cost this person only
                     self._queue[person] = self._clock() + RETRY_S
                     self._faults[person] = f'"{name}" cannot be fitted: {explained(error)}'
                 else:
                     self._settle(Enrolled(person, name, models), changes)
-                    if not models and person in gallery.revisions():
+                    if not models and gallery.find(person):
                         self._faults[person] = (
                             f'every view of "{name}" is damaged. Enrol them again.'
                         )
@@ -154,17 +154,17 @@ def load_people(config: Config) -> list[Enrolled]:
 def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
     return [
         Enrolled(person, name, models)
-        for person, (name, revision) in gallery.revisions().items()
-        if (models := fitted(gallery, fitter, person, revision))
+        for person, name in gallery.names().items()
+        if (models := fitted(gallery, fitter, person))
     ]
 
 
-def fitted(gallery: Gallery, fitter: Fitter, person: int, revision: int) -> tuple[Arma, ...]:
+def fitted(gallery: Gallery, fitter: Fitter, person: int) -> tuple[Arma, ...]:
     """The person's models, cached or else refitted. None at all if no view of them is intact."""
     if models := _cached(gallery, fitter.recogniser.signature, person):
         return models
-    clips = gallery.clips(person)
-    if all(clip.negative for clip in clips):  # or a look-alike's model would be taken for theirs
+    revision, clips = gallery.revision(person), gallery.clips(person)
+    if not positives(clips):  # or a look-alike's model would be taken for theirs
         return ()
     fit = fitter.fit(clips)
     with suppress(StreamrecError):  # a gallery that cannot be written is refitted every time

@@ -62,7 +62,7 @@ class FaceSearch:
     def models(self, person: int) -> list[Arma]:
         """Their own, and then those of their look-alikes."""
         with Gallery(self._config.gallery) as gallery:
-            return [*fitted(gallery, self._fitter, person, gallery.revision(person))]
+            return [*fitted(gallery, self._fitter, person)]
 
     def everyone(self, but: int | None = None) -> list[Arma]:
         with Gallery(self._config.gallery, missing_ok=True) as gallery:

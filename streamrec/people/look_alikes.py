@@ -21,13 +21,13 @@ def examples_of(
     One does if it has a view in common with them. Or else it must be near enough to get their name,
     and clearly nearer to them than to its holder, since it resembles the holder by design.
     """
-    fitter, revisions = Fitter(Recogniser(config)), gallery.revisions()
+    fitter = Fitter(Recogniser(config))
     own = {view.png for clip in positives(gallery.clips(person)) for view in clip.views}
 
     def distances(clip: Clip, to: int) -> list[float]:
         example, models = (
             fitter.fit([clip]).models[0],
-            fitted(gallery, fitter, to, revisions[to][1]),
+            fitted(gallery, fitter, to),
         )
         return [fitter.method.metric.compare(example, m).distance for m in models] or [math.inf]
 
