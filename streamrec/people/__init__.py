@@ -146,19 +146,37 @@ def erase_stranger(config: Config, stranger: int) -> Erasure:
 def _forget_enrolled(
     config: Config, gallery: Gallery, person: int, keep_look_alikes: bool, done: Erasure
 ) -> None:
-    name = gallery.name(person)
-    examples: dict[str, list[Clip]] = {}
-    if not keep_look_alikes and any(p.negatives and p.name != name for p in gallery.people()):
-        from streamrec.people.look_alikes import examples_of  # slow to import, and seldom needed
-
-        examples, doubts = examples_of(person, gallery, config)
-        done.notes += doubts
+    examples = {} if keep_look_alikes else _look_alikes(config, gallery, person, done)
     done.look_alike_of = tuple(examples)
     done.notes += _exports(gallery, person)
     with gallery.transaction():
         for holder, clips in examples.items():
-            gallery.remove_views(gallery.person(holder), [v.id for c in clips for v in c.views])
+            gallery.remove_clips(gallery.person(holder), clips)
         gallery.forget(person)
+
+
+def _look_alikes(
+    config: Config, gallery: Gallery, person: int, done: Erasure
+) -> dict[str, list[Clip]]:
+    """Other people's negative examples that show the person, by their holder."""
+    found: dict[str, list[Clip]] = {}
+    holders = {gallery.person(p.name): p.name for p in gallery.people() if p.negatives}
+    holders.pop(person, None)
+    if not holders:
+        return found
+    search = _search(config)
+    for holder, name in holders.items():
+        doubt = (
+            f'a look-alike of "{name}" resembles this face, but too little to be erased. '
+            "The web page shows it, and can remove it."
+        )
+        with _noting(done, f'this face may remain as a look-alike of "{name}"'):
+            for clip, is_theirs in search.look_alikes(person, holder):
+                if is_theirs:
+                    found.setdefault(name, []).append(clip)
+                elif doubt not in done.notes:
+                    done.notes.append(doubt)
+    return found
 
 
 def _own_histories(config: Config, gallery: Gallery) -> list[Config]:

@@ -1,5 +1,9 @@
-"""Finds the visits that show a face, whatever verdict they got."""
+"""Finds a face in past visits, whatever verdict they got, and among other people's look-alikes.
 
+It goes by the matcher's distance, since a visit may have a model and no picture.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +11,7 @@ from itertools import islice
 
 from streamrec.config import Config
 from streamrec.dynamics import Arma
-from streamrec.gallery import Gallery
+from streamrec.gallery import Clip, Gallery, positives
 from streamrec.gallery.fit import Fitter
 from streamrec.gallery.watcher import everyone_in, fitted
 from streamrec.history import Filter, History, Visit, ask
@@ -16,16 +20,21 @@ from streamrec.protocol.history import PackedView
 from streamrec.protocol.messages import VisitModel
 from streamrec.recognisers import Recogniser
 from streamrec.stages.media import unpack
+from streamrec.stages.recogniser import Method
 
 VISITS_AT_ONCE = 200
 VIEWS = 2  # that are observed of a visit which has no model
 DOUBT_FACTOR = 1.12  # of the threshold: up to here, a poor view may still show the person
+CLOSER_SHARE = 0.9  # of an example's distance to its holder; a person this close owns it
 
 
 class FaceSearch:
     def __init__(self, config: Config, fitter: Fitter | None = None) -> None:
         self._config, self._fitter = config, fitter or Fitter(Recogniser(config))
-        self._method = self._fitter.method
+
+    @property
+    def _method(self) -> Method:
+        return self._fitter.method
 
     def nameless_visits_of(self, person: int | None, name: str) -> list[int]:
         """Those on which someone was taken for a stranger, or was seen too badly."""
@@ -49,15 +58,26 @@ class FaceSearch:
     def showing(
         self, faces: Sequence[Arma], among: Filter, limit: float, rivals: Sequence[Arma]
     ) -> list[Visit]:
-        """The visits within `limit` of one of the faces, and closer to that than to any rival."""
-        found, compare = [], self._method.metric.compare
-        for visit, seen in self._models(among) if faces else ():
-            distance = min(compare(seen.model, face).distance for face in faces)
-            if distance <= limit and all(
-                compare(seen.model, r).distance > distance for r in rivals
-            ):
-                found.append(visit)
-        return found
+        visits = self._models(among) if faces else ()
+        return [visit for visit, seen in visits if self._shows(seen.model, faces, limit, rivals)]
+
+    def look_alikes(self, person: int, holder: int) -> Iterator[tuple[Clip, bool]]:
+        """The holder's negative examples that may show the person, each with whether it does.
+
+        One does if it has a view in common with them. Or else it must be near enough to get their
+        name, and clearly nearer to them than to its holder, whom it resembles by design.
+        """
+        with Gallery(self._config.gallery) as gallery:
+            pictures = {view.png for c in positives(gallery.clips(person)) for view in c.views}
+            examples = [clip for clip in gallery.clips(holder) if clip.negative]
+        copies = [clip for clip in examples if any(view.png in pictures for view in clip.views)]
+        yield from ((clip, True) for clip in copies)  # first, since the rest needs the networks
+        for clip in (clip for clip in examples if clip not in copies):
+            (seen,), own = self._fitter.fit([clip]).models, self.models(person)
+            nearer = CLOSER_SHARE * self._distance(seen, self.models(holder)[:1])
+            threshold = self._method.threshold
+            if self._shows(seen, own[:1], min(nearer, DOUBT_FACTOR * threshold), own[1:]):
+                yield clip, self._distance(seen, own[:1]) <= threshold
 
     def models(self, person: int) -> list[Arma]:
         """Their own, and then those of their look-alikes."""
@@ -72,6 +92,17 @@ class FaceSearch:
         """One model of the latest of these, if any. It knows the cameras' light."""
         latest = [seen for _, seen in islice(self._models(wanted), MODEL_VISITS)]
         return [fit_visits(latest, self._method)] if latest else []
+
+    def _shows(
+        self, seen: Arma, faces: Sequence[Arma], limit: float, rivals: Sequence[Arma]
+    ) -> bool:
+        """Whether it is within `limit` of one of the faces, and nearer to it than to any rival."""
+        distance = self._distance(seen, faces)
+        return distance <= limit and distance < self._distance(seen, rivals)
+
+    def _distance(self, seen: Arma, faces: Sequence[Arma]) -> float:
+        compare = self._method.metric.compare
+        return min((compare(seen, face).distance for face in faces), default=math.inf)
 
     def _models(self, wanted: Filter) -> Iterator[tuple[Visit, VisitModel]]:
         wanted = replace(wanted, limit=VISITS_AT_ONCE)
