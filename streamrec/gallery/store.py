@@ -203,12 +203,13 @@ class Gallery:
             "merged",
         )
 
-    def put_back(self, person: int, removed: Clip) -> None:
+    def put_back(self, who: Who, removed: Clip) -> None:
         """Undo `remove_view`."""
         with self.file.transaction(write=True) as sql:
+            person = self.person(who)
             query = "SELECT max(id) FROM clips WHERE person = ? AND negative = ? AND added = ?"
             (rest,) = sql.execute(query, (person, removed.negative, removed.added)).fetchone()
-            for clip in self.unseen(self.person(person), [removed]):
+            for clip in self.unseen(person, [removed]):
                 self._insert(person, clip, rest)
 
     def _insert(self, person: int, clip: Clip, into: int | None = None) -> None:

@@ -58,6 +58,11 @@ def rename(config: Config, who: Who, new: str) -> None:
         gallery.rename(who, new)
 
 
+def remove_view(config: Config, who: Who, view: int) -> Clip:
+    with changing(config) as gallery:
+        return gallery.remove_view(who, view)
+
+
 def name_visits(config: Config, visits: Collection[int], name: str | None) -> None:
     """They are this person's, or with no name, nobody's who is enrolled."""
     with changing(config) as gallery:

@@ -52,56 +52,48 @@ class PeopleRoutes:
         return web.json_response(await self._in_gallery(_everyone))
 
     async def _show(self, request: web.Request) -> web.Response:
-        def describe(gallery: Gallery, person: int) -> dict[str, Any]:
-            clips = gallery.clips(person)
-            own = positives(clips)
-            appraisal = asdict(appraise(own)) if own else {"grade": None, "tips": []}
-            views = [view for clip in clips for view in _views(clip)]
-            return appraisal | {"id": person, "name": gallery.name(person), "views": views}
-
-        return web.json_response(await self._with_person(request, describe))
+        person = await self._person(request)
+        return web.json_response(await self._in_gallery(lambda g: _described(g, person)))
 
     async def _portrait(self, request: web.Request) -> web.Response:
-        clips = await self._with_person(request, Gallery.clips)
-        if not (own := positives(clips)):
+        person = await self._person(request)
+        if not (own := positives(await self._in_gallery(lambda g: g.clips(person)))):
             raise Refusal(404, "every view of this person is damaged")
         return web.Response(body=_jpeg(best_view(own)), content_type="image/jpeg")
 
     async def _rename(self, request: web.Request) -> web.Response:
         new = checked(_Renaming, await read_json(request)).name
         try:
-            await self._with_person(request, lambda _, who: people.rename(self._config, who, new))
+            await asyncio.to_thread(people.rename, self._config, await self._person(request), new)
         except NameTaken as error:
             raise Refusal(400, str(error), "name_taken") from None
         return web.Response(status=204)
 
     async def _forget(self, request: web.Request) -> web.Response:
-        done = await self._with_person(request, lambda _, who: people.forget(self._config, who))
-        person = int(request.match_info["person"])
+        person = await self._person(request)
+        done = await asyncio.to_thread(people.forget, self._config, person)
         self._removed = {key: clip for key, clip in self._removed.items() if key[0] != person}
         return erased(done)
 
     async def _remove_view(self, request: web.Request) -> web.Response:
-        def remove(_: Gallery, person: int) -> Clip:
-            with people.changing(self._config) as gallery:
-                return gallery.remove_view(person, view)
-
-        key = _, view = _person_and_view(request)
-        clip = await self._with_person(request, remove)
-        self._removed[key] = clip
+        key = await self._person(request), int(request.match_info["view"])
+        self._removed[key] = await asyncio.to_thread(people.remove_view, self._config, *key)
         asyncio.get_running_loop().call_later(UNDO_S, lambda: self._removed.pop(key, None))
         return web.Response(status=204)
 
     async def _put_view_back(self, request: web.Request) -> web.Response:
-        if not (clip := self._removed.get(key := _person_and_view(request))):
+        key = person, _ = await self._person(request), int(request.match_info["view"])
+        if not (clip := self._removed.get(key)):
             raise Refusal(404, f"a view can be put back only within {UNDO_S:g} s")
-        await self._with_person(request, lambda gallery, person: gallery.put_back(person, clip))
+        await self._in_gallery(lambda gallery: gallery.put_back(person, clip))
         self._removed.pop(key, None)
         return web.Response(status=204)
 
-    async def _with_person(self, request: web.Request, action: Callable[[Gallery, int], T]) -> T:
+    async def _person(self, request: web.Request) -> int:
+        """The id in the URL, which must be someone's."""
         person = int(request.match_info["person"])
-        return await self._in_gallery(lambda gallery: action(gallery, _enrolled(gallery, person)))
+        await self._in_gallery(lambda gallery: name_of(gallery, person))
+        return person
 
     async def _in_gallery(self, action: Callable[[Gallery], T]) -> T:
         """In a thread, since another writer may hold the file for seconds."""
@@ -114,13 +106,9 @@ class PeopleRoutes:
 
 
 def name_of(gallery: Gallery, person: int) -> str:
-    return gallery.name(_enrolled(gallery, person))
-
-
-def _enrolled(gallery: Gallery, person: int) -> int:
     if gallery.find(person) is None:
         raise NotRemembered(NOT_ENROLLED)
-    return person
+    return gallery.name(person)
 
 
 def jpeg_text(view: StoredView) -> str:
@@ -131,13 +119,17 @@ def _jpeg(view: StoredView) -> bytes:
     return jpeg(load_view(view).crop, 88)
 
 
-def _person_and_view(request: web.Request) -> tuple[int, int]:
-    return int(request.match_info["person"]), int(request.match_info["view"])
-
-
 def _everyone(gallery: Gallery) -> list[dict[str, Any]]:
     numbers = {name: person for person, name in gallery.names().items()}
     return [{"id": numbers[p.name], **asdict(p)} for p in gallery.people() if p.name in numbers]
+
+
+def _described(gallery: Gallery, person: int) -> dict[str, Any]:
+    clips = gallery.clips(person)
+    own = positives(clips)
+    appraisal = asdict(appraise(own)) if own else {"grade": None, "tips": []}
+    views = [view for clip in clips for view in _views(clip)]
+    return appraisal | {"id": person, "name": gallery.name(person), "views": views}
 
 
 def _views(clip: Clip) -> list[dict[str, Any]]:
