@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import ObserveOnce, still_frames
 from streamrec.pipeline.stills import find_faces
-from streamrec.protocol.events import Box, CameraChanged, Scene, Score
+from streamrec.protocol.events import Box, CameraChanged, Identified, Scene, Score
 from streamrec.stages.matcher import Matcher
 from streamrec.video.pictures import StillPicture
 
@@ -19,6 +19,8 @@ class Face:
     name: str | None  # None for anyone who is not enrolled, or not seen well enough
     box: Box  # x, y, width and height, in the pixels of the picture as it was given
     distance: float | None  # to the closest enrolled person, if there was a comparison
+    confidence: float | None  # the chance that the name is right, where that is known
+    score: float  # how sure the detector is that this is a face
 
 
 def identify(factory: StageFactory, matcher: Matcher, picture: StillPicture) -> list[Face]:
@@ -32,11 +34,18 @@ def identify(factory: StageFactory, matcher: Matcher, picture: StillPicture) -> 
     reports = matcher.handle(models)
     matcher.handle(CameraChanged(time=models.time, camera=CAMERA, up=False, reason="identified"))
     distances = {r.track: r.candidates[0].distance for r in reports if isinstance(r, Score)}
+    confidences = {r.track: r.confidence for r in reports if isinstance(r, Identified)}
     faces = [
-        Face(face.name, _turned_back(face.box, rotation, picture.size), distances.get(face.track))
+        Face(
+            face.name,
+            _turned_back(face.box, rotation, picture.size),
+            distances.get(face.track),
+            confidences.get(face.track),
+            float(found[tracklet].score),
+        )
         for scene in reports
         if isinstance(scene, Scene)
-        for face in scene.faces
+        for face, tracklet in zip(scene.faces, scene.tracklets, strict=True)
     ]
     return sorted(faces, key=lambda face: face.box)
 

@@ -56,6 +56,13 @@ class EnrolRoutes:
                 await asyncio.sleep(min(visit.start + MIN_WATCH_S - time.time(), MIN_WATCH_S))
             return _response(await _run_enroller(job), 201)
 
+    async def enrol_file(self, request: web.Request, name: str) -> Any:
+        """The answer to enrolling the one file of the request's form, whose fields are ignored."""
+        async with self._job(request, EnrolRequest, {"name": name}) as job:
+            if len(job.uploads) != 1:
+                raise Refusal(400, "send one picture, as the only file of a form")
+            return await _run_enroller(job)
+
     async def _enrol_many(self, request: web.Request) -> web.Response:
         async with self._job(request, ManyRequest) as job:
             if not 0 < len(job.uploads) == len(cast(ManyRequest, job.form).names):
@@ -69,7 +76,10 @@ class EnrolRoutes:
 
     @asynccontextmanager
     async def _job(
-        self, request: web.Request, kind: type[EnrolRequest | ManyRequest | MergeRequest]
+        self,
+        request: web.Request,
+        kind: type[EnrolRequest | ManyRequest | MergeRequest],
+        instead: dict[str, str] | None = None,
     ) -> AsyncIterator[EnrolJob]:
         async with self._turn:
             with ExitStack() as files:
@@ -77,7 +87,7 @@ class EnrolRoutes:
                     fields, uploads = await read_form(request, files)
                 else:
                     fields, uploads = await read_json(request), []
-                yield EnrolJob(self._config, checked(kind, fields), uploads)
+                yield EnrolJob(self._config, checked(kind, instead or fields), uploads)
 
 
 def _response(answer: dict[str, Any], success: int) -> web.Response:

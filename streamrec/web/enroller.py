@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import compress, zip_longest
 from pathlib import Path
@@ -79,7 +80,8 @@ def _enrol(job: EnrolJob, request: EnrolRequest) -> Answer:
             stored = _pictures(sources.found if own_clips(gallery, request.wrong) else [])
             return answer | {"id": None, "name": None, "stored": stored, "repeated": []}
         answer |= {"id": gallery.find(plan.name), "name": plan.name, "also": plan.also}
-    answer |= {"stored": _pictures(plan.new), "repeated": _pictures(plan.repeated)}
+        own = own_clips(gallery, plan.name)
+    answer |= {"stored": _pictures(plan.new, own), "repeated": _pictures(plan.repeated, own)}
     return answer | asdict(plan.appraisal)
 
 
@@ -112,8 +114,13 @@ def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     return {"id": heir, "name": into}
 
 
-def _pictures(sources: list[Source]) -> list[Answer]:
-    return [{"source": source.label, "jpeg": _jpeg(source.clip)} for source in sources]
+def _pictures(sources: list[Source], own: Sequence[Clip] = ()) -> list[Answer]:
+    """Each has the key of the clip that holds it, if that is one of the person's `own`."""
+    keys = {view.png: key_of(clip) for clip in own for view in clip.views}
+    return [
+        {"source": s.label, "jpeg": _jpeg(s.clip), "key": keys.get(s.clip.views[0].png)}
+        for s in sources
+    ]
 
 
 def _jpeg(*clips: Clip) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from streamrec.adapters.processes import memory_file
 from streamrec.config import Config
@@ -24,7 +24,7 @@ MAX_FILES = 100
 MAX_FIELDS = 16
 STALL_S = 30.0  # for which an upload may stand still
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=BaseModel)
 
 
 class ManyRequest(Section):

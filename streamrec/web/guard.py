@@ -33,6 +33,17 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+COMPREFACE = "/api/v1/recognition"  # below this, the token and the errors take CompreFace's form
+# Its numbers for our codes. It has 0 for any other error.
+COMPREFACE_CODES = {
+    "no_face": 28,
+    "unclear_face": 31,
+    "no_subject": 42,
+    "name_taken": 43,
+    "no_image": 44,
+}
+RECOGNISING = "/api/recognise", f"{COMPREFACE}/recognize"  # posts that change nothing
+
 
 class Refusal(StreamrecError):
     """An error with its HTTP status, and a code by which a program can tell what would mend it."""
@@ -76,7 +87,9 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
         refusal = Refusal(413, "the body is too large. Send files as a form.", "too_large")
     except web.HTTPClientError as error:
         refusal = Refusal(error.status, error.reason.lower())
-    body = {"error": str(refusal), "code": refusal.code}
+    body: dict[str, object] = {"error": str(refusal), "code": refusal.code}
+    if request.path.startswith(COMPREFACE):
+        body = {"message": str(refusal), "code": COMPREFACE_CODES.get(refusal.code, 0)}
     challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
     return web.json_response(body, status=refusal.status, headers=challenge)
 
@@ -90,14 +103,17 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
 def is_read_only(request: web.Request, token: str) -> bool:
     """Refuses a request that has neither token."""
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    header = "Authorization: Bearer"
+    if request.path.startswith(COMPREFACE) and not given:
+        scheme, given, header = "bearer", request.headers.get("x-api-key", ""), "x-api-key:"
     read_only = access.matches(given, access.read_only_token(token))
     if scheme.lower() != "bearer" or not (read_only or access.matches(given, token)):
-        raise Refusal(401, 'send "Authorization: Bearer TOKEN". `streamrec web --token` prints it.')
+        raise Refusal(401, f'send "{header} TOKEN". `streamrec web --token` prints it.')
     return read_only
 
 
 def _changes_something(request: web.Request) -> bool:
-    return request.method not in ("GET", "HEAD") and request.path != "/api/recognise"
+    return request.method not in ("GET", "HEAD") and request.path not in RECOGNISING
 
 
 def _check_host(request: web.Request, origin: str) -> None:

@@ -32,6 +32,11 @@ class RecogniseRoutes:
         return [web.post("/api/recognise", self._recognise)]
 
     async def _recognise(self, request: web.Request) -> web.Response:
+        answer = await self.identify(request)
+        return web.json_response(answer, status=422 if "error" in answer else 200)
+
+    async def identify(self, request: web.Request) -> Any:
+        """The `faces` of the request's picture, or an `error` and its `code`."""
         if self._places.locked():
             raise Refusal(429, f"{MAX_REQUESTS} pictures are waiting already. Try again shortly.")
         async with self._places:
@@ -40,8 +45,7 @@ class RecogniseRoutes:
             # If the caller hangs up, its answer must still be read, or the next one would get it.
             asking = asyncio.create_task(self._ask(picture))
             asking.add_done_callback(lambda _: self._turn.release())
-            answer = await asyncio.shield(asking)
-        return web.json_response(answer, status=422 if "error" in answer else 200)
+            return await asyncio.shield(asking)
 
     async def _ask(self, picture: bytes) -> Any:
         with suppress(TimeoutError):

@@ -16,6 +16,7 @@ from streamrec.config.network import Web
 from streamrec.errors import StreamrecError
 from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
+from streamrec.web.compreface import CompreFaceRoutes
 from streamrec.web.enrol import EnrolRoutes
 from streamrec.web.live import LiveRoutes
 from streamrec.web.people import PeopleRoutes
@@ -58,14 +59,15 @@ def _application(config: Config, settings: Web) -> web.Application:
     app.on_response_prepare.append(guard.add_headers)
     app.router.add_get("/", _page, name="page")
     app.router.add_static("/static", STATIC, name="static")
-    recognising = RecogniseRoutes(config)
+    recognising, enrolling = RecogniseRoutes(config), EnrolRoutes(config)
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
     for part in (
         LiveRoutes(config, token),
         VisitRoutes(config),
         PeopleRoutes(config),
-        EnrolRoutes(config),
+        enrolling,
+        CompreFaceRoutes(config, recognising, enrolling),
     ):
         app.add_routes(part.routes())
     return app
