@@ -21,6 +21,7 @@ from streamrec.client import local
 from streamrec.config import Camera, Config, folders
 from streamrec.config.network import Mqtt, Notify
 from streamrec.daemon.diagnosis import diagnose
+from streamrec.discovery import complete, lacks_path
 from streamrec.errors import StreamrecError, explained, require_extra
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
@@ -34,6 +35,7 @@ from streamrec.stages.media import SCENE_QUALITY, jpeg
 from streamrec.stages.motion import MIN_FACE_PX
 from streamrec.stages.recogniser import Frame
 from streamrec.video import Stream, frames_of
+from streamrec.video.address import shown, split_path
 from streamrec.video.feed import Feed
 from streamrec.video.pairing import StreamSample, find_pair, first_frames, try_pair
 from streamrec.video.pictures import StillPicture
@@ -74,7 +76,7 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
     # Unlike an executor's, these threads do not keep the process from ending.
     with ThreadPool(min(len(config.cameras), CAMERAS_AT_ONCE) or 1) as pool:
         looks = {
-            name: pool.apply_async(_camera, (config, name, models.grade == "ok"))
+            name: pool.apply_async(_camera_or_path, (config, name, models.grade == "ok"))
             for name in config.cameras
         }
         pairs = {}
@@ -238,6 +240,22 @@ def _trial(service: "Service", picture: bytes) -> Outcome:
     except PictureRefused as error:
         return "warning", str(error)
     return "ok", f"{service.label} took a test notification"
+
+
+def _camera_or_path(config: Config, name: str, find_faces: bool) -> Outcome:
+    """Some cameras need no path, so one is sought only if the address fails without."""
+    camera = config.cameras[name]
+    try:
+        return _camera(config, name, find_faces)
+    except StreamrecError as error:
+        if not lacks_path(camera.source) or error.fault.code not in ("no_video", "unsupported"):
+            raise
+    found = complete(camera)
+    advice = f"Add this to the end of its source: {split_path(found.source)[1]}"
+    if found.substream and not camera.substream:
+        line = f"substream: {shown(camera.source)}{split_path(found.substream)[1]}"
+        advice += f"\n    and this line under it:\n    {line}"
+    return "fault", f"{shown(camera.source)}: the address needs a path. {advice}"
 
 
 def _camera(config: Config, name: str, find_faces: bool) -> Outcome:

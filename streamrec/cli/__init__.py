@@ -12,6 +12,7 @@ from streamrec.adapters.processes import ONE_THREAD
 from streamrec.cli import (
     daemon,
     demo,
+    discover,
     enroll,
     evaluate,
     events,
@@ -33,6 +34,7 @@ COMMANDS = (
     gallery.export,
     gallery.import_,
     gallery.restore,
+    discover.discover,
     setup.check,
     daemon.run,
     events.events,

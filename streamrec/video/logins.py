@@ -6,6 +6,9 @@ successors and `check`. `wait_s` decides from that record when a URL may be trie
 
 Attempts with one login take turns, so that each learns of the last one's refusal, unless the camera
 is slow to answer or has just let one in.
+
+A login that was never refused is tried at once, unless it is a guess: one that the user is trying
+out on a new camera. All guesses at one host take turns, and stop short of its lock.
 """
 
 import fcntl
@@ -29,6 +32,7 @@ from streamrec.video.address import secrets_in, shown
 # After 1, 2, 3 and more refusals. The first two outlast a camera that refuses all while it boots.
 WAITS_S = 60.0, 180.0, 1800.0, 3600.0
 MAX_EARLY_REFUSALS = 3
+MAX_RECENT_REFUSALS = 4  # by one host, after which it is sent no guess
 GIVE_WAY_S = 10.0  # more for each refusal of the URL itself, so that the others are tried first
 LOCK_WINDOW_S, MEMORY_S = 1800.0, 86400.0
 TURN_S, POLL_S = 5.0, 0.05  # the longest wait for another's attempt, and between looks at it
@@ -36,6 +40,7 @@ HASH_ROUNDS = 50_000
 
 REFUSED = "the camera refused the user name or password"
 MAYBE_REFUSED = "the camera answers with no video, so the user name or password may be wrong"
+REFUSED_OFTEN = f"the camera has refused {MAX_RECENT_REFUSALS} logins within half an hour"
 
 
 class HeldBack(StreamrecError):
@@ -74,7 +79,7 @@ class Refusal:
 class Record:
     refusals: list[Refusal] = field(default_factory=list)  # the oldest first
     working: list[str] = field(default_factory=list)  # URLs that were let in last time
-    trying: list[str] = field(default_factory=list)  # logins
+    trying: list[str] = field(default_factory=list)  # logins, and the hosts of guesses
     let_in: dict[str, float] = field(default_factory=dict)  # by login, when it last was
     salt: str = field(default_factory=secrets.token_hex)
 
@@ -100,10 +105,16 @@ def wait_s(record: Record, target: Target, now: float) -> float:
     return max(refusals[-1].time + pause_s - now, 0)
 
 
+def guess_wait_s(record: Record, host: str, now: float) -> float:
+    """How long until one more refusal could not lock this machine out."""
+    last = [r.time for r in record.refusals if r.host == host][-MAX_RECENT_REFUSALS:]
+    return max(last[0] + LOCK_WINDOW_S - now, 0) if len(last) == MAX_RECENT_REFUSALS else 0
+
+
 class Login:
     """That of one URL, as it is given to FFmpeg."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, is_guess: bool = False) -> None:
         self._source, origin, given = url, shown(url), secrets_in(url)
         with _shared_record() as record:
             salt = record.salt
@@ -114,6 +125,8 @@ class Login:
         self.is_unproven = bool(given) and not self.has_worked
         self.refusals = [refusal.problem for refusal in record.refusals if refusal.login == login]
         self.has_one_try_left = self.refusals == [MAYBE_REFUSED] * (MAX_EARLY_REFUSALS - 1)
+        self._is_guess = is_guess and self.is_unproven
+        self._turn = host if self._is_guess else login
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -132,7 +145,7 @@ class Login:
                         refusal.login = ""
         finally:
             with _shared_record() as record:
-                record.trying = [other for other in record.trying if other != login]
+                record.trying = [other for other in record.trying if other != self._turn]
 
     def note_refusal(self, problem: str = REFUSED) -> None:
         with _shared_record() as record:
@@ -147,14 +160,20 @@ class Login:
         with _shared_record() as record:
             now, login = time.time(), self._target.login
             if wait := wait_s(record, self._target, now):
-                due = time.strftime("%H:%M:%S", time.localtime(round(now + wait)))
                 problem = held_against(record, self._target)[-1].problem
-                when = f"It was not tried now, and will not be until {due}. "
-                raise HeldBack(refusal_fault(self._source, problem, when))
-            if login in record.trying and abs(now - began) < TURN_S:
+                raise HeldBack(refusal_fault(self._source, problem, _not_until(now + wait)))
+            if self._is_guess and (wait := guess_wait_s(record, self._target.host, now)):
+                remedy = f"{_not_until(now + wait)}One more could get this machine locked out."
+                raise HeldBack(Fault("login", shown(self._source), REFUSED_OFTEN, remedy))
+            if self._turn in record.trying and abs(now - began) < TURN_S:
                 return began < record.let_in.get(login, 0) <= now
-            record.trying = sorted({*record.trying, login})
+            record.trying = sorted({*record.trying, self._turn})
             return True
+
+
+def _not_until(due: float) -> str:
+    clock = time.strftime("%H:%M:%S", time.localtime(round(due)))
+    return f"It was not tried now, and will not be until {clock}. "
 
 
 def worth_trying(spellings: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Where the makers of cameras put the sub-stream, given the main stream's address.
+"""Where the makers of cameras put the main stream, and the sub-stream given the main one's address.
 
 Only the path and the query are ever changed, so a guess goes to no other host or port.
 """
@@ -9,6 +9,31 @@ from dataclasses import dataclass
 
 from streamrec.video.address import SECRET_IN_PATH, shown, split_path
 
+# The commonest first.
+MAIN_PATHS = (
+    "/Streaming/Channels/101",  # Hikvision, Annke, HiLook
+    "/cam/realmonitor?channel=1&subtype=0",  # Dahua, Amcrest, Lorex, Imou
+    "/h264Preview_01_main",  # Reolink
+    "/h265Preview_01_main",
+    "/Preview_01_main",
+    "/stream1",  # Tapo, Vigi
+    "/axis-media/media.amp",
+    "/media/video1",  # Uniview
+    "/unicast/c1/s0/live",
+    "/videoMain",  # Foscam
+    "/h264/ch1/main/av_stream",  # older Hikvision, Ezviz
+    "/profile2/media.smp",  # Hanwha
+    "/live.sdp",  # Vivotek
+    "/live1s1.sdp",
+    "/ch0_0.h264",  # Yi
+    "/ch0",  # Thingino
+    "/stream=0",  # OpenIPC
+    "/11",  # HiSilicon's reference firmware
+    "/live/ch00_0",
+    "/profile1",
+    "/main",
+    "/live",
+)
 # What the main stream's path or query holds, and what the sub-stream's holds in its place.
 RULES = (
     (r"(?<=/Channels/)(\d*0|)1(?!\d)", r"\g<1>2"),  # Hikvision, Annke, HiLook

@@ -96,6 +96,10 @@ class Source:
                     raise
         return self._open_url(last)
 
+    def open_guess(self) -> InputContainer:
+        """With its URL exactly as it is spelt, so that a wrong login is sent only once."""
+        return self._open_url(self._camera.source, is_guess=True)
+
     def is_recording(self, container: InputContainer) -> bool:
         """A file may come over HTTP too, and far faster than it should be played."""
         has_length = bool(container.duration) and not self.sends_pictures
@@ -145,14 +149,14 @@ class Source:
         refusal = tls.refusal(self._camera) if error.errno == errno.EIO else None
         return refusal or self.error("unreachable", cause)
 
-    def _open_url(self, url: str) -> InputContainer:
+    def _open_url(self, url: str, is_guess: bool = False) -> InputContainer:
         if self._scheme not in _WITH_LOGIN:
             return self._open_any_way(url, [])
-        login = Login(url)
+        login = Login(url, is_guess)
         errors: list[StreamrecError] = []
         with login.attempt():
             try:
-                return self._open_any_way(url, errors, login.has_one_try_left)
+                return self._open_any_way(url, errors, is_guess or login.has_one_try_left)
             except StreamrecError as error:
                 if error.fault.code == "login":
                     login.note_refusal()
