@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from harness.commands import in_process, refusal, streamrec
+from harness.daemon import Daemon
 from streamrec import __version__
 from streamrec.cli.setup import SHIPPED, make_accounts_and_config, place_files, service
 from streamrec.config import load
@@ -121,13 +122,14 @@ def test_an_environment_that_the_service_cannot_see_is_refused(monkeypatch):
         service(install=True)
 
 
-def test_a_reload_fails_on_a_config_that_cannot_be_read(tmp_path):
-    first = next(line for line in settings("streamrec.service") if line.startswith("ExecReload="))
-    command = *first.partition(" streamrec ")[2].split(), "--config", tmp_path / "streamrec.yaml"
-    command[-1].write_text("cameras: {door: absent.mp4}")
-    in_process(*command)
-    command[-1].write_text("camras: {door: absent.mp4}")
-    assert "unknown key" in refusal(*command)
+def test_a_reload_fails_on_a_config_that_cannot_be_read_and_the_daemon_knows(tmp_path, gallery):
+    (line,) = (line for line in settings("streamrec.service") if line.startswith("ExecReload="))
+    with Daemon(tmp_path, gallery=gallery, recogniser="classic") as daemon:
+        command = *line.partition(" streamrec ")[2].split(), "--config", daemon.ready().file
+        in_process(*command)
+        daemon.configure(camras={})
+        assert "unknown key" in refusal(*command)
+        assert "unknown key" in daemon.status().reload.cause
 
 
 @needs_root

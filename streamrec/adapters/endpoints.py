@@ -92,16 +92,16 @@ class Endpoints:
 def _private_folder(events: str) -> Path:
     """Beside the events socket, where it is found whatever the environment, if there is room."""
     path = Address(events).path
-    digest = _digest(str(path.resolve()) if path else events)
-    folder = Path(f"{path}.d") if path else folders.runtime() / digest
-    return folder if _fits(folder / _LONGEST_NAME) else folders.under_tmp() / digest
+    name = digest(str(path.resolve()) if path else events)
+    folder = Path(f"{path}.d") if path else folders.runtime() / name
+    return folder if _fits(folder / _LONGEST_NAME) else folders.under_tmp() / name
 
 
 def _fits(path: Path) -> bool:
     return len(os.fsencode(path)) <= MAX_PATH_BYTES
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
 
 

@@ -41,6 +41,7 @@ COMMANDS = (
     visits.visits,
     visits.strangers,
     daemon.status,
+    daemon.reload,
     daemon.web,
     replay.record,
     replay.replay,

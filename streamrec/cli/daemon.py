@@ -1,7 +1,9 @@
-"""The commands that run a daemon, and ask how it is: `run`, `status` and `web`."""
+"""The commands that run a daemon, and ask how it is: `run`, `reload`, `status` and `web`."""
 
 import json
+from collections.abc import Callable, Collection
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,7 +21,7 @@ from streamrec.errors import StreamrecError, require_extra
 
 if TYPE_CHECKING:
     from streamrec.config import Config
-    from streamrec.protocol.monitoring import Diagnosis, Status, WorkerStatus
+    from streamrec.protocol.monitoring import Diagnosis, Reload, Status, WorkerStatus
 
 Roles = Annotated[
     list[str] | None,
@@ -45,9 +47,9 @@ def run(
 
     SIGHUP reloads the config. SIGTERM or Ctrl-C ends every open track and stops.
     """
+    from streamrec.adapters.running import noted
     from streamrec.adapters.systemd import start_logging
     from streamrec.config import folders
-    from streamrec.daemon.supervisor import supervise
 
     config = config or folders.config_file()  # if it is gone at a reload, that is a fault
 
@@ -56,10 +58,17 @@ def run(
 
     start_logging()
     settings = load()
+    with noted(config, settings.events):
+        _supervise(load, settings, role or ())
+
+
+def _supervise(load: "Callable[[], Config]", settings: "Config", roles: Collection[str]) -> None:
+    from streamrec.daemon.supervisor import supervise
+
     if not settings.ray:
-        supervise(load, role or ())
+        supervise(load, roles)
         return
-    if role or settings.hosts.estimators or settings.hosts.matcher:
+    if roles or settings.hosts.estimators or settings.hosts.matcher:
         raise StreamrecError(
             "Ray places the stages itself. Leave out --role, hosts.estimators and hosts.matcher."
         )
@@ -69,12 +78,41 @@ def run(
     supervise_fleet(load, settings.ray)
 
 
+def reload(config: ConfigFile = None) -> None:
+    """Have the running daemon read its config again, and say whether it took it.
+
+    If not, the old config goes on running, and this exits with 1.
+    """
+    from streamrec.client import local
+
+    if problem := _reload_problem(local.reload(_running(config))):
+        raise StreamrecError(problem)
+    print("reloaded")
+
+
+def _running(file: Path | None) -> "Config":
+    """Enough to reach the daemon, even if its file has been spoilt since it started."""
+    from streamrec.adapters.running import running_events
+    from streamrec.config import Config
+
+    events = running_events(file)
+    return Config(events=events) if events else configured(file)
+
+
+def _reload_problem(reload: "Reload") -> str:
+    return {
+        "taken": "",
+        "pending": "the new config is still being tried. Look at `streamrec status` again later.",
+        "refused": f"not reloaded, and the old config stays: {reload.cause}",
+    }[reload.state]
+
+
 def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
     """Show how each camera and stage of a running daemon is doing."""
     from streamrec.client import local
     from streamrec.protocol.codec import as_dict
 
-    report = local.status(configured(config))
+    report = local.status(_running(config))
     if as_json:
         print(json.dumps(as_dict(report), ensure_ascii=False))
         return
@@ -83,6 +121,8 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
     for name, diagnosis in report.diagnoses.items():
         if news := _news(diagnosis):
             print(f"{diagnosis.grade}: camera {name}: {news}")
+    if report.reload and (problem := _reload_problem(report.reload)):
+        print(f"warning: config: {problem}")
 
 
 def _news(diagnosis: "Diagnosis") -> str:

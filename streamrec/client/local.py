@@ -1,8 +1,9 @@
-"""For programs that have the daemon's config. `status` and `Tap` must run as its user."""
+"""For programs that have the daemon's config. `status`, `reload` and `Tap` need its user."""
 
 import os
 import socket
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,7 +14,10 @@ from streamrec.adapters.endpoints import Endpoints
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.protocol.codec import decode
-from streamrec.protocol.monitoring import Preview, Status
+from streamrec.protocol.monitoring import RELOAD_QUERY, Preview, Reload, Status
+
+RELOAD_TIMEOUT_S = 540.0  # a large gallery takes minutes to refit; systemd waits for ten
+BUSY_TIMEOUT_S, POLL_S = 30.0, 0.1  # a daemon answers nothing while it stops its old workers
 
 
 def events_address(config: Config) -> Address:
@@ -29,9 +33,7 @@ def events_address(config: Config) -> Address:
 
 def status(config: Config, timeout: float = 3.0) -> Status:
     """Of every role that runs on this machine. Raises if none does."""
-    answers = [decode(ask(address, timeout), Status) for address in _listening(config, "status")]
-    if not answers:
-        raise StreamrecError(f"no daemon is running here on {config.events}. See `streamrec run`.")
+    answers = [decode(ask(address, timeout), Status) for address in _supervisors(config)]
     return replace(
         cast(Status, answers[-1]),  # the matcher's, if it is here
         cameras={name: up for answer in answers for name, up in answer.cameras.items()},
@@ -39,7 +41,42 @@ def status(config: Config, timeout: float = 3.0) -> Status:
         # A capture's supervisor has a diagnosis only if it knows better.
         diagnoses={name: d for answer in answers[::-1] for name, d in answer.diagnoses.items()},
         areas={name: areas for answer in answers for name, areas in answer.areas.items()},
+        reload=_worst(answer.reload for answer in answers if answer.reload),
     )
+
+
+def reload(config: Config, timeout: float = RELOAD_TIMEOUT_S) -> Reload:
+    """Has every role on this machine read its config again, and waits for the outcome.
+
+    That is still "pending" if `timeout` passes first.
+    """
+    deadline = time.monotonic() + timeout
+    asked = {a: decode(ask(a, BUSY_TIMEOUT_S, RELOAD_QUERY), Status) for a in _supervisors(config)}
+    return cast(Reload, _worst([_outcome(*each, deadline) for each in asked.items()]))
+
+
+def _outcome(address: Address, before: Status, deadline: float) -> Reload:
+    """Any reload that began after `before` has read the file as it was then, or a later one."""
+    if not before.reload:
+        raise StreamrecError("the daemon is of an earlier version. Restart it.")
+    while time.monotonic() < deadline:
+        time.sleep(POLL_S)
+        now = is_listening(address) and decode(ask(address, BUSY_TIMEOUT_S), Status)
+        if not now or now.run != before.run:
+            raise StreamrecError("the daemon stopped before it had reloaded. See its log.")
+        if now.reload.number > before.reload.number and now.reload.state != "pending":
+            return cast(Reload, now.reload)
+    return Reload(before.reload.number + 1, "pending")
+
+
+def _worst(reloads: Iterable[Reload]) -> Reload | None:
+    return max(reloads, key=lambda r: ("taken", "pending", "refused").index(r.state), default=None)
+
+
+def _supervisors(config: Config) -> list[Address]:
+    if not (addresses := _listening(config, "status")):
+        raise StreamrecError(f"no daemon is running here on {config.events}. See `streamrec run`.")
+    return addresses
 
 
 class Tap(Closing):

@@ -15,10 +15,14 @@ def _folder(systemd: str, xdg: str, otherwise: Path) -> Path:
     return Path(os.environ[xdg], "streamrec") if os.environ.get(xdg) else otherwise
 
 
+def usual_config_file() -> Path:
+    home = Path.home() / ".config/streamrec"
+    return _folder("CONFIGURATION_DIRECTORY", "XDG_CONFIG_HOME", home) / "streamrec.yaml"
+
+
 def config_file() -> Path | None:
     """The user's own, if there is one."""
-    home = Path.home() / ".config/streamrec"
-    file = _folder("CONFIGURATION_DIRECTORY", "XDG_CONFIG_HOME", home) / "streamrec.yaml"
+    file = usual_config_file()
     return file if file.exists() else None
 
 
@@ -40,6 +44,12 @@ def runtime() -> Path:
 def under_tmp() -> Path:
     """Not under TMPDIR, which may differ between a daemon and its subscribers."""
     return Path(f"/tmp/streamrec-{os.getuid()}")
+
+
+def make_own(folder: Path) -> bool:
+    """Whether it is this user's now. Under /tmp, someone else may have made it."""
+    folder.mkdir(0o711, parents=True, exist_ok=True)
+    return folder.lstat().st_uid == os.geteuid()
 
 
 def require_place(path: Path, key: str) -> None:

@@ -11,6 +11,8 @@ A reload takes up to three steps, and the old config stays if any fails:
    The old workers go on recognising meanwhile.
 3. The workers whose jobs have changed are replaced. If a new worker cannot start, the old jobs are
    put back.
+
+`last_reload` says how it stands. A reload that begins meanwhile takes the place of the earlier one.
 """
 
 import logging
@@ -25,11 +27,12 @@ from streamrec.daemon.roles import PREFLIGHT, Job, plan
 from streamrec.daemon.slot import State, WorkerSlot
 from streamrec.errors import Fault, StreamrecError
 from streamrec.protocol.events import Published, Report
-from streamrec.protocol.monitoring import Areas, Diagnosis, Health
+from streamrec.protocol.monitoring import Areas, Diagnosis, Health, Reload
 from streamrec.publishing.ledger import Ledger
 from streamrec.video.logins import allow_retry
 
 NEEDS_RESTART = ("events", "events_group", "estimators", "hosts", "ray")
+MAX_CAUSE_BYTES = 2000
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +64,7 @@ class Supervision:
         self._proposed: _Setup | None = None  # while its preflight runs
         self._previous: _Setup | None = None  # until the workers of a reload have all started
         self._stopping = False
+        self.last_reload = Reload(0, "taken")
 
     @property
     def is_ready(self) -> bool:
@@ -72,6 +76,7 @@ class Supervision:
 
     def reload(self, load: Callable[[], Config], now: float) -> None:
         current = self._current
+        self.last_reload = Reload(self.last_reload.number + 1, "pending")
         allow_retry()
         try:
             config = load()
@@ -155,6 +160,8 @@ class Supervision:
                 slot.has_started = True  # these jobs have worked, so a failure is worth retrying
         elif self._previous and not unstarted:
             self._previous = None
+            if self.last_reload.state == "pending" and not self._proposed:
+                self.last_reload = replace(self.last_reload, state="taken")
             log.info("reloaded")
             self.warn_if_idle()
 
@@ -171,6 +178,9 @@ class Supervision:
 
     def _refuse(self, cause: str, old: _Setup, now: float) -> None:
         log.error("not reloaded, and the old config stays: %s", cause)
+        # It may quote the file, and a status must fit a message in UTF-8.
+        cause = cause.encode(errors="replace")[:MAX_CAUSE_BYTES].decode(errors="ignore")
+        self.last_reload = replace(self.last_reload, state="refused", cause=cause)
         self._adopt(old, now)
 
     def _adopt(self, setup: _Setup, now: float) -> None:

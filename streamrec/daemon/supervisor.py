@@ -26,7 +26,7 @@ from streamrec.daemon.worker import TOKEN_BYTES, Launch
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
 from streamrec.protocol.events import Backlog, Published, Report
 from streamrec.protocol.history import Media, Roster, Running, Written
-from streamrec.protocol.monitoring import Health, Status
+from streamrec.protocol.monitoring import RELOAD_QUERY, Health, Status
 from streamrec.protocol.topics import PICTURES
 from streamrec.publishing.journal import HOLD_S, Journal
 from streamrec.publishing.ledger import Ledger
@@ -46,7 +46,7 @@ def supervise(
     launcher: Launcher = fork,
     wiring: Wiring | None = None,
 ) -> None:
-    """Run until SIGTERM or SIGINT. `load` is called again at each SIGHUP."""
+    """Run until SIGTERM or SIGINT. `load` is called again at each reload."""
 
     def load_usable() -> Config:
         config = load()
@@ -60,8 +60,10 @@ def supervise(
         config = load_usable()
         supervisor = Supervisor(config, roles, launcher, Endpoints(config, wiring), resources)
         while set(signals) <= {signal.SIGHUP}:
-            if signals and supervisor.ready:
+            if signal.SIGHUP in signals:
                 signals.remove(signal.SIGHUP)
+                supervisor.wants_reload = True
+            if supervisor.wants_reload and supervisor.ready:
                 supervisor.reload(load_usable)
             supervisor.step()
 
@@ -75,7 +77,7 @@ class Supervisor:
         ends: Endpoints,
         resources: ExitStack,
     ) -> None:
-        self.ready = False
+        self.ready = self.wants_reload = False
         self._endpoint, self._stages = config.events, chosen_stages(config, roles)
         self._ledger = Ledger(secrets.token_hex(4))
         self._started = self._ticked = time.monotonic()
@@ -116,6 +118,7 @@ class Supervisor:
             systemd.notify("READY=1")
 
     def reload(self, load: Callable[[], Config]) -> None:
+        self.wants_reload = False
         systemd.notify_reloading()
         self._supervision.reload(lambda: self._checked(load()), self._now)
         systemd.notify("READY=1")
@@ -195,7 +198,8 @@ class Supervisor:
         self._history.handle(message)
 
     def _answer(self, queries: Socket) -> None:
-        for _ in waiting(queries, most=1):
+        for query in waiting(queries, most=1):
+            self.wants_reload |= query == [RELOAD_QUERY]
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
             cameras = self._supervision.cameras(beat.cameras)
@@ -208,6 +212,7 @@ class Supervisor:
                 workers=tuple(self._history.with_backlog(slot.status) for slot in self._pool.slots),
                 diagnoses=self._supervision.diagnoses(cameras),
                 areas=self._supervision.areas(),
+                reload=self._supervision.last_reload,
             )
             queries.send(encode(status))
 

@@ -7,6 +7,7 @@ from streamrec.errors import Code, Fault
 from streamrec.protocol.events import Presence
 
 BEAT_S = 1.0  # between a worker's reports of its health
+RELOAD_QUERY = b"reload"  # in place of an empty status query, it also asks for a reload
 
 Grade = Literal["ok", "warning", "fault"]
 Polygon = tuple[tuple[float, float], ...]  # its corners, in shares of the frame's width and height
@@ -83,6 +84,15 @@ class Areas:
     masks: tuple[Polygon, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Reload:
+    """How the latest one stands. The config of the start has the number 0."""
+
+    number: int
+    state: Literal["pending", "taken", "refused"]
+    cause: str = ""  # of a refusal
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
     """The answer to a status query."""
@@ -96,6 +106,7 @@ class Status:
     workers: tuple[WorkerStatus, ...]
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)  # by camera
     areas: dict[str, Areas] = field(default_factory=dict)  # of the cameras that are captured here
+    reload: Reload | None = None  # a daemon before 0.3.0 does not say
 
 
 @dataclass(frozen=True, slots=True)

@@ -218,8 +218,7 @@ def _shared_record() -> Iterator[Record]:
 def _path(folder: Path) -> Path:
     """A machine with no runtime folder to write to must still open its cameras."""
     try:
-        folder.mkdir(0o711, parents=True, exist_ok=True)
-        if folder.lstat().st_uid == os.geteuid():  # under /tmp, someone else may have made it
+        if folders.make_own(folder):
             os.close(os.open(folder / "logins", os.O_CREAT | os.O_RDWR, 0o600))
             return folder / "logins"
     except OSError:

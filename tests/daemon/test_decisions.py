@@ -11,7 +11,7 @@ from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Appeared, CameraChanged
-from streamrec.protocol.monitoring import Health
+from streamrec.protocol.monitoring import Health, Reload
 from streamrec.publishing.ledger import Ledger
 
 KEYS = {
@@ -243,7 +243,9 @@ def test_a_reload_that_fails_its_trial_disturbs_nothing(world, caplog, how):
     assert world.processes["preflight"].ended
     assert not world.events
     assert caplog.text.count("the old config stays") == (how != "second thoughts")
-    assert "secret" not in caplog.text
+    outcome = world.supervision.last_reload
+    assert outcome.state == ("taken" if how == "second thoughts" else "refused")
+    assert "secret" not in caplog.text + outcome.cause
 
 
 def test_a_reload_whose_stage_cannot_start_is_undone_and_the_old_stage_is_retried(world, caplog):
@@ -253,6 +255,7 @@ def test_a_reload_whose_stage_cannot_start_is_undone_and_the_old_stage_is_retrie
     world.run(20)
     assert "reloaded" not in caplog.messages
     assert caplog.text.count("the old config stays: the disk is away") == 1
+    assert world.supervision.last_reload == Reload(1, "refused", "the disk is away")
     assert world.cameras == {"door": False, "yard": False}
     del world.says["matcher"]
     world.run(30)
@@ -270,3 +273,24 @@ def test_a_reload_to_a_port_that_is_taken_is_undone(world, caplog):
     world.reload(metrics=8009)  # a worker that was failing already is no fault of this reload
     world.run(1)
     assert "reloaded" in caplog.messages
+
+
+def test_a_reload_is_taken_only_once_its_workers_have_started(world):
+    world.says["web"] = Health(state="starting")
+    world.reload(web=8009)
+    world.run(5)
+    assert world.supervision.last_reload == Reload(1, "pending")
+    del world.says["web"]
+    world.run(1)
+    assert world.supervision.last_reload == Reload(1, "taken")
+
+
+@pytest.mark.parametrize(
+    ("later", "state"), [({"estimators": 3}, "refused"), (NEW_GALLERY, "pending")]
+)
+def test_an_earlier_reload_that_ends_well_does_not_speak_for_a_later_one(world, later, state):
+    world.says["preflight"] = Health(state="starting")
+    world.reload(web=8009)
+    world.reload(web=8009, **later)
+    world.run(5)
+    assert (world.supervision.last_reload.number, world.supervision.last_reload.state) == (2, state)

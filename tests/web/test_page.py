@@ -84,3 +84,16 @@ def test_an_open_page_carries_on_when_its_server_is_replaced(page, site):
     # The new one takes in crops only once the page is looking again.
     until(lambda: any(visit["crops"] for visit in site.get("/api/visits")), "the page")
     assert not site.daemon.worker("matcher").restarts
+
+
+def test_a_refused_config_is_shown_as_text_until_one_is_taken(page, site):
+    page.goto(site.link)
+    page.get_by_role("link", name="Health").click()
+    cameras = site.daemon.keys["cameras"]
+    site.daemon.reload(cameras={"door": {"source": "x", "<b>zones</b>": []}})
+    expect(page.locator("#summary")).to_have_text("Config refused")
+    expect(page.locator("#refused")).to_contain_text('unknown key "<b>zones</b>"')
+    expect(page.locator("#camera-health .state")).to_have_text(["Up"] * 2)
+    site.daemon.reload(cameras=cameras)
+    expect(page.locator("#refused")).to_be_hidden()
+    expect(page.locator("#summary")).to_have_text("All is well")
