@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from streamrec.errors import StreamrecError as StreamrecError
     from streamrec.pipeline.identification import Face as Face
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Imported on first use, since a program that only subscribes has neither NumPy nor OpenCV.
 _MODULES = {"Face": "pipeline.identification", "Pipeline": "api", "StreamrecError": "errors"}
