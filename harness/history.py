@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,17 @@ from streamrec.history import Filter
 from streamrec.history.expiry import Clocks, boot_id, read_clocks
 from streamrec.history.writer import Writer
 from streamrec.protocol.codec import encode
-from streamrec.protocol.events import Appeared, Identified, Left, Scene, Unknown
+from streamrec.protocol.events import (
+    Appeared,
+    Entered,
+    Exited,
+    Identified,
+    Judged,
+    Left,
+    Scene,
+    Unknown,
+    Visitor,
+)
 from streamrec.protocol.history import (
     Batch,
     Change,
@@ -49,6 +60,11 @@ def who(rig, **filters):
     return [visit.name or visit.stranger for visit in rig.visits(**filters)]
 
 
+def key_of(track):
+    """Of the visit that began with this track."""
+    return f"visit-{track}"
+
+
 def media_of(track, face=None, picture=b"", time=0.0):
     """With a model of eight noisy looks at the face, and `picture` in place of every JPEG."""
     model = b""
@@ -56,7 +72,8 @@ def media_of(track, face=None, picture=b"", time=0.0):
         looks = face + _NOISE.normal(size=(8, 128)) * 0.04
         model = encode(VisitModel("sface", fit([looks], 2), 5.0))
     views = (PackedView(time, 0.9, ((1.0, 1.0),) * 5, picture),) if picture else ()
-    return Media(track, views, Snapshot(picture, time, (640, 480)) if picture else None, model)
+    snapshot = Snapshot(picture, time, (640, 480)) if picture else None
+    return Media(key_of(track), views, snapshot, model, track=track)
 
 
 class Rig:
@@ -70,7 +87,7 @@ class Rig:
         self.date_error = 0  # by which the machine's date is wrong
         self._flag, self._boot, self._requests = folder / "unwritten", boot_id(), []
         self._booted = START - read_clocks().uptime
-        self.writer = None
+        self.writer, self._visitors, self._tracks = None, {}, {}
         self.restart()
 
     def restart(self):
@@ -139,23 +156,49 @@ class Rig:
         self.people = people
         self.tell(Roster(tuple(after.items()), self.log))
 
-    def appear(self, camera="door"):
-        track = secrets.token_hex(8)
-        self.tell(Appeared(**self._about(track, camera)))
+    def enter(self, camera="door", verdict="faceless", key=None, box=BOX):
+        """Returns the visit's key."""
+        key = key or key_of(secrets.token_hex(8))
+        self._visitors[key] = Visitor(camera, key, box, verdict)
+        self.tell(self._visitors[key].event(Entered, self._clocks().date))
+        return key
+
+    def appear(self, camera="door", visit=None, track=None, box=BOX):
+        """A face, in the visit with this key or else in a new one. Returns its track."""
+        track = track or secrets.token_hex(8)
+        self._tracks[track] = key = visit or self.enter(camera, "unsure", key_of(track), box)
+        self.tell(Appeared(**self.about(track) | {"box": box}))
+        if self._visitors[key].verdict == "faceless":
+            self.judge_visit(key, "unsure")
         return track
 
-    def judge(self, track, name=None, **keys):
+    def judge(self, track, name=None, visit=None, **keys):
+        """A face's verdict, and so its visit's. With the key of a `visit`, it moves there."""
+        self._tracks[track] = key = visit or self._tracks[track]
         numbers = {"distance": 0.5, "threshold": 1.0, "angles": (0.5,), "distances": {"gap": 0.5}}
-        keys = {"previous": None, "runner_up": None, **numbers, **self._about(track), **keys}
+        keys = {"previous": None, "runner_up": None, **numbers, **self.about(track), **keys}
         if name:
             self.tell(Identified(name=name, person=self.people.get(name, 1), **keys))
         else:
             self.tell(Unknown(name=None, **keys))
+        self.judge_visit(key, "identified" if name else "unknown", name)
 
-    def leave(self, track, name=None):
-        seen = tuple(face for face in self.ledger.heartbeat(0).present if face.track == track)
-        self.tell(Scene(time=self._clocks().date, camera="door", faces=seen))
-        self.tell(Left(**self._about(track), name=name))
+    def judge_visit(self, key, verdict, name=None):
+        old, person = self._visitors[key], name and self.people.get(name, 1)
+        self._visitors[key] = new = replace(old, verdict=verdict, name=name, person=person)
+        if new != old:
+            self.tell(new.event(Judged, self._clocks().date))
+
+    def leave(self, track, name=None, stays=False):
+        """The face goes, and unless its body `stays`, the visit ends."""
+        self._see(key := self._tracks[track])
+        self.tell(Left(**self.about(track), name=name))
+        if not stays:
+            self.exit(key)
+
+    def exit(self, key, **keys):
+        self._see(key)
+        self.tell(self._visitors.pop(key).event(Exited, self._clocks().date, **keys))
 
     def visit(self, name=None, face=None, picture=b"", camera="door", seconds=2, **keys):
         track = self.appear(camera)
@@ -189,8 +232,15 @@ class Rig:
     def __exit__(self, *_):
         self.close()
 
-    def _about(self, track, camera="door"):
-        return {"time": self._clocks().date, "camera": camera, "track": track, "box": BOX}
+    def about(self, track):
+        visitor = self._visitors[self._tracks[track]]
+        where = {"camera": visitor.camera, "box": visitor.box, "visit_key": visitor.visit_key}
+        return {"time": self._clocks().date, "track": track, **where}
+
+    def _see(self, key):
+        faces = tuple(face for face in self.ledger.heartbeat(0).present if face.visit_key == key)
+        visitor, now = self._visitors[key], self._clocks().date
+        self.tell(Scene(time=now, camera=visitor.camera, faces=faces, visitors=(visitor,)))
 
     def _clocks(self):
         return Clocks(self._boot, self.now - self._booted, self.now + self.date_error)

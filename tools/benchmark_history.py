@@ -60,11 +60,11 @@ def grouped(rig: Rig, played: Sequence[Played]) -> tuple[int, int, int, float]:
     whose = {}
     for person, said in played:
         rig.tell(*said)
-        whose |= {message.track: person for message in said}
+        whose |= {message.visit_key: person for message in said}
     groups, visits = defaultdict(set), defaultdict(Counter)
     for visit in rig.visits(verdict="unknown"):
-        groups[visit.stranger].add(whose[visit.track])
-        visits[whose[visit.track]][visit.stranger] += 1
+        groups[visit.stranger].add(whose[visit.visit_key])
+        visits[whose[visit.visit_key]][visit.stranger] += 1
     returning = [counts for counts in visits.values() if counts.total() > 1]
     share = sum(max(c.values()) for c in returning) / sum(c.total() for c in returning)
     total = sum(counts.total() for counts in visits.values())
@@ -118,7 +118,7 @@ class Bench:
             yield "loading them all at the start", cpu_ms(rig.writer.settle), None
 
     def million(self) -> Table:
-        """A year of a million visits and three million events, without pictures: CPU ms."""
+        """A year of a million visits and six million events, without pictures: CPU ms."""
         with Rig(self._scratch / "million", keep="1y", max_size="10GB") as rig:
             _fill(rig, 1_000_000, 365 * DAY_S)
             yield "what", "ms"
@@ -195,15 +195,16 @@ def _fill(rig: Rig, count: int, seconds: float) -> None:
         file.rows(f"{numbers} INSERT INTO people SELECT i, i, 'person ' || i, '' FROM n", 100)
         file.rows(f"{numbers} INSERT INTO strangers SELECT i, x'' FROM n", 5000)
         file.rows(
-            f"""{numbers} INSERT INTO visits SELECT i, 'track ' || i, 'camera ' || (i % 8),
+            f"""{numbers} INSERT INTO visits SELECT i, 'visit ' || i, 'camera ' || (i % 8),
             ?2 + i * ?3, ?2 + i * ?3 + 5, 0, iif(i % 3, 'identified', 'unknown'),
-            iif(i % 3, 1 + i % 100, NULL), iif(i % 3, NULL, 1 + i % 5000), 0.7,
+            iif(i % 3, 1 + i % 100, NULL), iif(i % 3, NULL, 1 + i % 5000), 0.7, NULL,
             ?2 + i * ?3, '', 0, NULL FROM n""",
             *(count, rig.now - seconds, step),
         )
+        file.rows("INSERT INTO tracks SELECT 'track ' || id, id, start, 0, verdict FROM visits")
         file.rows(
-            f"{numbers} INSERT INTO events SELECT i, ?2 + i / 3 * ?3, i / 3, ?4 FROM n",
-            *(3 * count, rig.now - seconds, step, body),
+            f"{numbers} INSERT INTO events SELECT i, ?2 + i / 6 * ?3, i / 6, ?4 FROM n",
+            *(6 * count, rig.now - seconds, step, body),
         )
     file.empty_log()
 

@@ -46,7 +46,8 @@ def visits(
     stranger: Annotated[list[str] | None, _option("--stranger", "N", "Only this one.")] = None,
     camera: Cameras = None,
     verdict: Annotated[
-        list[str] | None, _option("--verdict", "WORD", "identified, unknown, unsure or spoof.")
+        list[str] | None,
+        _option("--verdict", "WORD", "identified, unknown, unsure, faceless or spoof."),
     ] = None,
     limit: Limit = None,
     daily: Annotated[
@@ -167,7 +168,7 @@ def _save_pictures(settings: "Config", found: Sequence["Visit"], folder: Path) -
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for visit in found:
         for kind in "face", "snapshot":
-            if jpeg := ask(settings, History.picture, kind, visit.track):
+            if jpeg := ask(settings, History.picture, kind, visit.visit_key):
                 (file := folder / f"visit-{visit.id}-{kind}.jpg").touch(0o600)
                 file.write_bytes(jpeg)
 

@@ -49,7 +49,7 @@ _CAUSES = {
 
 def diagnose(endings: Sequence[Ending]) -> Diagnosis:
     """Warns if half the faces were too poor to name. If all were too small, that is a fault."""
-    faces = [ending for ending in endings if ending.verdict != "spoof"]
+    faces = [ending for ending in endings if ending.verdict not in ("faceless", "spoof")]
     flaws = Counter(cause for cause in map(_cause, faces) if cause in _CAUSES)
     finding, remedy = "no face was too poor to name" if faces else "no face was seen lately", ""
     grade: Grade = "ok"

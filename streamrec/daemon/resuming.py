@@ -6,23 +6,26 @@ file, and a power cut takes the last commits too. So the history also holds the 
 until a daemon that stops has written everything.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any, cast
 
 from streamrec.errors import StreamrecError
 from streamrec.history.database import HistoryFile
 from streamrec.history.expiry import boot_id
 from streamrec.history.filters import Filter
+from streamrec.history.snapshots import subject
 from streamrec.history.store import History, Visit
-from streamrec.protocol.codec import Message, decode
-from streamrec.protocol.events import Left, Stored
+from streamrec.protocol.codec import Message
+from streamrec.protocol.events import Exited, Left, VisitVerdict
 from streamrec.protocol.history import Running
 from streamrec.protocol.monitoring import Ending
 from streamrec.publishing.journal import Journal
 from streamrec.publishing.ledger import RECENT_S, Ledger
 
 RECALLED_VISITS = 2000  # of all cameras together, for their diagnoses
+NO_BOX = 0, 0, 1, 1  # for someone of whom the history has no event
 
 
 class LossFlag:
@@ -64,27 +67,40 @@ def resume_journal(
     journal.keep(Running(flag.boot, ledger.visits()))
 
 
-def _take_over(history: History, ledger: Ledger, unix_time: float) -> list[Left]:
-    """Returns the `left` of each visit that a daemon which was killed has left open."""
-    recent = history.listed(Filter(since=unix_time - RECENT_S, limit=RECALLED_VISITS))
-    endings = [(v.camera, Ending(v.verdict, v.flaw, v.end or v.start)) for v in reversed(recent)]
+def _take_over(history: History, ledger: Ledger, unix_time: float) -> list[Left | Exited]:
+    """Returns the ends of the tracks and visits that a daemon which was killed has left open."""
     unended = map(history.visit, history.file.column("SELECT id FROM visits WHERE open"))
     ours = ledger.visits()
-    return ledger.take_over(endings, [_left(history, v) for v in unended if v.track not in ours])
+    recent = history.listed(Filter(since=unix_time - RECENT_S, limit=RECALLED_VISITS))
+    endings = [(v.camera, Ending(v.verdict, v.flaw, v.end or v.start)) for v in reversed(recent)]
+    ends = [end for v in unended if v.visit_key not in ours for end in _ends(history, v)]
+    return ledger.take_over(endings, ends)
 
 
-def _left(history: History, visit: Visit) -> Left:
-    query = "SELECT body FROM events WHERE visit = ? ORDER BY cursor DESC"
-    last, end = history.file.value(query, visit.id), visit.end or visit.start
-    return Left(
-        time=end,
-        camera=visit.camera,
-        track=visit.track,
-        box=decode(last, Stored).box if last else (0, 0, 1, 1),
+def _ends(history: History, visit: Visit) -> Iterator[Left | Exited]:
+    key, end = visit.visit_key, visit.end or visit.start
+    boxes = {subject(event): event.box for event in history.events(visit.id)}
+    about: dict[str, Any] = {"time": end, "camera": visit.camera, "visit_key": key}
+    query = "SELECT track, start, verdict FROM tracks WHERE visit = ? AND open"
+    for track, start, verdict in history.file.rows(query, visit.id):
+        is_named = verdict == "identified"
+        yield Left(
+            **about,
+            track=track,
+            box=boxes.get(track, NO_BOX),
+            name=visit.name if is_named else None,
+            person=visit.person if is_named else None,
+            first_seen=start,
+            last_seen=end,
+            spoof=visit.verdict == "spoof",
+            flaw=visit.flaw,
+        )
+    yield Exited(
+        **about,
+        box=boxes.get(key, NO_BOX),
+        verdict=cast(VisitVerdict, visit.verdict),
         name=visit.name,
         person=visit.person,
         first_seen=visit.start,
         last_seen=end,
-        spoof=visit.verdict == "spoof",
-        flaw=visit.flaw,
     )

@@ -80,8 +80,19 @@ CREATE TRIGGER visit_regrouped AFTER UPDATE OF stranger ON visits
     WHEN old.stranger {_STRANGER_CHANGED};
 """
 
-# Format 1 expired by the wall clock, so the history's own clock starts from its last event.
+# In format 1 a visit was one face track, whose id now serves as the visit's key too. It expired by
+# the wall clock, so the history's own clock starts from its last event.
 _FORMAT_2 = """
+CREATE TABLE tracks (
+    track TEXT PRIMARY KEY,
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    start REAL NOT NULL,
+    open INTEGER NOT NULL DEFAULT 1,
+    verdict TEXT NOT NULL DEFAULT 'unsure') WITHOUT ROWID;
+INSERT INTO tracks SELECT track, id, start, open, verdict FROM visits;
+CREATE INDEX tracks_by_visit ON tracks (visit, start);
+ALTER TABLE visits RENAME COLUMN track TO key;
+ALTER TABLE visits ADD COLUMN direction TEXT;
 ALTER TABLE visits ADD COLUMN stamp REAL NOT NULL DEFAULT 0;
 ALTER TABLE visits ADD COLUMN flaw TEXT NOT NULL DEFAULT '';
 ALTER TABLE visits ADD COLUMN corrected INTEGER NOT NULL DEFAULT 0;
@@ -96,7 +107,7 @@ CREATE TABLE scores (
     PRIMARY KEY (visit, time)) WITHOUT ROWID;
 CREATE TABLE erased (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    track TEXT NOT NULL UNIQUE,
+    key TEXT NOT NULL UNIQUE,
     camera TEXT NOT NULL,
     start REAL NOT NULL,
     end REAL,

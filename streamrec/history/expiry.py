@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamrec.history.database import HistoryFile
+from streamrec.history.snapshots import NEAR_S
 
 MAX_OFF_S = 180 * 86400.0  # a longer time between two boots is taken for a wrong date
 SAVE_S = 3600.0  # between notes of the clocks, unless the date is set by more than `SET_S`
@@ -21,6 +22,11 @@ SET_S = 60.0
 STEP_VISITS, STEP_EVENTS = 100, 1000  # in one step, so that no event waits long for it
 VISIT_BYTES = 200_000  # of one with large pictures
 ERASED_S = 3600.0  # for which late pictures are still cleared of someone who was erased
+
+# A visit that goes on may yet bring a snapshot from any time since it began.
+_NO_LONGER_NEEDED = f"""SELECT id FROM erased WHERE stamp <= ? AND (? OR NOT EXISTS (
+    SELECT 1 FROM visits INDEXED BY open_visits
+    WHERE open AND camera = erased.camera AND start <= erased.end + {NEAR_S}))"""
 
 
 class Clocks(NamedTuple):
@@ -84,7 +90,7 @@ class Expiry:
         oldest = "SELECT cursor, time FROM events ORDER BY cursor LIMIT ?"
         cursors = file.column(f"SELECT cursor FROM ({oldest}) WHERE time <= ?", STEP_EVENTS, moment)
         over = max(moment, self.now() - ERASED_S)
-        erased = file.column("SELECT id FROM erased WHERE stamp <= ?", over)
+        erased = file.column(_NO_LONGER_NEEDED, over, even_open)
         if not (visits or cursors or erased):
             return False
         with file.transaction(write=True) as sql:

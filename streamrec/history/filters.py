@@ -12,7 +12,7 @@ from streamrec.config.values import clean_name
 from streamrec.errors import StreamrecError
 from streamrec.history.times import day_at, midnight, parse_time
 
-VERDICTS = "identified", "unknown", "unsure", "spoof"
+VERDICTS = "identified", "unknown", "unsure", "faceless", "spoof"
 MAX_VALUES = 100  # of the filters together
 
 
@@ -27,7 +27,7 @@ class Filter:
     stranger: tuple[int, ...] = ()
     camera: tuple[str, ...] = ()
     verdict: tuple[str, ...] = ()
-    track: tuple[str, ...] = ()
+    track: tuple[str, ...] = ()  # one of its face tracks, or its key
     before: int | None = None  # a visit's id, from which to go on with the next page
     limit: int | None = None  # the newest so many
 

@@ -4,7 +4,6 @@ A visit points to a row of `people`, which has the person's id in the gallery an
 rename is one change. Events stay as they were sent, except that an erased person is taken out.
 """
 
-import json
 import secrets
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -16,12 +15,14 @@ from streamrec.history.database import HistoryFile
 from streamrec.history.expiry import Expiry
 from streamrec.history.store import History
 from streamrec.protocol.codec import decode, encode
-from streamrec.protocol.events import GalleryChanged, Left, Stored, TrackEvent, Verdict
+from streamrec.protocol.events import Exited, GalleryChanged, Left, Stored, Verdict, VisitEvent
 from streamrec.protocol.history import RANDOM_IDS, Roster
 
+_Naming = Verdict | Left | VisitEvent | GalleryChanged
+
 # One who is still in view has no end yet, and their row must not expire.
-_NOTE_ERASED = """REPLACE INTO erased (track, camera, start, end, places, stamp)
-    SELECT track, camera, start, iif(open, NULL, end), ?, iif(open, NULL, ?)
+_BEGIN_ERASED = """REPLACE INTO erased (key, camera, start, end, places, stamp)
+    SELECT ?, camera, ifnull(?, start), iif(open, NULL, end), '[]', iif(open, NULL, ?)
     FROM visits WHERE id = ?"""
 
 
@@ -95,9 +96,7 @@ def erase_visits(history: History, visits: Collection[int]) -> int:
     with file.transaction(write=True):
         before, now = last_erased(file), Expiry(file, 0).now()
         for visit in visits:
-            bodies = file.column("SELECT body FROM events WHERE visit = ?", visit)
-            places = json.dumps([place_of(decode(body, Stored)) for body in bodies])
-            file.rows(_NOTE_ERASED, places, now, visit)
+            _note_erased(history, visit, now)
             file.rows("DELETE FROM events WHERE visit = ?", visit)
             count += file.sql.execute("DELETE FROM visits WHERE id = ?", [visit]).rowcount
         if count:
@@ -115,8 +114,17 @@ def last_erased(file: HistoryFile) -> int:
     return int(file.value("SELECT max(id) FROM erased") or 0)
 
 
-def place_of(event: TrackEvent) -> tuple[float, tuple[int, ...]]:
-    return getattr(event, "last_seen", None) or event.time, event.box
+def _note_erased(history: History, visit: int, now: float) -> None:
+    file = history.file
+    if not (own := file.value("SELECT key FROM visits WHERE id = ?", visit)):
+        return
+    file.rows(_BEGIN_ERASED, own, None, now, visit)
+    begun = {own}
+    for event in history.events(visit):
+        if (key := snapshots.subject(event)) not in begun:
+            begun.add(key)
+            file.rows(_BEGIN_ERASED, key, event.time, now, visit)
+        snapshots.note_erased(file, event, now)
 
 
 def _revise(file: HistoryFile) -> None:
@@ -144,22 +152,22 @@ def _merge(file: HistoryFile, person: int, heir: int) -> None:
 
 def _unmerge(file: HistoryFile, person: int) -> None:
     """A restore has brought them back. The events still tell which visits were theirs."""
-    for _, event in _events_with(file, person):
-        if isinstance(event, Left) and event.person == person:
+    for _, visit, event in _events_with(file, person):
+        if isinstance(event, Left | Exited) and event.person == person:
             query = "UPDATE visits SET who = ? WHERE id = ? AND who AND NOT corrected"
-            file.rows(query, row_of(file, person, ""), event.visit)
+            file.rows(query, row_of(file, person, ""), visit)
 
 
 def _erase_names(file: HistoryFile, names: Collection[str]) -> set[int]:
     """Returns the visits that had one of the names, and then lost it without a user's word."""
     others, withdrawn = set(file.column("SELECT person FROM people WHERE person")), set[int]()
     for name in names:
-        for cursor, event in _events_with(file, name):
+        for cursor, visit, event in _events_with(file, name):
             is_theirs = event.name == name and getattr(event, "person", None) not in others
-            if is_theirs and isinstance(event, TrackEvent):
+            if is_theirs:
                 query = "SELECT id FROM visits WHERE id = ? AND who IS NULL AND NOT corrected"
-                withdrawn.update(file.column(query, event.visit))
-            if is_theirs and isinstance(event, Left):  # a visit that stays must still end
+                withdrawn.update(file.column(query, visit))
+            if is_theirs and isinstance(event, Left | Exited):  # a visit that stays must still end
                 event = replace(event, name=None, person=None)
             elif is_theirs:
                 file.rows("DELETE FROM events WHERE cursor = ?", cursor)
@@ -174,11 +182,9 @@ def _erase_names(file: HistoryFile, names: Collection[str]) -> set[int]:
     return withdrawn
 
 
-def _events_with(
-    file: HistoryFile, value: str | int
-) -> Iterator[tuple[int, Verdict | Left | GalleryChanged]]:
-    """Those that may name someone, and that hold the value anywhere."""
-    query = "SELECT cursor, body FROM events WHERE instr(body, ?)"
-    for cursor, body in file.rows(query, msgpack.packb(value)):
-        if isinstance(event := decode(body, Stored), Verdict | Left | GalleryChanged):
-            yield cursor, event
+def _events_with(file: HistoryFile, value: str | int) -> Iterator[tuple[int, int | None, _Naming]]:
+    """Those that may name someone and hold the value anywhere, with their cursors and visits."""
+    query = "SELECT cursor, visit, body FROM events WHERE instr(body, ?)"
+    for cursor, visit, body in file.rows(query, msgpack.packb(value)):
+        if isinstance(event := decode(body, Stored), _Naming):
+            yield cursor, visit, event

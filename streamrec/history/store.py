@@ -11,17 +11,25 @@ from streamrec.errors import StreamrecError
 from streamrec.history.database import HistoryFile
 from streamrec.history.filters import Filter
 from streamrec.history.times import midnight
+from streamrec.protocol.codec import decode
+from streamrec.protocol.events import Stored, TrackEvent, VisitEvent
 from streamrec.protocol.history import PackedView, Point
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
 HOUR_S = 3600
 
 _SELECT = """SELECT visits.id, camera, start, iif(open AND ?, NULL, end), name, stranger,
-    person, verdict, distance, track,
+    person, verdict, distance,
+    ifnull((SELECT track FROM tracks WHERE visit = visits.id ORDER BY start), key),
     EXISTS (SELECT 1 FROM views WHERE visit = visits.id),
     EXISTS (SELECT 1 FROM snapshots WHERE visit = visits.id),
-    corrected, flaw
+    corrected, flaw, direction, key
 FROM visits LEFT JOIN people ON who = people.id"""
+
+# The visits that have any of these values as their key, or as a face track.
+_BY_TRACK = """SELECT id FROM (SELECT id, key FROM visits UNION ALL SELECT visit, track FROM tracks)
+    WHERE key IN ({})"""
+_OF_TRACK = _BY_TRACK.format("?")
 
 _CONDITIONS = {
     "name": "who IN (SELECT id FROM people WHERE name IN ({}))",
@@ -29,13 +37,13 @@ _CONDITIONS = {
     "stranger": "stranger IN ({})",
     "camera": "camera IN ({})",
     "verdict": "verdict IN ({})",
-    "track": "track IN ({})",
+    "track": f"visits.id IN ({_BY_TRACK})",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Visit:
-    """One track, from when its face was first seen to when it was last seen."""
+    """One person's stay before one camera."""
 
     id: int
     camera: str
@@ -46,11 +54,13 @@ class Visit:
     person: int | None
     verdict: str  # one of `filters.VERDICTS`
     distance: float | None  # at the last verdict
-    track: str
+    track: str  # its first face track, or its key if it has none
     has_face: bool
     has_snapshot: bool
     corrected: bool  # a user gave it its name, or took the name away
     flaw: str  # what spoiled even its best view
+    direction: str | None
+    visit_key: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +116,8 @@ class History:
         return found[0]
 
     def visit_of(self, track: str | None) -> Visit | None:
-        return next(iter(self._select("WHERE track = ?", track)), None)
+        """By one of its face tracks, or by its key."""
+        return next(iter(self._select(f"WHERE visits.id IN ({_OF_TRACK})", track)), None)
 
     def in_view(self, wanted: Filter) -> list[Visit]:
         """Oldest first."""
@@ -174,10 +185,9 @@ class History:
         )
 
     def picture(self, kind: str, track: str) -> bytes | None:
-        """A JPEG of a visit's best "face", or its "snapshot" of the scene."""
+        """A JPEG of a visit's best "face", or its "snapshot" of the scene. See `visit_of`."""
         table, order = ("views", "quality") if kind == "face" else ("snapshots", "time")
-        query = f"""SELECT jpeg FROM {table} WHERE visit = (SELECT id FROM visits WHERE track = ?)
-            ORDER BY {order} DESC LIMIT 1"""
+        query = f"SELECT jpeg FROM {table} WHERE visit IN ({_OF_TRACK}) ORDER BY {order} DESC"
         return self.file.value(query, track)  # type: ignore[no-any-return]
 
     def views(self, visit: int) -> list[PackedView]:
@@ -198,6 +208,11 @@ class History:
             for visit in self.visits(wanted)
         ]
 
+    def events(self, visit: int) -> list[TrackEvent | VisitEvent]:
+        """Those of its tracks and of its duplicates too, in order."""
+        query = "SELECT body FROM events WHERE visit = ? ORDER BY cursor"
+        return [decode(body, Stored) for body in self.file.column(query, visit)]
+
     def state(self, key: str) -> Any:
         return self.file.state(key)
 
@@ -207,7 +222,7 @@ class History:
 
     def _select(self, clauses: str, *values: object) -> list[Visit]:
         rows = self.file.rows(f"{_SELECT} {clauses}", self._is_live, *values)
-        return [Visit(*row[:-4], *map(bool, row[-4:-1]), row[-1]) for row in rows]  # type: ignore[call-arg]
+        return [Visit(*row[:-6], *map(bool, row[-6:-3]), *row[-3:]) for row in rows]
 
     def _merged(self, stranger: int) -> int:
         query = "SELECT stranger FROM merged_strangers WHERE id = ?"

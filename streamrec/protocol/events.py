@@ -66,6 +66,7 @@ class Exited(VisitEvent):
     first_seen: float | None = None
     last_seen: float | None = None
     duplicate: bool = False  # it proved to be the person of another visit, which goes on
+    duplicate_of: str | None = None  # that visit's key
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -57,6 +57,7 @@ class Media:
     model: bytes = b""  # an encoded `VisitModel`
     scores: tuple[Point, ...] = ()
     flaw: str = ""
+    track: str = ""  # that the views and the model are of
 
 
 @dataclass(frozen=True, slots=True)

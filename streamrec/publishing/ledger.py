@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from streamrec.protocol.events import (
@@ -43,11 +43,6 @@ class _OpenTrack:
     last_seen: float
     person: int | None = None
 
-    def ending(self, spoof: bool = False) -> Ending:
-        face = self.presence
-        verdict = "identified" if face.name else "unknown" if face.unknown else "unsure"
-        return Ending("spoof" if spoof else verdict, face.flaw, self.last_seen)
-
 
 @dataclass(slots=True)
 class _OpenVisit:
@@ -55,6 +50,14 @@ class _OpenVisit:
     number: int
     first_seen: float
     last_seen: float
+    verdict: str = ""  # as the history has it, which keeps a name while the body is in doubt
+    flaws: dict[str, str] = field(default_factory=dict)  # by track
+
+    def ending(self) -> Ending:
+        """One good view of the face is enough."""
+        flaws = Counter(self.flaws.values())
+        flaw = "" if "" in flaws else max(flaws, key=flaws.__getitem__, default="")
+        return Ending(self.verdict, flaw, self.last_seen)
 
 
 class Ledger:
@@ -90,6 +93,8 @@ class Ledger:
                 for face in report.faces:
                     if seen := self._open.get(face.track):
                         seen.presence, seen.last_seen = face, report.time
+                    if visit := self._visits.get(face.visit_key):
+                        visit.flaws[face.track] = face.flaw
                 for visitor in report.visitors:
                     if visit := self._visits.get(visitor.visit_key):
                         visit.visitor, visit.last_seen = visitor, report.time
@@ -104,8 +109,12 @@ class Ledger:
         if not (visit := self._visits.get(key)):
             return None
         visit.visitor = visitor
+        if (visit.verdict, event.verdict) != ("identified", "unsure"):
+            visit.verdict = event.verdict
         if isinstance(event, Exited):
             del self._visits[key]
+            if not event.duplicate:
+                self._ended[event.camera].append(visit.ending())
             event = replace(event, first_seen=visit.first_seen, last_seen=visit.last_seen)
         return replace(event, visit=visit.number)
 
@@ -124,7 +133,6 @@ class Ledger:
             was.person = event.person if isinstance(event, Identified) else None
         if isinstance(event, Left):
             del self._open[event.track]
-            self._ended[event.camera].append(was.ending(event.spoof))
             seen: dict[str, Any] = {"first_seen": was.first_seen, "last_seen": was.last_seen}
             return replace(event, person=was.person, flaw=was.presence.flaw, **seen)
         return event
@@ -144,11 +152,11 @@ class Ledger:
                 events.append(self._stamp(GalleryChanged(time=time, change=word, **about)))  # type: ignore[arg-type]
         return events
 
-    def take_over(self, ended: Iterable[tuple[str, Ending]], left: Iterable[Left]) -> list[Left]:
+    def take_over(self, ended: Iterable[tuple[str, Ending]], ends: Iterable[P]) -> list[P]:
         """From an earlier run: each camera's last visits, and the ends of those that were open."""
         for camera, ending in ended:
             self._ended[camera].append(ending)
-        return [*map(self._stamp, left)]
+        return [*map(self._stamp, ends)]
 
     def outage(self, cameras: Collection[str] | None, reason: str, time: float) -> list[Published]:
         """Nobody watches these cameras now (with None: any), so their tracks end."""
@@ -185,8 +193,8 @@ class Ledger:
 
     def endings(self, camera: str, time: float) -> list[Ending]:
         """Of the camera's recent visits, and of those that have gone on for a while."""
-        tracks = (track for track in self._open.values() if track.presence.camera == camera)
-        lasting = (t.ending() for t in tracks if t.last_seen - t.first_seen >= SETTLED_S)
+        visits = (visit for visit in self._visits.values() if visit.visitor.camera == camera)
+        lasting = (v.ending() for v in visits if v.last_seen - v.first_seen >= SETTLED_S)
         return [
             *(ending for ending in self._ended[camera] if time - ending.time < RECENT_S),
             *lasting,

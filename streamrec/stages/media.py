@@ -113,6 +113,7 @@ class _Collection:
     box: Box  # where it was last seen
     seen_at: float
     snapshot: Snapshot | None
+    track: str
     snapshot_quality: float = -1.0
     best: Track | None = None  # as it was when its model had the most evidence
     verdict: int = 0  # 1 for a stranger, and 2 for a name
@@ -157,7 +158,8 @@ class _Collection:
         model = (
             encode(VisitModel(embedder, best.model, best.evidence)) if best and best.model else b""
         )
-        return Media(self.visit, views, self.snapshot, model, tuple(self.points), self.flaw)
+        scores = tuple(self.points)
+        return Media(self.visit, views, self.snapshot, model, scores, self.flaw, self.track)
 
 
 @dataclass(slots=True)
@@ -263,7 +265,7 @@ class MediaCollector:
                 snapshot = replace(snapshot, faces=(*snapshot.faces, place))
             else:
                 snapshot = replace(snapshot, bodies=(*snapshot.bodies, place))
-        return _Collection(who.visit_key, who.box, time, snapshot)
+        return _Collection(who.visit_key, who.box, time, snapshot, getattr(who, "track", ""))
 
 
 def _best(collections: Sequence[_Collection | None]) -> _Collection | None:

@@ -63,7 +63,7 @@ class _Visit:
     glimpse: int | None = None  # its tracklet
     witness: _Witness | None = None
     fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
-    is_duplicate: bool = False  # if it ends now, since its face or body has just gone to another
+    duplicate_of: str | None = None  # if it ends now, since its face or body has just gone there
 
 
 @dataclass(slots=True)
@@ -169,7 +169,7 @@ class Visits:
             former, face.visit = face.visit, home
             if former.witness and former.witness.track == new.track:
                 former.witness = None
-            former.is_duplicate = not former.witness
+            former.duplicate_of = None if former.witness else home.told.visit_key
             self._give(body, home)
         face.visit.witness = new
 
@@ -203,7 +203,7 @@ class Visits:
         own, former = self._body(visit), self._owner(body)
         if former and former is not visit:
             former.body = own.id if own and own.seen else None
-            former.is_duplicate = not former.witness
+            former.duplicate_of = None if former.witness else visit.told.visit_key
         visit.body = body.id if body else None
 
     def _begin(self, box: Box, body: Body | None, verdict: VisitVerdict) -> _Visit:
@@ -224,14 +224,15 @@ class Visits:
         now = replace(told, verdict=verdict, name=name, person=person)
         if not has_face and not (body and body.is_person):
             self._visits.remove(visit)
-            self._reports.append(now.event(Exited, time, duplicate=visit.is_duplicate))
+            heir = visit.duplicate_of
+            self._reports.append(now.event(Exited, time, duplicate=bool(heir), duplicate_of=heir))
             return False
         shown = body if body and body.seen else None
         if name and face and shown and shown.face != face.tracklet and not shown.spells:
             shown = None  # the name is sure, but in a crossing its body is not
         box = shown.box if shown else face.box if face else None
         visit.told = replace(now, box=box or told.box, body=shown.id if shown else None)
-        visit.is_duplicate = False
+        visit.duplicate_of = None
         if now != told:
             self._reports.append(visit.told.event(Judged, time))
         return box is not None

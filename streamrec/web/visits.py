@@ -92,7 +92,7 @@ class VisitRoutes:
             raise Refusal(400, 'give either a "track", or the id of a "visit"')
         if "track" in query:
             return query["track"]
-        return str((await self._ask(History.visit, parse_number(query["visit"]))).track)
+        return str((await self._ask(History.visit, parse_number(query["visit"]))).visit_key)
 
     async def _jpeg(self, picture: str, track: str) -> web.Response:
         if not (body := await self._ask(History.picture, picture, track)):

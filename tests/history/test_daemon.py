@@ -45,10 +45,13 @@ def test_from_a_stranger_at_the_door_to_an_attendance_sheet(tmp_path, clip):
 
     with Daemon(tmp_path, types=STORED_TYPES, **keys) as daemon, ExitStack() as stack:
         named = daemon.events.expect("identified", name="Carl")
-        missed = run("events", "--after", sent[0].cursor, "--count", len(sent) - 1)
+        types = [word for kind in STORED_TYPES for word in ("--type", kind)]
+        missed = run("events", "--after", sent[0].cursor, *types, "--count", len(sent) - 1)
         assert [event["cursor"] for event in missed] == [event.cursor for event in sent[1:]]
         (ended,) = run("events", "--after", sent[-1].cursor, "--type", "left", "--count", 1)
         assert (ended["track"], ended["visit"]) == (unknown.track, unknown.visit)
+        (ended,) = run("events", "--after", sent[-1].cursor, "--type", "exited", "--count", 1)
+        assert (ended["visit"], ended["stranger"]) == (unknown.visit, 1)
         (change,) = run("events", "--after", 0, "--type", "gallery", "--count", 1)
         assert (change["change"], change["person"]) == ("enrolled", named.person)
         first, second = run("visits", "--json", "--since", "1h")

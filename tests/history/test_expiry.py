@@ -111,8 +111,8 @@ def test_with_no_daemon_a_command_lets_it_expire_by_the_period_last_set(rig, tmp
 
 
 def test_a_visit_that_ended_while_the_history_was_off_is_closed_and_expires(rig):
-    rig.leave(track := rig.appear())
-    rig.writer.file.rows("UPDATE visits SET open = 1 WHERE track = ?", track)
+    rig.leave(rig.appear())
+    rig.writer.file.rows("UPDATE visits SET open = 1")
     rig.turn_on()
     rig.wait(0)
     assert rig.visits()[0].end is not None

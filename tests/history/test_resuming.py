@@ -53,7 +53,7 @@ def test_nothing_is_sent_before_it_is_written_and_the_order_holds(rig):
     assert rig.sent == []
     rig.disk = "sound"
     rig.wait(0)
-    assert [message.type for message in rig.sent] == ["appeared", "heartbeat"]
+    assert [message.type for message in rig.sent] == ["entered", "appeared", "heartbeat"]
     assert [visit.id for visit in rig.visits()] == [rig.sent[0].visit]
 
 
@@ -63,7 +63,7 @@ def test_a_failing_disk_holds_nothing_up_and_gets_everything_later(rig, disk, de
     track = rig.appear()
     rig.wait(delay)
     rig.judge(track, "Ada")
-    assert [message.type for message in rig.sent] == ["appeared", "identified"]
+    assert [message.type for message in rig.sent] == ["entered", "appeared", "identified", "judged"]
     assert rig.journal.behind
     rig.disk = "sound"
     rig.wait(RETRY_S)
@@ -125,9 +125,9 @@ def test_cursors_grow_past_a_clock_that_goes_back_pruning_and_a_deleted_file(rig
     rig.restart()
     rig.visit()
     cursors = [event.cursor for event in events(rig)]
-    assert len(cursors) == 9
+    assert len(cursors) == 18
     assert cursors == sorted(set(cursors))
-    assert Client(rig, cursors[5]).catch_up() == [Gap("history", 0), *events(rig)[6:]]
+    assert Client(rig, cursors[11]).catch_up() == [Gap("history", 0), *events(rig)[12:]]
 
 
 def test_only_a_cursor_older_than_the_history_gives_a_gap(rig):
@@ -136,9 +136,9 @@ def test_only_a_cursor_older_than_the_history_gives_a_gap(rig):
     rig.now += 7200
     rig.visit()
     rig.prune()
-    cursors, kept = [event.cursor for event in events(rig)], events(rig)[3:]
-    assert Client(rig, cursors[2]).catch_up() == kept
-    assert Client(rig, cursors[1]).catch_up() == [Gap("history", 0), *kept]
+    cursors, kept = [event.cursor for event in events(rig)], events(rig)[6:]
+    assert Client(rig, cursors[5]).catch_up() == kept
+    assert Client(rig, cursors[4]).catch_up() == [Gap("history", 0), *kept]
 
 
 def test_a_cursor_from_the_future_gives_a_gap_and_then_the_live_events(rig):
@@ -188,7 +188,7 @@ def test_events_that_die_unwritten_with_the_daemon_make_a_gap(rig, disk, end, ag
     rig.disk = "sound"
     rig.restart()
     rig.visit("Ada")
-    later = events(rig)[-3:]
+    later = events(rig)[-6:]
     assert Client(rig, cursor).catch_up() == [Gap("history", 0), *later]
     rig.stop()
     rig.reboot()
@@ -205,6 +205,6 @@ def test_a_kill_a_reboot_or_a_disk_that_recovered_is_no_gap_but_a_power_cut_is(r
     rig.stop()
     rig.reboot()
     got = Client(rig, events(rig)[0].cursor).catch_up()
-    assert [event.type for event in got] == ["identified", "left"]
+    assert [event.type for event in got] == ["appeared", "identified", "judged", "left", "exited"]
     rig.reboot()
     assert Client(rig, events(rig)[-1].cursor).catch_up() == [Gap("history", 0)]

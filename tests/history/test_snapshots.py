@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from harness.history import Rig
+from harness.history import Rig, key_of
 from streamrec.history import ask, people
+from streamrec.history.expiry import ERASED_S
 from streamrec.history.snapshots import GREY
-from streamrec.protocol.events import Appeared, Left
 from streamrec.protocol.history import Media, Snapshot
 
 WHITE = cv2.imencode(".jpg", np.full((300, 600, 3), 255, np.uint8))[1].tobytes()
@@ -21,13 +21,13 @@ BOXES = {"ada": (200, 100, 60, 80), "bo": (270, 120, 60, 80), "cy": (1000, 100, 
 def rig(tmp_path, request):
     with Rig(tmp_path, **request.param) as rig:
         for track, box in BOXES.items():
-            rig.tell(Appeared(time=rig.now, camera="door", track=track, box=box))
+            rig.appear(track=track, box=box)
         yield rig
 
 
 def take(rig, owner, shown=BOXES):
-    faces = tuple((track, BOXES[track], 0.0) for track in shown)
-    rig.tell(Media(owner, snapshot=Snapshot(WHITE, rig.now, SIZE, faces)))
+    faces = tuple((key_of(track), BOXES[track], 0.0) for track in shown)
+    rig.tell(Media(key_of(owner), snapshot=Snapshot(WHITE, rig.now, SIZE, faces)))
 
 
 def erase(rig, track):
@@ -38,10 +38,14 @@ def erase(rig, track):
         people.erase_visits(rig.writer.history, visits)
 
 
+def shades(rig, owner):
+    jpeg = rig.writer.settle().picture("snapshot", owner)
+    return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE).astype(int)
+
+
 def painted(rig, owner):
     """Whose faces are, in the middle."""
-    jpeg = rig.writer.settle().picture("snapshot", owner)
-    image = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE).astype(int)
+    image = shades(rig, owner)
     middles = {t: image[(y + h // 2) // 2, (x + w // 2) // 2] for t, (x, y, w, h) in BOXES.items()}
     return {track for track, shade in middles.items() if abs(shade - GREY) < 10}
 
@@ -73,8 +77,83 @@ def test_someone_who_is_still_in_view_does_not_bring_an_erased_face_back(rig):
 
 @pytest.mark.parametrize(("seconds", "expected"), [(0.2, {"ada"}), (10, set())])
 def test_a_face_may_be_in_a_snapshot_just_after_its_visit(rig, seconds, expected):
-    rig.tell(Left(time=rig.now, camera="door", track="ada", box=BOXES["ada"], name=None))
+    rig.leave("ada")
     rig.wait(seconds)
     take(rig, "bo", shown=["bo", "cy"])
     erase(rig, "ada")
     assert painted(rig, "bo") == expected
+
+
+BODY = 600, 100, 120, 300
+BESIDE, BELOW = (750, 250), (660, 500)  # that body, but where a guess from its face would reach
+
+
+def take_body(rig, key, face=None):
+    """For Cy, with someone in the middle of the picture."""
+    faces = ((key, face, 0.0),) if face else ()
+    rig.tell(
+        Media(key_of("cy"), snapshot=Snapshot(WHITE, rig.now, SIZE, faces, ((key, BODY, 0.0),)))
+    )
+
+
+def greys(rig, *points):
+    """At the body's head and feet, and at the points."""
+    image = shades(rig, "cy")
+    return [abs(image[y // 2, x // 2] - GREY) < 10 for x, y in [(660, 110), (610, 390), *points]]
+
+
+@pytest.mark.parametrize("face", [None, (620, 100, 80, 90)], ids=["faceless", "with a face"])
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_body_is_painted_and_little_else(rig, face, is_late):
+    key = rig.enter(box=BODY)
+    if face:
+        rig.appear(visit=key, box=face)
+    if is_late:
+        erase(rig, key)
+    take_body(rig, key, face)
+    if not is_late:
+        assert not any(greys(rig))
+        erase(rig, key)
+    assert greys(rig, BESIDE, BELOW) == [True, True, False, False]
+
+
+def test_a_body_may_be_in_a_snapshot_just_before_its_visit(rig):
+    take(rig, "cy")
+    rig.wait(0.5)
+    erase(rig, rig.enter(box=BODY))
+    assert greys(rig, BESIDE) == [True, True, True]
+    assert painted(rig, "cy") == set()
+
+
+def test_a_duplicate_is_painted_when_the_visit_that_went_on_is_erased(rig):
+    key = rig.enter(box=BODY)
+    take_body(rig, key)
+    rig.wait(20)
+    rig.exit(key, duplicate=True, duplicate_of=key_of("ada"))
+    assert not any(greys(rig))
+    erase(rig, "ada")
+    assert all(greys(rig))
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_face_is_painted_with_the_visit_that_it_has_moved_to(rig, is_late):
+    rig.wait(10)
+    take(rig, "cy")
+    rig.wait(10)
+    key = rig.enter(box=BODY)
+    if is_late:
+        erase(rig, key)
+    rig.judge("ada", visit=key)
+    if not is_late:
+        erase(rig, key)
+    assert painted(rig, "cy") == {"ada"}
+
+
+def test_an_old_snapshot_that_a_long_visit_brings_back_is_painted_again(rig):
+    old = Snapshot(WHITE, rig.now, SIZE, tuple((key_of(t), box, 0.0) for t, box in BOXES.items()))
+    rig.leave("ada")
+    erase(rig, "ada")
+    rig.wait(2 * ERASED_S)
+    rig.prune()
+    rig.tell(Media(key_of("cy"), snapshot=old))
+    assert painted(rig, "cy") == {"ada"}

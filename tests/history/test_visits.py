@@ -17,7 +17,7 @@ import pytest
 from harness import studio
 from harness.commands import in_process, refusal
 from harness.daemon import write_config
-from harness.history import BOX, ONE, OTHER, THIRD, Rig, media_of, picture, who
+from harness.history import BOX, ONE, OTHER, THIRD, Rig, key_of, media_of, picture, who
 from harness.models import SHARED
 from streamrec import people as service
 from streamrec import recognisers
@@ -33,7 +33,16 @@ from streamrec.history.access import opened
 from streamrec.history.database import HistoryFile
 from streamrec.history.times import parse_time
 from streamrec.protocol.codec import decode, encode
-from streamrec.protocol.events import Candidate, Left, Presence, Scene, Score, Spoof, Stored
+from streamrec.protocol.events import (
+    Candidate,
+    Left,
+    Presence,
+    Scene,
+    Score,
+    Spoof,
+    Stored,
+    Visitor,
+)
 from streamrec.protocol.history import Batch, Change, Media, Roster
 from streamrec.protocol.messages import Models, Track, VisitModel
 from streamrec.stages.matcher import Matcher
@@ -163,21 +172,19 @@ def test_a_visit_that_a_killed_daemon_left_open_ends_when_it_was_last_heard_of(r
     rig.restart()
     rig.wait(0)
     assert [visit.end - visit.start for visit in rig.visits()] == [60]
-    left = stored_events(rig)[-1]
+    left, exited = stored_events(rig)[-2:]
     assert (left.type, left.track, left.name, left.person) == ("left", track, "Bo", 2)
-    assert (left, left.last_seen - left.first_seen) == (rig.sent[-1], 60)
+    assert (left, left.last_seen - left.first_seen) == (rig.sent[-2], 60)
+    assert (exited.type, exited.visit, exited.name) == ("exited", left.visit, "Bo")
     rig.restart()
     rig.wait(0)
-    assert stored_events(rig)[-1] == left
+    assert stored_events(rig)[-1] == exited
 
 
 def test_a_restart_keeps_the_diagnosis_and_the_reasons(rig):
     track = rig.appear()
-    rig.tell(
-        Scene(
-            time=rig.now, camera="door", faces=(Presence("door", track, BOX, None, False, "dark"),)
-        )
-    )
+    face = Presence("door", track, BOX, None, False, "dark", key_of(track))
+    rig.tell(Scene(time=rig.now, camera="door", faces=(face,)))
     rig.leave(track)
     before = rig.ledger.endings("door", rig.now)
     rig.restart()
@@ -204,7 +211,7 @@ def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(rig):
     frame = Models("door", 0, (Track(1, BOX, True, None, 0, 0, 0),))
     for second in range(1000):
         about = {"time": float(second), "camera": "door"}
-        face = Presence("door", track, BOX, None, False)
+        face = Presence("door", track, BOX, None, False, "", key_of(track))
         score = Score(
             **about,
             track=track,
@@ -213,7 +220,8 @@ def test_a_long_visit_is_plotted_from_end_to_end_with_few_points(rig):
             threshold=1,
             evidence=1,
         )
-        reports = [score, Scene(**about, faces=(face,), tracklets=(0,))]
+        visitor = Visitor("door", key_of(track), BOX, "unsure")
+        reports = [score, Scene(**about, faces=(face,), tracklets=(0,), visitors=(visitor,))]
         rig.tell(
             *(m for m in collector.add_to(reports, replace(frame, **about)) if m.type == "media")
         )
@@ -339,10 +347,11 @@ def test_a_picture_has_no_name_and_is_no_stranger_whatever_it_was_taken_for(rig,
     track = rig.appear()
     rig.tell(media_of(track, ONE))
     rig.judge(track, name)
-    about = {"time": rig.now, "camera": "door", "track": track, "box": BOX}
+    about = rig.about(track)
     rig.tell(Spoof(**about), media_of(track, ONE), Left(**about, name=name, spoof=True))
+    rig.judge_visit(key_of(track), "spoof")
     assert [(v.verdict, v.name, v.stranger) for v in rig.visits()] == [("spoof", None, None)]
-    assert rig.sent[-1].stranger is None
+    assert [event.stranger for event in rig.sent[-2:]] == [None, None]
     assert rig.writer.history.strangers(Filter()) == []
 
 
@@ -482,7 +491,7 @@ def test_forgetting_takes_the_visits_on_which_they_had_no_name(tmp_path, gallery
     def visit(clips, is_judged):
         views = [Sighting(n, load_view(view)) for n, view in enumerate(clips[0].views[:2])]
         model = encode(VisitModel("sface", studio.fitter().fit(clips).models[0], 1.0))
-        rig.tell(Media(track := rig.appear(), tuple(map(pack, views)), model=model))
+        rig.tell(Media(key_of(track := rig.appear()), tuple(map(pack, views)), model=model))
         if is_judged:
             rig.judge(track)
         rig.leave(track)

@@ -9,7 +9,7 @@ from streamrec.config import Config
 from streamrec.daemon.diagnosis import diagnose, diagnose_outage
 from streamrec.errors import Fault
 from streamrec.pipeline import StageFactory
-from streamrec.protocol.events import Appeared, Left, Presence, Scene
+from streamrec.protocol.events import Appeared, Entered, Exited, Left, Presence, Scene, Visitor
 from streamrec.protocol.monitoring import Ending
 from streamrec.publishing.ledger import RECENT_S, RECENT_VISITS, Ledger
 from streamrec.stages.views import take_view
@@ -89,19 +89,31 @@ def test_a_camera_that_is_down_keeps_the_story_of_its_visits():
 def test_a_visit_counts_once_it_has_lasted_or_ended_and_until_it_is_old():
     ledger = Ledger("run")
 
-    def see(track, time):
-        face = Presence("door", track, BOX, None, False, "small")
-        ledger.publish(Scene(time=time, camera="door", faces=(face,)))
+    def see(key, time):
+        face, visitor = Presence("door", key, BOX, None, False, "small", key), visitors[key]
+        ledger.publish(Scene(time=time, camera="door", faces=(face,), visitors=(visitor,)))
 
-    for track in map(str, range(RECENT_VISITS + 1)):
-        about = {"camera": "door", "track": track, "box": BOX}
+    visitors = {
+        key: Visitor("door", key, BOX, "unsure") for key in map(str, range(RECENT_VISITS + 1))
+    }
+    for key, visitor in visitors.items():
+        about = {"camera": "door", "track": key, "box": BOX, "visit_key": key}
+        ledger.publish(visitor.event(Entered, 0))
         ledger.publish(Appeared(time=0, **about))
-        see(track, 1)
-        if track == "0":
+        see(key, 1)
+        if key == "0":
             assert not ledger.endings("door", 1)
-            see(track, 4)
+            see(key, 4)
             assert ledger.endings("door", 4) == [Ending("unsure", "small", 4)]
         (left,) = ledger.publish(Left(time=5, name=None, **about))
         assert left.flaw == "small"
+        ledger.publish(visitor.event(Exited, 5))
     assert len(ledger.endings("door", 5)) == RECENT_VISITS
     assert not ledger.endings("hall", 5) and not ledger.endings("door", 5 + RECENT_S)
+
+
+def test_people_who_show_no_face_are_counted_but_are_no_fault():
+    diagnosis = diagnose([Ending("faceless", "")] * 19 + [Ending("identified", "")])
+    assert (diagnosis.grade, diagnosis.finding) == ("ok", "no face was too poor to name")
+    assert diagnosis.endings == {"faceless": 19, "identified": 1}
+    assert diagnose([Ending("faceless", "")] * 19 + [Ending("unsure", "small")]).grade == "fault"
