@@ -209,6 +209,7 @@ class Supervisor:
                 events=self._endpoint,
                 cameras=cameras,
                 present=beat.present,
+                visitors=beat.visitors,
                 workers=tuple(self._history.with_backlog(slot.status) for slot in self._pool.slots),
                 diagnoses=self._supervision.diagnoses(cameras),
                 areas=self._supervision.areas(),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from streamrec.errors import Code, Fault
-from streamrec.protocol.events import Presence
+from streamrec.protocol.events import Presence, Visitor
 
 BEAT_S = 1.0  # between a worker's reports of its health
 RELOAD_QUERY = b"reload"  # in place of an empty status query, it also asks for a reload
@@ -107,6 +107,7 @@ class Status:
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)  # by camera
     areas: dict[str, Areas] = field(default_factory=dict)  # of the cameras that are captured here
     reload: Reload | None = None  # a daemon before 0.3.0 does not say
+    visitors: tuple[Visitor, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ def site(request, tmp_path_factory, enrolled, footage):
 
 
 def test_every_card_with_a_face_can_be_erased_and_that_face_does_not_come_back(page, site):
-    track = site.visit(unknown=True, end=None, has_face=True)["track"]
+    track = site.visit(unknown=True, end=None, has_face=True)["visit_key"]
     page.goto(site.link)
     expect(page.locator("#present canvas:visible")).to_have_count(2)
     expect(button(page.locator("#present"), "Erase")).to_have_count(2)

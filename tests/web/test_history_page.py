@@ -55,7 +55,7 @@ def add_visits_by_carl(site, count):
     copy = "SELECT ?, camera, ?, ?, verdict, who, stamp FROM visits WHERE camera = 'door' LIMIT 1"
     with closing(sqlite3.connect(site.daemon.config.history_path, timeout=30)) as sql, sql:
         sql.executemany(
-            f"INSERT INTO visits (track, camera, start, end, verdict, who, stamp) {copy}",
+            f"INSERT INTO visits (key, camera, start, end, verdict, who, stamp) {copy}",
             ((f"old-{n}", noon + 130 * n, noon + 130 * n + 2) for n in range(count)),
         )
 
@@ -225,7 +225,7 @@ def test_cards_stay_under_a_finger_and_a_tap_on_one_that_has_just_moved_is_dropp
     expect(cards).to_have_count(2)
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
     cards.first.dispatch_event("pointerdown", {"pointerType": "touch"})
-    newcomers.append({"track": "new"})
+    newcomers.append({"visit_key": "new"})
     refresh()
     assert cards.count() == 2
     cards.first.dispatch_event("pointerup", {"pointerType": "touch"})

@@ -222,9 +222,9 @@ def test_with_the_read_only_link_nothing_is_offered_that_would_be_refused(page, 
 def test_without_the_history_a_finished_visit_can_be_named_and_then_says_so(page, site, rtsp):
     site.visit(unknown=True, end=None, has_face=True)
     rtsp[1].stalled = True
-    until(lambda: not site.daemon.status().present, "the visits to end")
+    until(lambda: not site.daemon.status().visitors, "the visits to end")
     page.goto(site.link)
-    track = site.visit(unknown=True, has_face=True)["track"]
+    track = site.visit(unknown=True, has_face=True)["visit_key"]
     visit = page.locator(f'#recent [data-key="{track}"]')
     visit.get_by_role("button", name="Enrol").click()
     page.locator("#enrol").get_by_label("Name").fill("Grace")

@@ -5,14 +5,14 @@ import { enrolFace } from "./enrol.js";
 import { FLAWS, capital, verdict } from "./words.js";
 
 const GAP_PX = 4;
-const OWN_FACE = 0.2; // what covering its own face costs a label, where covering another costs 1
+const OWN_BOX = 0.2; // what covering its own box costs a label, where covering another costs 1
 
-// `size` is that of the frame, to which the faces' boxes refer.
-export function showBoxes(layer, faces, size) {
-  fill(layer, "#box", faces, (face) => face.track, (box, face) => showBox(box, face, size));
-  if (!faces.length) return;
+// `size` is that of the frame, to which the boxes refer. A visitor has their `face`, if that is in view.
+export function showBoxes(layer, visitors, size) {
+  fill(layer, "#box", visitors, (one) => one.track ?? one.visit_key, (box, one) => showBox(box, one, size));
+  if (!visitors.length) return;
   const frame = [layer.clientWidth, layer.clientHeight];
-  const boxes = faces.map((face) => face.box.map((side, n) => (side * frame[n % 2]) / size[n % 2]));
+  const boxes = visitors.map((one) => one.box.map((side, n) => (side * frame[n % 2]) / size[n % 2]));
   const labels = [...layer.querySelectorAll("span")];
   const sizes = labels.map((label) => [label.offsetWidth, label.offsetHeight]);
   placeLabels(boxes, sizes, frame).forEach(([x, y], n) => {
@@ -20,15 +20,18 @@ export function showBoxes(layer, faces, size) {
   });
 }
 
-function showBox(box, face, size) {
-  const [left, top, width, height] = face.box.map((side, n) => `${(100 * side) / size[n % 2]}%`);
-  const { label, tone } = verdict(face);
+function showBox(box, visitor, size) {
+  const [left, top, width, height] = visitor.box.map((side, n) => `${(100 * side) / size[n % 2]}%`);
+  const { label, tone } = verdict(visitor);
+  const flaw = FLAWS[visitor.face?.flaw];
+  // A body that is in doubt may not be that of the face which its visit has.
+  const enrollable = visitor.verdict === "unsure" ? visitor.face : ["identified", "unknown"].includes(visitor.verdict);
   Object.assign(box.style, { left, top, width, height });
   box.dataset.tone = tone;
-  box.disabled = face.verdict === "spoof" || document.body.classList.contains("read-only");
+  box.disabled = !enrollable || document.body.classList.contains("read-only");
   box.ariaLabel = box.disabled ? label : `${label}: enrol this face`;
-  box.onclick = () => enrolFace(face);
-  write($("span", box), !tone && FLAWS[face.flaw] ? capital(FLAWS[face.flaw]) : label);
+  box.onclick = () => enrolFace(visitor);
+  write($("span", box), !tone && flaw ? capital(flaw) : label);
 }
 
 // Rectangles are [left, top, width, height].
@@ -47,7 +50,7 @@ function placeLabels(boxes, sizes, [frameWidth, frameHeight]) {
       [centred, y + h - height - GAP_PX],
     ].map(([left, top]) => [inside(left, frameWidth - width), inside(top, frameHeight - height), width, height]);
     const costs = spots.map((spot) =>
-      [...boxes, ...placed].reduce((sum, other) => sum + overlap(spot, other) * (other === own ? OWN_FACE : 1), 0));
+      [...boxes, ...placed].reduce((sum, other) => sum + overlap(spot, other) * (other === own ? OWN_BOX : 1), 0));
     placed.push(spots[costs.indexOf(Math.min(...costs))]);
   });
   return placed;

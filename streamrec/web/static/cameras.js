@@ -88,6 +88,8 @@ function addTile(element, name) {
 const recent = (message, ms) => message && performance.now() - message.at < ms;
 const fresh = (message, ms) => recent(message, ms) && 1000 * age(message.time) < ms;
 
+const withFace = (visitor, { faces }) => ({ ...visitor, face: faces.find((face) => face.visit_key === visitor.visit_key) });
+
 function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
   const live = up && fresh(preview, FRESH_MS);
   const late = up && !live && recent(preview, FRESH_MS);
@@ -95,9 +97,10 @@ function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
   mark($(".state", element), ...(live ? ["Live", "good"] : missing));
   write($(".blank", element), live ? "" : late ? `The newest picture is ${duration(age(preview.time))} old.` : excuse);
   offerButton($(".draw", element), live, () => editAreas(preview, areas));
-  const faces = live && recent(scene, FRESH_MS) ? scene.faces : [];
+  const visitors = live && recent(scene, FRESH_MS) ? scene.visitors.map((one) => withFace(one, scene)) : [];
   const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, verdict: "spoof" }] : [];
-  showBoxes($(".boxes", element), [...faces.filter((face) => face.track !== spoof?.track), ...pictures], preview?.size);
+  const real = visitors.filter((one) => one.body !== null || one.visit_key !== spoof?.visit_key);
+  showBoxes($(".boxes", element), [...real, ...pictures], preview?.size);
 }
 
 async function hear(message) {
@@ -109,7 +112,7 @@ async function hear(message) {
 }
 
 async function showFrame(tile, newest) {
-  const boxed = recent(tile.scene, FRESH_MS) && tile.scene.faces.length;
+  const boxed = recent(tile.scene, FRESH_MS) && tile.scene.visitors.length;
   const due = newest.time - (boxed ? Math.min(Math.max(tile.scene.lag, 0), MAX_LAG_S) : 0);
   const frames = [...tile.waiting.filter(({ time }) => time < newest.time && time > due - 1), newest];
   const frame = frames.findLast(({ time }) => time <= due);

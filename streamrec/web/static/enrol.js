@@ -19,7 +19,7 @@ const CORRECTION_HINT = "Give the right name, or leave it empty for someone who 
 let subject; // the request's fields that the form does not hold
 let sending = null;
 
-export function enrolFace({ track, name }) {
+export function enrolFace({ visit_key: track, name }) {
   open(name ? "Add these views" : "Who is this?", "Nothing is stored until you save.", { track }, name);
 }
 
@@ -28,7 +28,7 @@ export function enrolStranger({ stranger, best_visit }) {
   paintFrom($("canvas", form), `face?visit=${best_visit}`);
 }
 
-export function disownFace({ track, name }) {
+export function disownFace({ visit_key: track, name }) {
   open(`Not ${name}. Who is it?`, CORRECTION_HINT, { track, wrong: name });
 }
 

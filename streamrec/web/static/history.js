@@ -138,7 +138,7 @@ function excuse({ date, hour, who, camera }) {
 function showVisits(visits, ifNone) {
   const ended = visits.filter((visit) => visit.end !== null);
   const shown = visits.filter((visit) => visit !== ended[limits.visits]);
-  fill($("#past"), "#past-visit", shown, (visit) => visit.track, (card, visit) => {
+  fill($("#past"), "#past-visit", shown, (visit) => visit.visit_key, (card, visit) => {
     describeVisit(card, visit);
     $("button", card).onclick = () => openVisit(visit);
   });

@@ -23,12 +23,15 @@ export function describeVisit(card, visit) {
   // The first view is seldom the best, so the pictures are fetched again as the first few come in.
   const version = [visit.end ?? Math.min(visit.crops, 8), changes];
   for (const canvas of card.querySelectorAll("[data-picture]")) {
-    const kind = canvas.dataset.picture;
-    const path = visit[`has_${kind}`] && `${kind}?${new URLSearchParams({ track: visit.track })}`;
-    showPicture(canvas, path, version, kind === "snapshot" ? visit.snapshot_box : null);
+    const isAvatar = canvas.dataset.picture === "face";
+    const kind = isAvatar && visit.has_face ? "face" : "snapshot";
+    const box = kind === "snapshot" ? visit.snapshot_box : null;
+    const cut = isAvatar && kind === "snapshot";
+    const path = visit[`has_${kind}`] && (box || !cut) && `${kind}?${new URLSearchParams({ track: visit.visit_key })}`;
+    showPicture(canvas, path, version, cut ? { cut: box } : { frame: box });
   }
   offerButton($(".erase", card), visit.id, async () => {
-    if ((await eraseVisit(visit)) && dialog.dataset.key === visit.track) dialog.close();
+    if ((await eraseVisit(visit)) && dialog.dataset.key === visit.visit_key) dialog.close();
   });
 }
 
@@ -36,7 +39,7 @@ export function describeVisit(card, visit) {
 export function explainVisit(card, visit) {
   const named = visit.name !== null;
   const last = visit.scores.at(-1);
-  const enrollable = visit.has_face && visit.verdict !== "spoof";
+  const enrollable = visit.has_face && visit.verdict !== "spoof" && !visit.in_doubt;
   write($(".reason", card), reason(visit, last));
   write($(".distance", card), last ? `Distance ${last.distance.toFixed(2)}` : "");
   write($(".threshold", card), last ? `Threshold ${last.threshold.toFixed(2)}` : "");
@@ -46,8 +49,10 @@ export function explainVisit(card, visit) {
   offerButton($(".disown", card), enrollable && named, () => disownFace(visit));
 }
 
-function reason({ name, unknown, verdict, end, corrected, flaw }, last) {
+function reason({ name, unknown, verdict, end, corrected, flaw, in_doubt }, last) {
   if (verdict === "spoof") return "A print or a screen, so it got no name.";
+  if (verdict === "faceless") return end === null ? "No face has been seen yet." : "No face was seen.";
+  if (in_doubt) return "This may be someone else by now. The name comes back once that is ruled out.";
   if (corrected) return name === null ? "Its name was taken away by hand." : "Named by hand.";
   if (name !== null && !last) return "From the history.";
   if (name !== null) return last.distance > last.threshold ? "Named on earlier views." : "A close match.";
@@ -63,14 +68,14 @@ function reason({ name, unknown, verdict, end, corrected, flaw }, last) {
 
 // It follows the visit while it is open, and closes if the visit is erased.
 export function openVisit(visit) {
-  dialog.dataset.key = visit.track;
+  dialog.dataset.key = visit.visit_key;
   dialog.querySelectorAll("canvas").forEach(erase);
   show(visit);
   dialog.showModal();
   following?.abort();
   const { signal } = (following = new AbortController());
   repeat(async () => {
-    const [now] = await get(`visits?${new URLSearchParams({ track: visit.track })}`, signal);
+    const [now] = await get(`visits?${new URLSearchParams({ track: visit.visit_key })}`, signal);
     if (signal.aborted) return;
     if (now) show(now);
     else dialog.close();

@@ -7,33 +7,38 @@ import { describeVisit, explainVisit, openVisit } from "./visit.js";
 
 const RECENT = 8; // the History tab has the rest
 
-let heard = false; // whether the daemon is
+let visitors = null; // by key, as the status has them while the daemon is heard
 
 export function watchVisits(signal) {
   let apply = (update) => update(); // the first list does not wait for the finger that chose the tab
   repeat(async () => {
     const visits = await get(`visits?limit=${RECENT}`, signal);
     apply(() => {
-      show("#present", heard ? visits.filter((visit) => visit.end === null) : []);
+      show("#present", visitors ? visits.filter((visit) => visit.end === null).map(asOfNow) : []);
       show("#recent", visits.filter((visit) => visit.end !== null));
     });
     apply = steadily;
   }, 700, signal, $("#live-fault"));
 }
 
+// The history keeps a name while the body that carries it is in doubt.
+function asOfNow(visit) {
+  const in_doubt = visit.name !== null && !visit.corrected && visitors.get(visit.visit_key)?.verdict === "unsure";
+  return in_doubt ? { ...visit, name: null, verdict: "unsure", in_doubt } : visit;
+}
+
 // The status has the last word, so that nobody stays in view when the list cannot be refreshed.
 export function showPresence(status) {
-  heard = Boolean(status);
-  const tracks = new Set(status?.present.map((face) => face.track));
-  const gone = [...$("#present").children].filter((card) => !tracks.has(card.dataset.key));
+  visitors = status && new Map(status.visitors.map((one) => [one.visit_key, one]));
+  const gone = [...$("#present").children].filter((card) => !visitors?.has(card.dataset.key));
   const remove = () => gone.forEach((card) => card.remove());
   if (!status) remove();
   else if (gone.length) steadily(remove);
-  write($("#vacant"), !status ? "It is not known who is in view." : tracks.size ? "Someone is in view." : "Nobody is in view.");
+  write($("#vacant"), !status ? "It is not known who is in view." : visitors.size ? "Someone is in view." : "Nobody is in view.");
 }
 
 function show(list, visits) {
-  fill($(list), "#visit", visits, (visit) => visit.track, (card, visit) => {
+  fill($(list), "#visit", visits, (visit) => visit.visit_key, (card, visit) => {
     describeVisit(card, visit);
     explainVisit(card, visit);
     $(".open", card).onclick = () => openVisit(visit);

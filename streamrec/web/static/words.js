@@ -28,7 +28,7 @@ export function moment(time) {
   return day === "Today" ? clock(time) : `${day}, ${clock(time)}`;
 }
 
-export const VERDICTS = ["identified", "unknown", "unsure", "spoof"];
+export const VERDICTS = ["identified", "unknown", "unsure", "faceless", "spoof"];
 
 export const FLAWS = {
   small: "too small",
@@ -38,10 +38,11 @@ export const FLAWS = {
   hidden: "partly hidden",
 };
 
-// Of a visit, or of a face in a scene.
-export function verdict({ name, unknown, stranger, verdict }) {
+// Of a visit, or of a visitor in a scene.
+export function verdict({ name, stranger, verdict }) {
   if (verdict === "spoof") return { label: "A picture", tone: "bad" };
   if (name !== null) return { label: name, tone: "good" };
-  if (!unknown) return { label: "Not sure", tone: "" };
+  if (verdict === "faceless") return { label: "Someone", tone: "info" };
+  if (verdict !== "unknown") return { label: "Not sure", tone: "" };
   return { label: stranger ? `Stranger ${stranger}` : "Unknown", tone: "warn" };
 }
