@@ -4,7 +4,9 @@ import logging
 import socket
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import product
 from socketserver import ThreadingTCPServer
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, MetricsHandler
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
@@ -14,11 +16,11 @@ from streamrec import __version__
 from streamrec.client import local
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
-from streamrec.protocol.events import Presence
+from streamrec.protocol.events import Presence, VisitVerdict
 from streamrec.protocol.monitoring import BEAT_S, Status, WorkerStatus
 
 STATES = "starting", "waiting", "running", "restarting"
-VERDICTS = "named", "unknown", "undecided"
+FACE_VERDICTS = "named", "unknown", "undecided"
 
 # The field of a worker's status, and the kind, name and help of its metric.
 _PER_WORKER: dict[str, tuple[type[CounterMetricFamily | GaugeMetricFamily], str, str]] = {
@@ -91,13 +93,19 @@ def families(status: Status) -> Iterator[Metric]:
 
 def _cameras(status: Status) -> Iterator[Metric]:
     up = GaugeMetricFamily("streamrec_camera_up", "Whether it is watched.", labels=["camera"])
-    faces = GaugeMetricFamily("streamrec_faces", "Faces in view.", labels=["camera", "verdict"])
-    counts = Counter((face.camera, _verdict(face)) for face in status.present)
     for camera, is_up in status.cameras.items():
         up.add_metric([camera], is_up)
-        for verdict in VERDICTS:
-            faces.add_metric([camera, verdict], counts[camera, verdict])
-    yield from (up, faces)
+    yield up
+    visitors = Counter[tuple[str, str]]((v.camera, v.verdict) for v in status.visitors)
+    faces = Counter((face.camera, _verdict(face)) for face in status.present)
+    for name, text, verdicts, counts in (
+        ("visitors", "People in view.", get_args(VisitVerdict), visitors),
+        ("faces", "Faces in view.", FACE_VERDICTS, faces),
+    ):
+        family = GaugeMetricFamily(f"streamrec_{name}", text, labels=["camera", "verdict"])
+        for labels in product(status.cameras, verdicts):
+            family.add_metric(labels, counts[labels])
+        yield family
 
 
 def _verdict(face: Presence) -> str:

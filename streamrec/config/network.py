@@ -188,13 +188,13 @@ def _no_url(given: Any) -> Any:
 
 
 _OneOrMore = BeforeValidator(_listed)
-_Notable = Literal["identified", "unknown", "spoof", "camera"]
+_Notable = Literal["identified", "unknown", "someone", "spoof", "camera"]
 
 
 class Notify(Section):
     urls: Annotated[tuple[str, ...], _OneOrMore, Field(repr=False)] = ()  # as Apprise writes them
     urls_file: Annotated[Location | None, BeforeValidator(_no_url)] = None
-    events: Annotated[tuple[_Notable, ...], _OneOrMore] = ("identified", "unknown")
+    events: Annotated[tuple[_Notable, ...], _OneOrMore] = ("identified", "unknown", "someone")
     names: Annotated[tuple[Name, ...], _OneOrMore] = ()
     cameras: Annotated[tuple[Name, ...], _OneOrMore] = ()
     cooldown: Duration = 300.0  # seconds

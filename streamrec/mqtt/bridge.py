@@ -10,7 +10,7 @@ from pathlib import Path
 from streamrec.client import Heartbeat, Subscriber
 from streamrec.client.local import events_address
 from streamrec.client.serving import until_stopped
-from streamrec.client.subscriber import EVENT_TYPES, Item
+from streamrec.client.subscriber import Item
 from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, RevisionCache
@@ -19,14 +19,14 @@ from streamrec.history.access import ask_briefly
 from streamrec.mqtt.broker import Broker, Owner
 from streamrec.mqtt.last_seen import LastSeen
 from streamrec.mqtt.presence import Occupancy
-from streamrec.mqtt.relay import Relay
+from streamrec.mqtt.relay import TYPES, Relay
 from streamrec.mqtt.topics import Topics, announcements, digest, verdict_payload
 from streamrec.protocol.events import Verdict
 
 
 def serve(config: Config, beat: Callable[[], object]) -> None:
     with (
-        Subscriber(events_address(config), (*EVENT_TYPES, "heartbeat")) as events,
+        Subscriber(events_address(config), (*TYPES, "heartbeat")) as events,
         closing(Bridge(config)) as bridge,
     ):
         for item in until_stopped(events, lambda: bridge.is_behind):
@@ -104,7 +104,7 @@ class Bridge:
 
     def _publish_snapshot(self, verdict: Verdict) -> None:
         """Not retained, so that no broker keeps a face."""
-        if jpeg := ask_briefly(self._config, History.picture, "snapshot", verdict.track):
+        if jpeg := ask_briefly(self._config, History.picture, "snapshot", verdict.visit_key):
             self._broker.publish(self._topics.snapshot(verdict.camera), jpeg)
 
     def _publish_states(self) -> None:

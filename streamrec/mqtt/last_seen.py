@@ -13,7 +13,7 @@ from typing import Any
 from streamrec.client.subscriber import Item
 from streamrec.history import Filter, History
 from streamrec.mqtt.topics import Retained, Topics, payload
-from streamrec.protocol.events import Heartbeat, Left, Verdict
+from streamrec.protocol.events import Exited, Heartbeat, VisitEvent
 from streamrec.protocol.history import Roster
 
 REFRESH_S = 60  # between updates of the time of someone who stays in view
@@ -35,7 +35,7 @@ class LastSeen:
         self._kept_since = math.inf
         self._visits: dict[str, Seen] = {}  # by name
         self._earlier: dict[str, Seen] = {}
-        self._in_view: set[str] = set()
+        self._in_view: dict[str, str] = {}  # the name of each visit that has one, by its key
         self._due: set[str] = set()  # those who are to be looked up
         self._states: Retained | None = None  # kept, since there may be thousands
 
@@ -63,12 +63,16 @@ class LastSeen:
     def handle(self, item: Item) -> bool:
         """Returns whether `states` may have changed."""
         match item:
-            case Verdict() | Left():
-                self._due |= {name for name in (item.name, getattr(item, "previous", "")) if name}
+            case VisitEvent():
+                self._due |= {*filter(None, [self._in_view.pop(item.visit_key, None), item.name])}
+                if item.name and not isinstance(item, Exited):
+                    self._in_view[item.visit_key] = item.name
             case Heartbeat():
-                before, self._in_view = self._in_view, {f.name for f in item.present if f.name}
-                self._due |= before ^ self._in_view
-                known = (self._visits[name] for name in self._in_view & self._visits.keys())
+                before = {*self._in_view.values()}
+                self._in_view = {v.visit_key: v.name for v in item.visitors if v.name}
+                names = {*self._in_view.values()}
+                self._due |= before ^ names
+                known = (self._visits[name] for name in names & self._visits.keys())
                 self._due |= {seen.name for seen in known if item.time - seen.time >= REFRESH_S}
                 if (revision := self._ask(History.state, "revision")) not in (self._revision, None):
                     self._revision = revision

@@ -1,4 +1,8 @@
-"""Turns events into the retained states of people and cameras. Who has left is held for a while."""
+"""Turns visits into the retained states of people and cameras.
+
+Who has left is held for a while. So is the name of a body that is in doubt, from when the doubt
+began, unless the visit gets a verdict meanwhile.
+"""
 
 import math
 from collections.abc import Collection
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 
 from streamrec.client.subscriber import Connection, Item
 from streamrec.mqtt.topics import OFFLINE, ONLINE, Retained, Topics, payload
-from streamrec.protocol.events import Appeared, CameraChanged, Heartbeat, Left, Verdict
+from streamrec.protocol.events import CameraChanged, Exited, Heartbeat, VisitEvent, Visitor
 
 FIRST_LOOK_S = 3.0  # for a camera that comes up to name those who are there already
 
@@ -16,6 +20,10 @@ class _Sighting:
     camera: str
     name: str | None = None
     stranger: bool = False
+
+
+def _sighting(visitor: Visitor) -> _Sighting:
+    return _Sighting(visitor.camera, visitor.name, visitor.verdict == "unknown")
 
 
 class Occupancy:
@@ -29,7 +37,8 @@ class Occupancy:
         self._up_since = math.inf  # since when some camera has been up
         self.enrolled: frozenset[str] = frozenset()
         self._absent: Retained = {topics.people: payload(people=[])}
-        self._tracks: dict[str, _Sighting] = {}
+        self._visits: dict[str, Visitor] = {}  # by key
+        self._doubts: dict[str, tuple[_Sighting, float]] = {}  # by key: who it was, and until when
         self._held: dict[_Sighting, float] = {}  # until when
 
     def set_people(self, names: frozenset[str]) -> bool:
@@ -43,47 +52,45 @@ class Occupancy:
             _Sighting(s.camera, s.name if s.name in names else None, s.stranger): until
             for s, until in sorted(self._held.items(), key=lambda held: held[1])
         }
+        self._doubts = {key: doubt for key, doubt in self._doubts.items() if doubt[0].name in names}
         return True
 
     def handle(self, item: Item, now: float) -> bool:
         match item:
             case Heartbeat():
-                return self._correct(item)
-            case Appeared():
-                self._tracks[item.track] = _Sighting(item.camera)
-            case Verdict():
-                self._tracks[item.track] = _Sighting(item.camera, item.name, item.name is None)
-            # What comes before the first heartbeat ends a visit of a daemon that was killed.
-            case Left() if item.spoof or not self._online:
-                self._tracks.pop(item.track, None)
-            case Left():
-                last = self._tracks.pop(item.track, _Sighting(item.camera))
-                self._held[_Sighting(item.camera, item.name)] = now + self._hold
-                if last.stranger and item.name is None:
-                    self._held[_Sighting(item.camera, stranger=True)] = now + self._stranger_hold
+                return self._correct(item, now)
+            case Exited():
+                self._end(item, now)
+            case VisitEvent():
+                self._see(Visitor.of(item), now)
             case CameraChanged():
                 self.cameras = self.cameras | {item.camera: item.up}
             case Connection(up=False):
                 self.go_offline()
+            case _:
+                return False
         return True
 
     def expire(self, now: float) -> bool:
         over = [sighting for sighting, until in self._held.items() if until <= now]
         for sighting in over:
             del self._held[sighting]
+        lapsed = [key for key, (_, until) in self._doubts.items() if until <= now]
+        for key in lapsed:
+            del self._doubts[key]
         self._up_since = min(self._up_since, now) if any(self.cameras.values()) else math.inf
         watched, self._watching = self._watching, now - self._up_since >= FIRST_LOOK_S
-        return bool(over) or watched != self._watching
+        return bool(over or lapsed) or watched != self._watching
 
     def go_offline(self) -> None:
         """The daemon is gone, so nobody is known to be anywhere."""
         self._online = self._watching = False
-        self._tracks, self._held = {}, {}
+        self._visits, self._doubts, self._held = {}, {}, {}
         self.cameras = dict.fromkeys(self.cameras, False)
 
     def states(self) -> Retained:
         """In the order of publishing: nothing stale may be seen while a flag is online."""
-        seen = {*self._tracks.values(), *self._held}
+        seen = {*self._in_view(), *self._held, *(who for who, _ in self._doubts.values())}
         names = self.enrolled.intersection(sighting.name for sighting in seen)
         people = dict(self._person(n, {s.camera for s in seen if s.name == n}) for n in names)
         cameras = dict(self._camera(c, [s for s in seen if s.camera == c]) for c in self.cameras)
@@ -92,12 +99,39 @@ class Occupancy:
         last = {topic: ONLINE for topic, is_on in reversed(flags.items()) if is_on}
         return first | self._absent | people | cameras | last
 
-    def _correct(self, beat: Heartbeat) -> bool:
-        """A track whose end was missed is not held, for its name may have been withdrawn too."""
-        before = self._online, self._tracks, self.cameras
-        self._tracks = {f.track: _Sighting(f.camera, f.name, f.unknown) for f in beat.present}
+    def _see(self, visitor: Visitor, now: float) -> None:
+        key = visitor.visit_key
+        before, self._visits[key] = self._visits.get(key), visitor
+        if visitor.verdict != "unsure":
+            self._doubts.pop(key, None)
+        elif before and before.name in self.enrolled:
+            self._doubts[key] = _sighting(before), now + self._hold
+
+    def _end(self, event: Exited, now: float) -> None:
+        before, visitor = self._visits.get(event.visit_key), Visitor.of(event)
+        # A visit that outlasted its picture had a body, so somebody held that up.
+        is_picture = event.verdict == "spoof" and not (before and before.verdict == "spoof")
+        self._see(visitor, now)
+        del self._visits[event.visit_key]
+        # What comes before the first heartbeat ends a visit of a daemon that was killed.
+        if event.duplicate or is_picture or not self._online:
+            self._doubts.pop(event.visit_key, None)
+            return
+        self._held[_Sighting(event.camera, event.name)] = now + self._hold
+        if event.verdict == "unknown":
+            self._held[_sighting(visitor)] = now + self._stranger_hold
+
+    def _correct(self, beat: Heartbeat, now: float) -> bool:
+        """A visit whose end was missed is not held, for its name may have been withdrawn too."""
+        before = self._online, self._in_view(), dict(self._doubts), self.cameras
+        for visitor in beat.visitors:
+            self._see(visitor, now)
+        self._visits = {visitor.visit_key: visitor for visitor in beat.visitors}
         self._online, self.cameras = True, beat.cameras
-        return before != (self._online, self._tracks, self.cameras)
+        return before != (self._online, self._in_view(), self._doubts, self.cameras)
+
+    def _in_view(self) -> set[_Sighting]:
+        return {*map(_sighting, self._visits.values())}
 
     def _person(self, name: str, cameras: Collection[str]) -> tuple[str, str]:
         state = payload(name=name, present=bool(cameras), cameras=sorted(cameras))

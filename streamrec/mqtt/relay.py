@@ -14,15 +14,16 @@ from pathlib import Path
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client import Gap, Subscriber
 from streamrec.client.local import events_address
-from streamrec.client.subscriber import Connection, Item
+from streamrec.client.subscriber import EVENT_TYPES, Connection, Item
 from streamrec.config import Config
 from streamrec.history import History
 from streamrec.history.access import ask_briefly
 from streamrec.mqtt.broker import MAX_OUTAGE_S, Broker
-from streamrec.mqtt.topics import Topics, payload
+from streamrec.mqtt.topics import VISIT_TYPES, Topics, payload
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import Published
 
+TYPES = (*EVENT_TYPES, *VISIT_TYPES)
 TURN_S = 0.2  # for which a backlog is sent, before the states get their turn
 LAG_S = 0.05  # by which one subscriber may hear an event later than another
 
@@ -48,7 +49,7 @@ class Relay:
             begun = ask_briefly(config, History.state, "begun after")
             self._cursor = self._cursor if begun and begun <= self._cursor else 0
             self._mark(self._cursor)
-        self._events = Subscriber(events_address(config), after=self._cursor)
+        self._events = Subscriber(events_address(config), TYPES, after=self._cursor)
         self._next: Item | None = None
         self._stale = Counter[str]()
 
@@ -83,7 +84,8 @@ class Relay:
 
     def _publish(self, item: Published | Gap, broker: Broker) -> None:
         taken = partial(self._mark, self._cursor)
-        broker.publish(self._topics.event(item.type), payload(**as_dict(item)), False, taken)
+        topic = self._topics.event(item.type, item.of if isinstance(item, Gap) else item.type)
+        broker.publish(topic, payload(**as_dict(item)), False, taken)
         broker.wait_for_answers()
 
     def _mark(self, cursor: int) -> None:

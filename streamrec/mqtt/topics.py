@@ -5,12 +5,14 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import get_args
 from urllib.parse import quote
 
 from streamrec import __version__
-from streamrec.protocol.events import Unknown, Verdict
+from streamrec.protocol.events import Unknown, Verdict, Visiting
 
 ONLINE, OFFLINE = "online", "offline"
+VISIT_TYPES = tuple(kind.type for kind in get_args(Visiting))
 
 Retained = dict[str, str]  # payloads by topic
 
@@ -61,8 +63,9 @@ class Topics:
         levels = "person", "camera", "seen"
         return [self.config("+", "+"), *(f"{self.prefix}/{level}/+" for level in levels)]
 
-    def event(self, kind: str) -> str:
-        return f"{self.prefix}/event/{kind}"
+    def event(self, kind: str, about: str) -> str:
+        """`about` is the type that a gap is of, and otherwise the event's own."""
+        return f"{self.prefix}/{'visit' if about in VISIT_TYPES else 'event'}/{kind}"
 
     def person(self, name: str) -> str:
         return f"{self.prefix}/person/{_level(name)}"

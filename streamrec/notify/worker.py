@@ -15,7 +15,7 @@ from streamrec.notify.services import Outbox, load_services
 
 FINISH_S = 1.5  # of the 2 s that a worker has to stop, for what is still to be sent
 
-_TYPES = "identified", "unknown", "spoof", "left", "camera", "heartbeat"
+_TYPES = "entered", "judged", "exited", "spoof", "camera", "heartbeat"
 
 
 def serve(config: Config, beat: Callable[..., object]) -> None:
@@ -30,8 +30,8 @@ def serve(config: Config, beat: Callable[..., object]) -> None:
             if beat(error=problem) and problem:
                 problems.popleft()
             for news in policy.handle(item, time.monotonic()):
-                track = news.track if config.notify.pictures else None
-                jpeg = track and ask_briefly(config, History.picture, "snapshot", track)
+                key = news.visit_key if config.notify.pictures else None
+                jpeg = key and ask_briefly(config, History.picture, "snapshot", key)
                 for outbox in outboxes:
                     outbox.put(news.title, news.body, jpeg or b"")
     deadline = time.monotonic() + FINISH_S

@@ -66,7 +66,9 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
         assert retained[STATUS] == "offline"
         assert not retained["streamrec/person/Karl"]["present"]
         assert until(lambda: watcher.latest("streamrec/event/left"))["name"] == "Karl"
-        assert not any("streamrec/event/" in topic for topic in retained)
+        end = until(lambda: watcher.latest("streamrec/visit/exited"))
+        assert (end["name"], end["visit_key"]) == ("Karl", event["visit_key"])
+        assert not any("/event/" in topic or "/visit/" in topic for topic in retained)
         assert retained["streamrec/seen/Karl"]["camera"] == "door"
         assert not any("/snapshot/" in message.topic for message in watcher.messages)
         assert len(phone.taken) == 1  # a new name is no new person
@@ -87,6 +89,8 @@ def test_metrics_say_what_status_says_and_name_nobody(tmp_path, gallery, cameras
     assert found["worker_pid", "capture", "door"] == after.pid
     assert found["worker_state", "matcher", "running", ""] == found["up",] == 1
     assert (found["faces", "door", "named"], found["faces", "door", "unknown"]) == (1, 0)
+    visitors = {key[2]: n for key, n in found.items() if key[:2] == ("visitors", "door")}
+    assert visitors == {"identified": 1, "unknown": 0, "unsure": 0, "faceless": 0, "spoof": 0}
     assert (found["camera_up", "door"], found["camera_up", '"attic"\\']) == (1, 0)
     assert found["worker_has_last_error", "capture", '"attic"\\'] == 1
 

@@ -1,26 +1,33 @@
-"""Events as a daemon would send them."""
+"""Events as a daemon would send them. In place of a verdict, a name means `identified`."""
 
-from streamrec.client import Appeared, Heartbeat, Identified, Left, Presence, Unknown
+from typing import get_args
+
+from streamrec.client import Entered, Exited, Heartbeat, Judged, Visitor
+from streamrec.protocol.events import VisitVerdict
 
 BOX = (0, 0, 50, 50)
 
 
-def appeared(track, camera="door"):
-    return Appeared(time=0, camera=camera, track=track, box=BOX)
+def visitor(key, verdict, camera="door"):
+    if verdict in get_args(VisitVerdict):
+        return Visitor(camera, key, BOX, verdict)
+    return Visitor(camera, key, BOX, "identified", verdict)
 
 
-def verdict(track, name, previous=None, camera="door"):
-    scores = {"distance": 0.5, "threshold": 1, "angles": (), "distances": {}, "runner_up": None}
-    kind = Identified if name else Unknown
-    return kind(time=0, camera=camera, track=track, box=BOX, name=name, previous=previous, **scores)
+def entered(key, verdict="faceless", camera="door", **more):
+    return visitor(key, verdict, camera).event(Entered, 0, **more)
 
 
-def left(track, name, camera="door"):
-    return Left(time=0, camera=camera, track=track, box=BOX, name=name)
+def judged(key, verdict, camera="door", **more):
+    return visitor(key, verdict, camera).event(Judged, 0, **more)
 
 
-def heartbeat(cameras=None, **tracks):
-    """The keywords are the tracks at the door, and their names."""
-    present = tuple(Presence("door", track, BOX, name, False) for track, name in tracks.items())
+def exited(key, verdict, camera="door", **more):
+    return visitor(key, verdict, camera).event(Exited, 0, **more)
+
+
+def heartbeat(cameras=None, **visits):
+    """The keywords are the visits at the door, and their verdicts."""
+    visitors = tuple(visitor(key, verdict) for key, verdict in visits.items())
     cameras = cameras or {"door": True, "hall": False}
-    return Heartbeat(time=0, latest={}, present=present, cameras=cameras)
+    return Heartbeat(time=0, latest={}, present=(), cameras=cameras, visitors=visitors)

@@ -19,7 +19,7 @@ from streamrec.mqtt.bridge import Bridge
 from streamrec.mqtt.broker import MAX_OUTAGE_S, Broker, Owner
 from streamrec.mqtt.login import try_login
 from streamrec.mqtt.topics import Topics
-from tests.mqtt.happenings import heartbeat, verdict
+from tests.mqtt.happenings import heartbeat, judged
 
 STATUS = "streamrec/status"
 PASSWORD = "se#c/r@et%50 é"
@@ -146,7 +146,7 @@ def test_what_went_while_the_broker_was_down_is_cleared(mosquitto, people, bridg
         settle(bridge, mosquitto, a="Ada")
         mosquitto.stop()
         people.forget("Ada")
-        bridge.step(verdict("b", "Grace"))
+        bridge.step(judged("b", "Grace"))
         mosquitto.start()
         retained = settle(bridge, mosquitto, without("Ada"), b="Grace")
         assert retained["streamrec/person/Grace"]["present"]

@@ -4,7 +4,6 @@ import json
 import random
 import re
 import time
-from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
@@ -16,7 +15,7 @@ from streamrec.mqtt.last_seen import REFRESH_S, LastSeen
 from streamrec.mqtt.presence import FIRST_LOOK_S, Occupancy
 from streamrec.mqtt.topics import Topics, announcements
 from streamrec.protocol.history import Change, Roster
-from tests.mqtt.happenings import appeared, heartbeat, left, verdict
+from tests.mqtt.happenings import entered, exited, heartbeat, judged
 
 TOPICS = Topics("home", "homeassistant")
 HOLD = 30
@@ -59,56 +58,97 @@ def home():
 
 
 def test_someone_is_present_from_their_name_until_the_hold_is_over(home):
-    assert home.at(0, appeared("a")).where("Ada") == []
+    assert home.at(0, entered("a")).where("Ada") == []
     assert home.door["occupied"] and not home.door["stranger"]
-    assert home.at(1, verdict("a", "Ada")).where("Ada") == ["door"]
+    assert home.at(1, judged("a", "Ada")).where("Ada") == ["door"]
     assert home.at(500, heartbeat(a="Ada")).door["people"] == ["Ada"]
-    assert home.at(501, left("a", "Ada")).at(500 + HOLD, heartbeat()).where("Ada") == ["door"]
+    assert home.at(501, exited("a", "Ada")).at(500 + HOLD, heartbeat()).where("Ada") == ["door"]
     assert home.at(501 + HOLD).where("Ada") == []
     assert not home.door["occupied"] and home.door["people"] == []
 
 
 def test_a_picture_is_not_held(home):
     empty = home.states
-    home.at(0, appeared("a"), verdict("a", "Ada"))
-    assert home.at(1, replace(left("a", "Ada"), spoof=True)).states == empty
+    home.at(0, entered("a"), judged("a", "Ada"))
+    assert home.at(1, exited("a", "spoof")).states == empty
 
 
-def test_looking_away_changes_no_state(home):
-    before = home.at(10, verdict("a", "Ada")).states
-    for now, item in enumerate([left("a", "Ada"), heartbeat(), appeared("b"), verdict("b", "Ada")]):
+def test_someone_who_stays_after_holding_up_a_picture_is_in_view_and_held(home):
+    home.at(0, judged("a", "Ada"), judged("a", "spoof"))
+    assert home.door["occupied"] and home.where("Ada") == []
+    assert home.at(1, exited("a", "spoof")).at(HOLD).door["occupied"]
+
+
+@pytest.mark.parametrize("verdict", ["faceless", "unsure"])
+def test_someone_with_no_verdict_is_in_view_and_no_stranger(home, verdict):
+    for now, item in (0, entered("a", verdict)), (1, exited("a", verdict)), (HOLD, heartbeat()):
+        assert home.at(now, item).door["occupied"] and not home.door["stranger"]
+    assert not home.at(1 + HOLD).door["occupied"]
+
+
+def test_a_duplicate_is_not_held(home):
+    empty = home.states
+    assert home.at(0, judged("a", "Grace"), exited("a", "unsure", duplicate=True)).states == empty
+
+
+@pytest.mark.parametrize("doubt", [judged("a", "unsure"), heartbeat(a="unsure")])
+def test_a_short_doubt_changes_no_state(home, doubt):
+    before = home.at(10, judged("a", "Ada")).states
+    assert home.at(20, doubt).states == before
+    for item in heartbeat(a="unsure"), judged("a", "Ada"):
+        assert home.at(19 + HOLD, item).states == before
+    assert home.at(500).states == before
+
+
+@pytest.mark.parametrize("then", [heartbeat(a="unsure"), exited("a", "unsure")])
+def test_a_name_is_held_from_when_its_doubt_began(home, then):
+    home.at(0, judged("a", "Ada")).at(10, judged("a", "unsure")).at(20, then)
+    assert home.at(9 + HOLD).where("Ada") == ["door"]
+    assert home.at(10 + HOLD).where("Ada") == []
+    assert home.door["occupied"] and not home.door["stranger"]
+
+
+def test_a_name_that_is_withdrawn_during_a_doubt_is_not_held(home):
+    home.at(0, judged("a", "Ada"), judged("a", "unsure"), judged("a", "unknown"))
+    assert home.where("Ada") == []
+
+
+def test_a_short_absence_changes_no_state(home):
+    before = home.at(10, judged("a", "Ada")).states
+    for now, item in enumerate([exited("a", "Ada"), heartbeat(), entered("b"), judged("b", "Ada")]):
         assert home.at(10 + 5 * now, item).states == before
     assert home.at(100).states == before
 
 
 def test_each_camera_holds_a_person_for_itself(home):
-    home.at(0, left("a", "Ada")).at(20, left("b", "Ada", "hall"))
+    home.at(0, exited("a", "Ada")).at(20, exited("b", "Ada", "hall"))
     assert home.where("Ada") == ["door", "hall"]
     assert home.at(HOLD).where("Ada") == ["hall"]
 
 
-@pytest.mark.parametrize("instead", [None, "Grace"])
+@pytest.mark.parametrize("instead", ["unknown", "Grace"])
 def test_a_withdrawn_name_is_not_held(home, instead):
-    home.at(0, verdict("a", "Ada")).at(1, verdict("a", instead, previous="Ada"))
+    home.at(0, judged("a", "Ada")).at(1, judged("a", instead))
     assert home.where("Ada") == []
-    assert home.at(2, left("a", instead)).where("Ada") == []
-    assert home.door["stranger"] == (instead is None)
+    assert home.at(2, exited("a", instead)).where("Ada") == []
+    assert home.door["stranger"] == (instead == "unknown")
 
 
 def test_a_mistake_neither_ends_nor_lengthens_an_earlier_true_visit(home):
-    home.at(0, left("a", "Ada")).at(9, verdict("b", "Ada"), verdict("b", None), left("b", None))
+    home.at(0, exited("a", "Ada"))
+    home.at(9, judged("b", "Ada"), judged("b", "unknown"), exited("b", "unknown"))
     assert home.where("Ada") == ["door"]
     assert home.at(HOLD).where("Ada") == []
 
 
 def test_a_stranger_who_is_named_after_all_is_not_held_as_one(home):
-    assert home.at(0, verdict("a", None)).door["stranger"]
-    assert not home.at(1, verdict("a", "Ada"), left("a", "Ada")).door["stranger"]
+    assert home.at(0, judged("a", "unknown")).door["stranger"]
+    assert not home.at(1, judged("a", "Ada"), exited("a", "Ada")).door["stranger"]
 
 
 @pytest.mark.parametrize(("stranger_hold", "expected"), [(None, HOLD), (5, 5), (300, 300)])
 def test_a_stranger_has_a_hold_of_their_own(stranger_hold, expected):
-    home = Home(stranger_hold).at(0, verdict("a", None), left("a", None), left("b", "Ada"))
+    home = Home(stranger_hold).at(0, exited("a", "unknown"), exited("b", "Ada"))
     for now in range(0, 400, 5):
         assert home.at(now).door["stranger"] == (now < expected)
         assert home.door["people"] == ["Ada"] * (now < HOLD)
@@ -154,7 +194,7 @@ def test_the_last_sighting_is_the_latest_visit_that_the_history_has(tmp_path, is
 
 
 def test_the_end_of_a_visit_that_a_killed_daemon_left_open_makes_nobody_present(home):
-    home.at(0, Connection(False, "run"), Connection(True, "next"), left("a", "Ada"), heartbeat())
+    home.at(0, Connection(False, "run"), Connection(True, "next"), exited("a", "Ada"), heartbeat())
     assert home.where("Ada") == []
 
 
@@ -165,7 +205,7 @@ def test_a_heartbeat_makes_up_for_missed_events(home):
 
 
 def test_nobody_stays_present_when_the_daemon_falls_silent(home):
-    home.at(0, verdict("a", "Ada"), left("b", "Grace")).at(5, Connection(False, "run"))
+    home.at(0, judged("a", "Ada"), exited("b", "Grace")).at(5, Connection(False, "run"))
     assert home.where("Ada") == home.where("Grace") == []
     assert next(iter(home.states.items())) == ("home/status", "offline")
     assert not home.door["up"]
@@ -188,16 +228,17 @@ def test_absence_counts_only_once_a_camera_has_had_time_to_name_who_is_there(hom
     assert not watching(100, Connection(False, "run"))
 
 
-@pytest.mark.parametrize("last", [verdict("a", "Ada"), left("a", "Ada")])
+@pytest.mark.parametrize("last", [judged("a", "Ada"), exited("a", "Ada")])
 def test_no_state_keeps_a_forgotten_name(home, last):
     home.at(0, last).set_people("Grace")
     assert "Ada" not in str(home.states)
-    assert "Ada" not in str(home.at(1, heartbeat(a="Ada"), left("a", "Ada")).states)
+    assert "Ada" not in str(home.at(1, heartbeat(a="Ada"), exited("a", "Ada")).states)
     assert home.door["occupied"]
 
 
-def test_a_hold_does_not_pass_to_a_new_bearer_of_the_name(home):
-    home.at(0, left("a", "Ada")).set_people("Grace")
+@pytest.mark.parametrize("last", [exited("a", "Ada"), judged("a", "unsure")])
+def test_a_hold_does_not_pass_to_a_new_bearer_of_the_name(home, last):
+    home.at(0, judged("a", "Ada"), last).set_people("Grace")
     home.set_people("Ada", "Grace")
     assert home.where("Ada") == []
 

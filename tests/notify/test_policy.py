@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
+
 from streamrec.client import CameraChanged, Spoof
 from streamrec.config.network import Notify
-from streamrec.notify.policy import OUTAGE_S, SETTLE_S, Policy
-from tests.mqtt.happenings import BOX, heartbeat, left, verdict
+from streamrec.notify.policy import OUTAGE_S, SETTLE_S, SOMEONE_S, Policy
+from tests.mqtt.happenings import BOX, entered, exited, heartbeat, judged
 
 COOLDOWN_S = 300
 
@@ -20,32 +22,138 @@ class Phone:
         return [news.title for news in self.sent]
 
     def visit(self, now, event):
-        return self.at(now, event, left(event.track, event.name, event.camera))
+        end = exited(event.visit_key, event.name or event.verdict, event.camera)
+        return self.at(now, event, replace(end, person=event.person))
 
 
-def stranger(track, number=None, camera="door"):
-    return replace(verdict(track, None, camera=camera), stranger=number)
+def stranger(key, number=None, camera="door"):
+    return judged(key, "unknown", camera, stranger=number)
 
 
-def person(track, name, number, camera="door"):
-    return replace(verdict(track, name, camera=camera), person=number)
+def person(key, name, number, camera="door"):
+    return replace(judged(key, name, camera), person=number)
 
 
-def test_a_verdict_is_sent_once_it_has_stood_or_its_track_has_ended():
+def spoof(key):
+    return Spoof(time=0, camera="door", track="face", box=BOX, visit_key=key)
+
+
+def test_a_verdict_is_sent_once_it_has_stood_or_its_visit_has_ended():
     phone = Phone()
-    assert phone.at(0, person("a", "Ada", 1), stranger("b")) == []
-    assert phone.at(1, left("b", None)) == ["A stranger at door"]
+    assert phone.at(0, judged("a", "Ada"), stranger("b")) == []
+    assert phone.at(1, exited("b", "unknown")) == ["A stranger at door"]
     assert phone.at(SETTLE_S) == ["Ada at door"]
-    assert phone.sent[0].track == "a"
-    assert phone.at(1000, left("a", "Ada")) == []
+    assert phone.sent[0].visit_key == "a"
+    assert phone.at(1000, exited("a", "Ada")) == []
 
 
 def test_a_verdict_that_is_soon_corrected_is_not_sent_and_starts_no_cooldown():
     phone = Phone(events="unknown")
     phone.at(0, stranger("a"), stranger("b"))
-    phone.at(1, person("a", "Ada", 1), Spoof(time=1, camera="door", track="b", box=BOX))
+    phone.at(1, person("a", "Ada", 1), spoof("b"), exited("b", "spoof"))
     assert phone.at(10) == []
     assert phone.visit(11, stranger("c")) == ["A stranger at door"]
+
+
+def test_someone_is_sent_when_a_visit_has_lasted_or_ended_with_no_verdict():
+    phone = Phone(cooldown="0")
+    assert phone.at(0, entered("a", visit=42), entered("b", "unsure")) == []
+    assert phone.at(1, exited("b", "unsure")) == ["Someone at door"]
+    assert phone.at(SOMEONE_S - 1, judged("a", "unsure"), heartbeat(a="unsure")) == []
+    assert phone.at(SOMEONE_S) == ["Someone at door"]
+    assert phone.sent[0].visit_key == "a" and phone.sent[0].body.endswith("This is visit 42.")
+    assert phone.at(1000, exited("a", "unsure")) == []
+
+
+@pytest.mark.parametrize(("names", "expected"), [([], ["Ada at door"]), ("Grace", [])])
+def test_a_body_that_is_named_in_time_is_never_someone(names, expected):
+    phone = Phone(names=names)
+    assert phone.at(0, entered("a")) == phone.at(SOMEONE_S - 1, judged("a", "Ada")) == []
+    assert phone.at(SOMEONE_S, judged("a", "unsure")) == []
+    assert phone.at(SOMEONE_S + SETTLE_S) == expected
+    assert phone.at(1000, exited("a", "unsure")) == []
+
+
+@pytest.mark.parametrize("verdict", ["faceless", "unknown"])
+def test_a_duplicate_is_not_sent(verdict):
+    phone = Phone()
+    phone.at(0, entered("a"), judged("a", verdict))
+    assert phone.at(1, exited("a", verdict, duplicate=True)) == phone.at(1000) == []
+
+
+def test_someone_cools_down_by_camera_and_holds_back_no_stranger():
+    phone = Phone()
+    assert phone.visit(0, entered("a")) == ["Someone at door"]
+    assert phone.visit(1, entered("b", camera="hall")) == ["Someone at hall"]
+    assert phone.at(2, entered("c")) == phone.at(2 + SOMEONE_S) == []
+    assert phone.visit(20, stranger("c", 7)) == ["Stranger 7 at door"]
+    assert phone.visit(COOLDOWN_S, entered("d")) == ["Someone at door"]
+
+
+def test_someone_is_told_of_again_by_name_but_not_as_a_stranger():
+    phone = Phone(cooldown="0")
+    phone.at(0, entered("a"))
+    assert phone.at(SOMEONE_S) == ["Someone at door"]
+    assert phone.at(20, stranger("a", 7)) == phone.at(30) == []
+    assert phone.visit(40, judged("a", "Ada")) == ["Ada at door"]
+
+
+def test_someone_can_be_turned_off():
+    phone = Phone(events=["identified", "unknown"])
+    assert phone.at(0, entered("a")) == phone.at(SOMEONE_S) == []
+    assert phone.visit(20, stranger("a")) == ["A stranger at door"]
+
+
+@pytest.mark.parametrize("verdict", ["Ada", "unknown"])
+@pytest.mark.parametrize("is_cooling", [False, True])
+def test_a_verdict_that_comes_back_after_a_doubt_is_no_new_arrival(verdict, is_cooling):
+    phone = Phone()
+    if is_cooling:
+        phone.visit(0, judged("earlier", verdict))
+    phone.at(0, entered("a"), judged("a", verdict))
+    assert len(phone.at(SETTLE_S)) == (not is_cooling)
+    for step, again in enumerate(["unsure", verdict] * 2, 1):
+        assert phone.at(1000 * step, judged("a", again)) == phone.at(1000 * step + 500) == []
+
+
+def test_a_corrected_name_is_news_and_a_rename_is_not():
+    phone = Phone(cooldown="0")
+    steps = [("Ada", 1, ["Ada at door"]), ("Lovelace", 1, []), ("Grace", 2, ["Grace at door"])]
+    for step, (name, number, expected) in enumerate(steps):
+        phone.at(10 * step, person("a", name, number))
+        assert phone.at(10 * step + SETTLE_S) == expected
+
+
+def test_a_picture_alone_is_nobody_but_whoever_stays_after_it_is_a_visitor():
+    phone = Phone(events=["someone", "spoof", "identified"], cooldown="0")
+    picture = ["A picture of a face at door"]
+    assert phone.at(0, entered("a", "unsure"), spoof("a"), exited("a", "spoof")) == picture
+    assert phone.at(0, entered("b"), spoof("b"), judged("b", "spoof"), spoof("b")) == picture
+    assert phone.at(SOMEONE_S) == ["Someone at door"]
+    assert phone.visit(20, judged("b", "Ada")) == ["Ada at door"]
+
+
+def test_whoever_stays_after_their_name_proved_to_be_a_pictures_is_someone():
+    phone = Phone()
+    phone.at(0, entered("a"), judged("a", "Ada"))
+    assert phone.at(SETTLE_S) == ["Ada at door"]
+    assert phone.at(3, spoof("a"), judged("a", "spoof"), judged("a", "unsure")) == []
+    assert phone.at(SOMEONE_S) == ["Someone at door"]
+
+
+def test_a_heartbeat_makes_up_for_missed_events():
+    phone = Phone()
+    phone.at(0, entered("a"), entered("b"))
+    assert phone.at(1, heartbeat(a="Ada")) == ["Someone at door"]
+    assert phone.at(1000) == ["Ada at door"]
+
+
+def test_of_the_visits_that_began_before_we_listened_only_a_faceless_one_is_news():
+    phone = Phone(cooldown="0")
+    phone.at(0, exited("old", "unsure"), heartbeat(a="Ada", b="unknown", c="unsure", d="faceless"))
+    assert phone.at(SOMEONE_S, judged("a", "unsure")) == ["Someone at door"]
+    assert phone.sent[0].visit_key == "d"
+    assert phone.visit(20, judged("a", "Ada")) == []
 
 
 def test_a_person_cools_down_on_every_camera_and_under_any_name():
@@ -68,7 +176,7 @@ def test_strangers_cool_down_by_their_number_or_else_by_camera():
 
 def test_a_stranger_who_turns_out_to_have_another_number_keeps_their_cooldown():
     phone = Phone()
-    assert phone.at(0, stranger("a", 9), replace(left("a", None), stranger=7))
+    assert phone.at(0, stranger("a", 9), exited("a", "unknown", stranger=7))
     assert phone.visit(10, stranger("b", 7)) == []
 
 
