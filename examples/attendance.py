@@ -11,7 +11,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from streamrec.client import GalleryChanged, Gap, Identified, Left, Subscriber, Unknown
+from streamrec.client import Exited, GalleryChanged, Gap, Identified, Left, Subscriber, Unknown
 
 endpoint, sheet = sys.argv[1], Path(sys.argv[2])
 db = sqlite3.connect(sheet.with_suffix(".db"))
@@ -24,23 +24,25 @@ db.executescript("""
 """)
 
 
-def set_times(event, *moments):
-    """A track's latest event counts, since its name may have been corrected."""
-    db.execute("DELETE FROM seen WHERE track = ?", (event.track,))
+def set_times(key, event, *moments):
+    """Of a face's track or of a visit. The latest event counts, since a name may be corrected."""
+    db.execute("DELETE FROM seen WHERE track = ?", (key,))
     for moment in moments:
         local = datetime.fromtimestamp(moment).isoformat(" ", "seconds")
         db.execute("REPLACE INTO people VALUES (?, ?)", (event.person, event.name))
-        db.execute("INSERT INTO seen VALUES (?, ?, ?)", (event.person, event.track, local))
+        db.execute("INSERT INTO seen VALUES (?, ?, ?)", (event.person, key, local))
 
 
 def apply(event):
     match event:
         case Identified():  # if the daemon is killed now, no `left` will come
-            set_times(event, event.time)
+            set_times(event.track, event, event.time)
         case Left(person=int(), spoof=False):
-            set_times(event, event.first_seen, event.last_seen)
+            set_times(event.track, event, event.first_seen, event.last_seen)
+        case Exited(person=int()):  # which covers the time when their back was turned
+            set_times(event.visit_key, event, event.first_seen, event.last_seen)
         case Unknown() | Left():
-            set_times(event)
+            set_times(event.track, event)
         case GalleryChanged(change="enrolled" | "renamed"):
             db.execute("REPLACE INTO people VALUES (?, ?)", (event.person, event.name))
         case GalleryChanged(person=person, heir=int(heir)):  # two entries were one person
@@ -66,11 +68,12 @@ def write_sheet():
 
 write_sheet()
 (cursor,) = db.execute("SELECT cursor FROM place").fetchone()
-with Subscriber(endpoint, ["identified", "unknown", "left", "gallery"], after=cursor) as events:
+types = "identified", "unknown", "left", "exited", "gallery"
+with Subscriber(endpoint, types, after=cursor) as events:
     for event in events:
         if isinstance(event, Gap):
             print("The history lacks some events, so the sheet may too.", file=sys.stderr)
-        elif isinstance(event, Identified | Unknown | Left | GalleryChanged):
+        elif isinstance(event, Identified | Unknown | Left | Exited | GalleryChanged):
             with db:  # the change and its cursor are stored together, or not at all
                 apply(event)
                 db.execute("UPDATE place SET cursor = ?", (event.cursor or cursor,))

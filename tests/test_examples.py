@@ -1,23 +1,27 @@
 """Every example, run as its README says, against a published replay."""
 
 import os
+import runpy
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from harness.commands import streamrec
 from harness.daemon import until, write_config
-from streamrec.client import CameraChanged
+from streamrec.client import Appeared, CameraChanged, Identified
 from streamrec.config import load
 from streamrec.gallery import Gallery
 from streamrec.publishing.ledger import Ledger
 from streamrec.publishing.publisher import publishing
+from tests.mqtt.happenings import BOX, exited
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 NAME = "-Zoë \\n 'O\"  $(echo run) *"
@@ -75,6 +79,37 @@ def test_the_shell_pipeline_passes_any_name_on_as_text(file, replay):
     with running(file, EXAMPLES / "on_arrival.sh", "printf", r"<%s>\n") as lines:
         replay()
         assert lines(2) == [f"<{NAME}>", "<front door>"]
+
+
+def test_the_shell_pipeline_announces_a_person_once_in_a_visit(file):
+    require("jq")
+    scores = {"distance": 0.5, "threshold": 1, "angles": (), "distances": {}, "runner_up": None}
+    with (
+        running(file, EXAMPLES / "on_arrival.sh", "echo") as lines,
+        publishing(load(file), Ledger("run")) as publisher,
+    ):
+        publisher.wait_for_subscriber(0)
+        for track, (key, name) in enumerate(["1A", "1A", "1B", "2B"]):
+            face = {"time": 0, "camera": "door", "track": str(track), "box": BOX, "visit_key": key}
+            publisher.publish(Appeared(**face))
+            publisher.publish(
+                Identified(**face, **scores, name=name, person=ord(name), previous=None)
+            )
+        assert lines(3) == ["A door", "B door", "B door"]
+
+
+def test_the_sheet_counts_the_time_when_a_back_was_turned(tmp_path, monkeypatch):
+    noon = datetime(2027, 5, 1, 12).timestamp()
+    end = exited("a", "Ada", first_seen=noon, last_seen=noon + 90)
+    events = [replace(end, person=1), exited("b", "faceless", first_seen=0, last_seen=noon)]
+
+    def subscriber(_, types, after):
+        return nullcontext(event for event in events if event.type in types)
+
+    monkeypatch.setattr("streamrec.client.Subscriber", subscriber)
+    monkeypatch.setattr("sys.argv", ["", "endpoint", str(sheet := tmp_path / "sheet.csv")])
+    runpy.run_path(str(EXAMPLES / "attendance.py"))["db"].close()
+    assert sheet.read_text().splitlines()[1:] == ["2027-05-01,Ada,12:00:00,12:01:30"]
 
 
 def test_the_node_subscriber_hears_a_visit_and_notices_a_loss(file, replay, tmp_path):
