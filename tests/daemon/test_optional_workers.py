@@ -4,17 +4,21 @@ import os
 import signal
 import socket
 from http.client import HTTPConnection
+from itertools import takewhile
 
+import av
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.daemon import Daemon, looped, until
 from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import free_port
+from harness.video import film
 from harness.webhook import Webhook
 from streamrec.gallery import Gallery
 
 STATUS, CARL = "streamrec/status", "streamrec/person/Carl"
+DOOR, EVENTS = "streamrec/camera/door", "streamrec/event/"
 PASSWORD = "open#sesame"
 
 
@@ -58,7 +62,7 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
 
             with Gallery(gallery) as people:
                 people.rename("Carl", "Karl")
-            until(lambda: watcher.latest("streamrec/camera/door")["people"] == ["Karl"], "Karl")
+            until(lambda: watcher.latest(DOOR)["people"] == ["Karl"], "Karl")
             assert "Carl" not in str(broker.retained())
 
             assert daemon.stop() == 0
@@ -68,11 +72,32 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
         assert until(lambda: watcher.latest("streamrec/event/left"))["name"] == "Karl"
         end = until(lambda: watcher.latest("streamrec/visit/exited"))
         assert (end["name"], end["visit_key"]) == ("Karl", event["visit_key"])
-        assert not any("/event/" in topic or "/visit/" in topic for topic in retained)
+        assert not any(topic.startswith((EVENTS, "streamrec/visit/")) for topic in retained)
         assert retained["streamrec/seen/Karl"]["camera"] == "door"
         assert not any("/snapshot/" in message.topic for message in watcher.messages)
         assert len(phone.taken) == 1  # a new name is no new person
         assert PASSWORD not in daemon.log and "Traceback" not in daemon.log
+
+
+def test_a_turned_back_occupies_the_camera_and_is_someone(tmp_path, gallery, data):
+    with av.open(str(data / "scenes/backs.mp4")) as source:
+        frames = takewhile(lambda frame: frame.time < 16, source.decode(video=0))
+        images = (frame.to_ndarray(format="bgr24") for frame in frames if frame.time > 6)
+        clip = film(tmp_path / "back.mkv", images, rate=source.streams.video[0].average_rate)
+    with Mosquitto(tmp_path) as broker, Webhook() as phone:
+        watcher = broker.watch()
+        with Daemon(tmp_path, gallery=gallery, mqtt=broker.address, notify=phone.url()) as daemon:
+            until(lambda: watcher.payloads(STATUS), "the bridge")
+            until(lambda: daemon.worker("notify").state == "running")
+            daemon.reload(cameras={"door": looped(clip)})
+            until(lambda: (watcher.latest(DOOR) or {}).get("occupied"), "someone in view")
+            daemon.reload(cameras={})
+            (sent,) = until(lambda: phone.taken, "the notification")
+            end = until(lambda: watcher.latest("streamrec/visit/exited"))
+    assert sent.title == "Someone at door" and sent.picture
+    assert end["verdict"] == "faceless"
+    assert not any(state["stranger"] for state in watcher.payloads(DOOR) if state)
+    assert {m.topic for m in watcher.messages if EVENTS in m.topic} == {f"{EVENTS}camera"}
 
 
 def test_metrics_say_what_status_says_and_name_nobody(tmp_path, gallery, cameras):

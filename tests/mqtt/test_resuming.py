@@ -112,3 +112,5 @@ def test_what_an_outage_made_stale_is_counted_in_a_gap(
     ]
     gaps = {gap["of"]: gap["missed"] for gap in watcher.payloads(f"{EVENTS}gap")}
     assert (gaps["identified"], gaps["left"], "history" in gaps) == (2, 2, False)
+    of_visits = {gap["of"]: gap["missed"] for gap in watcher.payloads("streamrec/visit/gap")}
+    assert of_visits["entered"] == 2 and "entered" not in gaps
