@@ -1,6 +1,7 @@
 """People are followed by their bodies, with the real networks and the default settings."""
 
 import json
+import struct
 from functools import cache
 from itertools import cycle, islice
 
@@ -12,13 +13,14 @@ from harness.commands import in_process, streamrec
 from harness.studio import images_of, man, person
 from harness.video import film
 from streamrec import Pipeline
-from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS, YOLOX
+from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS, REID, YOLOX
 from streamrec.config import Camera, Config
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import recognise
 from streamrec.protocol.events import CameraChanged
 from streamrec.publishing.ledger import Ledger
+from streamrec.recognisers.bodies import BodyNetworks
 from streamrec.replay.expectation import Expectation
 from streamrec.stages.bodies import BODIES
 from streamrec.stages.recogniser import Frame
@@ -156,7 +158,7 @@ def test_masks_apply_to_bodies_and_a_camera_can_go_without(data):
     walk = images_of(data / "bodies/from-behind.mp4")[:100]
     assert endings(reports_of(walk)) == ["faceless"]
     assert not endings(reports_of(walk, masks=[[[0.2, 0], [1, 0], [1, 1], [0.2, 1]]]))
-    assert not endings(reports_of(walk, bodies=False))
+    assert not endings(reports_of(walk, bodies=False)) and not reports_of(walk, min_face=90)[1:]
 
 
 def test_a_small_face_is_found_at_its_head_however_much_moves(corridor):
@@ -169,6 +171,20 @@ def test_a_small_face_is_found_at_its_head_however_much_moves(corridor):
     assert not of_type("appeared", reports_of(images, bodies=False))
     (face,) = of_type("appeared", reports_of(images))
     assert face.box[2] <= 24
+
+
+def test_an_export_that_takes_only_one_size_serves_too(models, corridor, tmp_path):
+    export = (models / YOLOX.file).read_bytes()
+    for cells in 52, 26, 13:
+        free, fixed = (struct.pack("<3q", 1, 85, count) for count in (-1, cells**2))
+        export = export.replace(free, fixed, 1)
+    (path := tmp_path / YOLOX.file).write_bytes(export)
+    picture = StillPicture(corridor[0])
+    ours, theirs = (
+        BodyNetworks(file, models / REID.file, "auto").find(picture, (0, 0, 640, 480), 0.3)[0].box
+        for file in (models / YOLOX.file, path)
+    )
+    assert 0.8 < ours.overlap(theirs) < 1
 
 
 def test_without_the_models_it_says_so_and_goes_by_faces(models, gallery, clip, tmp_path):

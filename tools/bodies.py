@@ -65,7 +65,11 @@ class Run:
 
 @cache
 def factory() -> StageFactory:
-    return StageFactory(Config())
+    stages = StageFactory(Config())
+    if not (finder := stages.recogniser.body_finder):
+        raise SystemExit(1)
+    finder.warm_up()
+    return stages
 
 
 def by_night(picture: Picture, random: np.random.Generator) -> Picture:

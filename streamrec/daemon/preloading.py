@@ -1,6 +1,6 @@
 """Loads what workers need before they are forked, so that they share it and start at once.
 
-Compiled networks take some 50 MB, which would otherwise be most of each camera's memory. OpenVINO's
+Compiled networks take some 130 MB, which would otherwise be most of each camera's memory. OpenVINO's
 own threads do not survive a fork, but a request that is waited for runs on the caller's thread.
 """
 
@@ -35,8 +35,8 @@ def preload(job: Job) -> None:
             finder.warm_up()
         if config.checks_liveness(config.cameras[job.name]):
             _ = recogniser.live_score
-        if config.follows_bodies(config.cameras[job.name]):
-            _ = recogniser.body_finder
+        if config.follows_bodies(config.cameras[job.name]) and recogniser.body_finder:
+            recogniser.body_finder.warm_up()
 
 
 def preloaded(config: Config) -> Recogniser:

@@ -1,5 +1,6 @@
 """The two networks for bodies. YOLOX finds them, and Intel's tells them apart by their clothes."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.adapters.networks import Convention, Network, ov
+from streamrec.errors import StreamrecError
 from streamrec.protocol.events import Box
 from streamrec.stages.bodies import BodyDetection
 from streamrec.stages.geometry import Rect
@@ -18,29 +20,41 @@ STRIDES_PX = (8, 16, 32)
 MIN_SCORE, MAX_OVERLAP = 0.25, 0.55
 PADDING_LEVEL = 114
 # Each size of input is a network of its own, so there are few, from the cheapest up.
-CANVASES_PX = (256, 256), (416, 256), (256, 416), (416, 416), (640, 384)
+WIDE_PX, STORED_PX = (416, 256), (416, 416)
+CANVASES_PX = (256, 256), WIDE_PX, STORED_PX, (640, 384)
 SQUEEZE = 0.85  # a region may shrink by this much more than was asked, to fit one
 APPEARANCE_PX = 128, 256
 
 
 class BodyNetworks:
+    """Each is compiled when it is first needed, which takes 0.2 s."""
+
     def __init__(self, detector: Path, embedder: Path, precision: str) -> None:
-        self._detectors = {
-            (width, height): Network(detector, Convention(), precision, (height, width))
-            for width, height in CANVASES_PX
-        }
-        size = APPEARANCE_PX[1], APPEARANCE_PX[0]
-        self._embedder = Network(embedder, Convention(), precision, size, _read_ir)
+        self._detector = cache(lambda size: Network(detector, Convention(), precision, size[::-1]))
+        self._embedder = cache(
+            lambda: Network(embedder, Convention(), precision, APPEARANCE_PX[::-1], _read_ir)
+        )
+        self._canvases: Sequence[tuple[int, int]] = CANVASES_PX
+        try:
+            self._detector(WIDE_PX)
+        except StreamrecError:  # an export may take no size but that which its makers promise
+            self._canvases = (STORED_PX,)
+            self._detector(STORED_PX)
+
+    def warm_up(self) -> None:
+        self._embedder()
+        for canvas in self._canvases:
+            self._detector(canvas)
 
     def find(self, picture: Picture, region: Box, scale: float) -> list[BodyDetection]:
         x, y, width, height = region
-        fits = {size: min(size[0] / width, size[1] / height) for size in CANVASES_PX}
+        fits = {size: min(size[0] / width, size[1] / height) for size in self._canvases}
         enough = min(SQUEEZE * scale, max(fits.values()))
         canvas, scale = next((size, fit) for size, fit in fits.items() if fit >= enough)
         across, down = max(round(width * scale), 1), max(round(height * scale), 1)
         image = np.full((canvas[1], canvas[0], 3), PADDING_LEVEL, np.uint8)
         image[:down, :across] = picture.cut(region, (across, down))
-        (output,) = self._detectors[canvas](image).values()
+        (output,) = self._detector(canvas)(image).values()
         scores = output[0, :, 4] * output[0, :, 5]  # of an object, and of its being a person
         likely = scores > MIN_SCORE
         rows, cells, scores = output[0, likely], _cells(canvas)[likely], scores[likely]
@@ -54,7 +68,7 @@ class BodyNetworks:
         ]
 
     def appearance(self, picture: Picture, box: Rect) -> Appearance:
-        (output,) = self._embedder(picture.cut(box.within(picture.size), APPEARANCE_PX)).values()
+        (output,) = self._embedder()(picture.cut(box.within(picture.size), APPEARANCE_PX)).values()
         return np.asarray(output.ravel() / np.linalg.norm(output))
 
 

@@ -1,4 +1,4 @@
-"""Finds and follows the bodies in one camera's frames, and says which face is on which.
+"""Finds and follows the bodies in one camera's frames.
 
 A *look* runs the detector once, on the part of the frame that moves. A body outside that part is
 where it was. Detections are assigned to tracklets by place and by appearance.
@@ -19,6 +19,7 @@ import cv2
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Body, TrackletCrop
 from streamrec.stages.geometry import Rect
+from streamrec.stages.linking import FaceLinker, head_of
 from streamrec.stages.liveness import MIN_COLOUR, Texture, colour, has_moved, texture
 from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Frame, Picture
@@ -38,6 +39,9 @@ class BodyFinder(Protocol):
         """The bodies in the region, which may be shrunk to about this share of its size."""
 
     def appearance(self, picture: Picture, box: Rect) -> Appearance: ...
+
+    def warm_up(self) -> None:
+        """Load now what would be loaded at its first use."""
 
 
 BodyTracklet = Tracklet[BodyDetection]
@@ -99,7 +103,6 @@ class _Person:
     def __init__(self, spells: Spells, appearance: Appearance, box: Rect, time: float) -> None:
         self.spells, self.appearance = spells, appearance
         self.appearance_time, self.appearance_box = time, box  # of the latest that went into it
-        self.face: int | None = None  # the last that it bore
         self._moves = 0
         self._anchor, self._travelled, self._stirred = box, time, time
         self._texture: tuple[Box, Texture] | None = None
@@ -146,6 +149,7 @@ class BodyTracker:
         self._tracker = Tracker(self._distance, BODY_RULES, first_id)
         self._spell_ids = itertools.count(first_id)
         self._people: dict[int, _Person] = {}
+        self._linker = FaceLinker()
 
     @property
     def tracklets(self) -> list[BodyTracklet]:
@@ -168,7 +172,7 @@ class BodyTracker:
             scale = BODIES.frame_px / max(frame.picture.size)
             scale = max([scale, BODIES.min_scale, *(BODIES.small_px / t.box.side for t in sought)])
             found = self._finder.find(frame.picture, region, scale)
-        found = [body for body in found if watched.covers(body.box.centre)]
+        found = [body for body in found if _is_watched(body.box, watched)]
         for tracklet in still:  # even in a pose that the detector misses
             if not any(tracklet.box.coincides(body.box) for body in found):
                 tracklet.rest(time)
@@ -179,11 +183,12 @@ class BodyTracker:
 
     def heads(self, time: float) -> list[Rect]:
         """Where the faces would be of the bodies that were seen at this time."""
-        return [_head(tracklet.box) for tracklet in self.tracklets if tracklet.seen == time]
+        return [head_of(tracklet.box) for tracklet in self.tracklets if tracklet.seen == time]
 
     def describe(self, frame: Frame, faces: Sequence[TrackletCrop]) -> tuple[Body, ...]:
         """The people, and any other body that bears a face."""
-        bodies, time, links = [], frame.time, self._link(faces, frame.time)
+        bodies, time = [], frame.time
+        links = self._linker.link(faces, self.tracklets, time)
         for tracklet in self.tracklets:
             person, face = self._people[tracklet.id], links.get(tracklet.id)
             if face and face.confirmed and face.liveness == "live":
@@ -295,32 +300,11 @@ class BodyTracker:
         likeness = self._people[tracklet.id].appearance @ self._people[other.id].appearance
         return (other.confirmed and tracklet.confirmed) or bool(likeness < SPELLS.same)
 
-    def _link(self, faces: Sequence[TrackletCrop], time: float) -> dict[int, TrackletCrop]:
-        """By tracklet, the face that is seen at its head."""
-        pairs = []
-        for tracklet, (n, face) in itertools.product(self.tracklets, enumerate(faces)):
-            was_linked = self._people[tracklet.id].face == face.id
-            misfit = _misfit(Rect(*face.box), tracklet.expected(time)) / (2 if was_linked else 1)
-            if face.seen and misfit < 1 and (was_linked or not tracklet.lost):
-                pairs.append((misfit, tracklet.id, n))
-        links: dict[int, TrackletCrop] = {}
-        for _, body, n in sorted(pairs):
-            if body not in links and faces[n] not in links.values():
-                links[body], self._people[body].face = faces[n], faces[n].id
-        return links
 
-
-def _head(body: Rect) -> Rect:
-    side = max(body.height / 6, body.width / 2.5)
-    return Rect(body.centre.real - side / 2, body.y, side, side)
-
-
-def _misfit(face: Rect, body: Rect) -> float:
-    """From 0 for a face where the body's head should be, to 1 for one that cannot be its."""
-    aside = (face.centre.real - body.centre.real) / (0.55 * body.width)
-    below = (face.y - body.y) / face.height - 0.25  # the hair is above the face's box
-    is_in_proportion = 0.9 * face.width < body.width and body.height < 14 * face.height
-    return math.hypot(aside, below / 0.9) if is_in_proportion else math.inf
+def _is_watched(body: Rect, watched: WatchedArea) -> bool:
+    """A zone may be drawn around where faces are, or around a path."""
+    head = head_of(body)
+    return head.side >= watched.min_face and any(map(watched.covers, (body.centre, head.centre)))
 
 
 def _is_recut(old: Rect, new: Rect, size: tuple[int, int]) -> bool:

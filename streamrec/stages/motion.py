@@ -51,6 +51,7 @@ class WatchedArea:
 
     def __init__(self, camera: Camera, size: tuple[int, int]) -> None:
         self.size = size
+        self.min_face = camera.min_face or 0
         self.smallest = camera.min_face or MIN_FACE_PX
         self.grid = watched_grid(camera.zones, camera.masks)
 
