@@ -179,9 +179,9 @@ def test_an_export_that_takes_only_one_size_serves_too(models, corridor, tmp_pat
         free, fixed = (struct.pack("<3q", 1, 85, count) for count in (-1, cells**2))
         export = export.replace(free, fixed, 1)
     (path := tmp_path / YOLOX.file).write_bytes(export)
-    picture = StillPicture(corridor[0])
+    picture = StillPicture(corridor[20])
     ours, theirs = (
-        BodyNetworks(file, models / REID.file, "auto").find(picture, (0, 0, 640, 480), 0.3)[0].box
+        BodyNetworks(file, models / REID.file, "auto").find(picture, (0, 0, 640, 480), 0.6)[0].box
         for file in (models / YOLOX.file, path)
     )
     assert 0.8 < ours.overlap(theirs) < 1

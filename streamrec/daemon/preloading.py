@@ -1,7 +1,7 @@
 """Loads what workers need before they are forked, so that they share it and start at once.
 
-Compiled networks take some 130 MB, which would otherwise be most of each camera's memory. OpenVINO's
-own threads do not survive a fork, but a request that is waited for runs on the caller's thread.
+Compiled networks take some 130 MB, which would otherwise be most of each camera's memory.
+OpenVINO's threads do not survive a fork, but a request that is waited for runs on the caller's.
 """
 
 import pkgutil

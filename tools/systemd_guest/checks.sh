@@ -28,7 +28,7 @@ install_it() {
     useradd --create-home --user-group ada
     useradd --create-home --user-group eve
     sudo /opt/streamrec/bin/streamrec service --install
-    sudo install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.{onnx,pth}
+    sudo install -D -m 644 -t /var/cache/streamrec/models "$payload"/*.{onnx,pth,xml,bin}
     sudo streamrecctl models
     ok "installed, with $(systemctl --version | head -n 1) and $(python3 --version)"
 }
