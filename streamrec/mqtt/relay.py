@@ -14,12 +14,12 @@ from pathlib import Path
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client import Gap, Subscriber
 from streamrec.client.local import events_address
-from streamrec.client.subscriber import EVENT_TYPES, Connection, Item
+from streamrec.client.subscriber import EVENT_TYPES, VISIT_TYPES, Connection, Item
 from streamrec.config import Config
 from streamrec.history import History
 from streamrec.history.access import ask_briefly
 from streamrec.mqtt.broker import MAX_OUTAGE_S, Broker
-from streamrec.mqtt.topics import VISIT_TYPES, Topics, payload
+from streamrec.mqtt.topics import Topics, payload
 from streamrec.protocol.codec import as_dict
 from streamrec.protocol.events import Published
 

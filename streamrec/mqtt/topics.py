@@ -5,14 +5,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import get_args
 from urllib.parse import quote
 
 from streamrec import __version__
-from streamrec.protocol.events import Unknown, Verdict, Visiting
+from streamrec.client.subscriber import VISIT_TYPES
+from streamrec.protocol.events import Unknown, Verdict
 
 ONLINE, OFFLINE = "online", "offline"
-VISIT_TYPES = tuple(kind.type for kind in get_args(Visiting))
 
 Retained = dict[str, str]  # payloads by topic
 

@@ -182,12 +182,17 @@ class Matcher:
             if claim or not state.named:  # someone's reflection is no stranger
                 return claim
         stranger = not self._loading and decision.is_stranger(method, track, matches, state.limit)
-        if stranger and not (state.named or state.unknown):
-            vetoed = matches and matches[0].vetoed
-            stranger = bool(vetoed) or not self._visits[frame.camera].is_poorer_view(frame, track)
-        if state.named or (stranger and not state.unknown):
+        is_news = state.named or (stranger and not state.unknown)
+        if is_news and not self._is_excused(state, frame):
             return [self._announce(Unknown, state, None, time)]
         return []
+
+    def _is_excused(self, state: _TrackState, frame: Models) -> bool:
+        """A poor view excuses a long distance, but not a veto or someone else who is closer."""
+        best = next(iter(state.matches), None)
+        if not best or best.vetoed or (state.named and state.named.person != best.person):
+            return False
+        return self._visits[frame.camera].is_poorer_view(frame, state.track)
 
     def _claim(
         self, state: _TrackState, states: dict[int, _TrackState], time: float

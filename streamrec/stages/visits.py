@@ -94,7 +94,9 @@ class Visits:
         visit = self._owner(body) or next((face.visit for face in faces), None)
         if not (visit and (witness := visit.witness) and witness.name):
             return False
-        is_poorer = track.clarity < max(POORER * witness.clearest.clarity, CLEAR)
+        # Views that were good enough to give a name are good enough to take it back.
+        least = 0 if track.id == witness.clearest.id else CLEAR
+        is_poorer = track.clarity < max(POORER * witness.clearest.clarity, least)
         return is_poorer and self._is_same_stay(witness, body or self._body(visit), track)
 
     def update(self, frame: Models, reports: Sequence[Report]) -> list[Report]:
@@ -171,6 +173,8 @@ class Visits:
                 former.witness = None
             former.duplicate_of = None if former.witness else home.told.visit_key
             self._give(body, home)
+        if (old := face.visit.witness) and old.person == person:
+            new.spells = old.spells
         face.visit.witness = new
 
     def _is_one_person(self, old: _Witness, new: _Witness, body: Body | None) -> bool:

@@ -109,6 +109,14 @@ def test_a_poorer_view_of_someone_named_is_no_stranger_unless_they_were_out_of_s
     assert told(*poorly(2))[-1] == "judged 2 unknown"
 
 
+def test_a_track_loses_its_name_to_views_that_are_as_good_and_not_to_poorer_ones():
+    def worse(quality):
+        return facing(AS_ADA, 1, quality=0.4), facing((0.2,), 1, views=9, quality=quality)
+
+    assert told(*worse(0.3)) == NAMED
+    assert told(*worse(0.4)) == [*NAMED, "judged 1 unknown"]
+
+
 def test_a_face_and_a_body_that_were_taken_for_two_people_are_joined():
     apart = [track(*AS_ADA), body(1)]
     story = told(apart, facing(AS_ADA, 1), body(1))
@@ -118,6 +126,9 @@ def test_a_face_and_a_body_that_were_taken_for_two_people_are_joined():
 def test_a_carried_name_follows_the_gallery():
     away = facing(AS_ADA, 1), body(1)
     assert told(*away, replace(ADA, name="Adah"), body(1)) == [*NAMED, "judged 1 Adah"]
+    lost = [track(*AS_ADA, seen=False), body(1)]
+    renamed = told(facing(AS_ADA, 1), replace(ADA, name="Adah"), lost, body(1), body(1))
+    assert renamed == [*NAMED, "judged 1 Adah"]
     assert told(*away, Enrolled(ADA.person), body(1)) == [*NAMED, "judged 1 unsure"]
 
 
