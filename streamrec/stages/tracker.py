@@ -28,6 +28,7 @@ from streamrec.stages.recogniser import Detection
 BREAK_DEVIATION = 0.35  # a greater shift or growth is a break
 # So it is when views that correlated this well suddenly correlate this much less.
 STEADY_CORRELATION, CORRELATION_DROP = 0.7, 0.18
+UNLIKE_CORRELATION = 0.25  # a drop that ends under this is a break even if they were not steady
 
 
 class Detected(Protocol):
@@ -97,12 +98,11 @@ class Tracklet(Generic[D]):
         self.seen, self.velocity = time, 0
 
     def check_appearance(self, thumbnail: NDArray[np.uint8]) -> None:
-        """Count a break if it was steady and suddenly looks different, with its box in place."""
+        """Count a break if it suddenly looks different, with its box in place."""
         if self.thumbnail is not None:
             correlation = cv2.matchTemplate(thumbnail, self.thumbnail, cv2.TM_CCOEFF_NORMED).item()
-            self.breaks += self.correlation >= max(
-                STEADY_CORRELATION, correlation + CORRELATION_DROP
-            )
+            if self.correlation >= STEADY_CORRELATION or correlation < UNLIKE_CORRELATION:
+                self.breaks += self.correlation >= correlation + CORRELATION_DROP
             self.correlation = correlation
         self.thumbnail = thumbnail
 

@@ -99,6 +99,17 @@ def test_a_steady_face_that_suddenly_looks_different_is_a_break():
     assert breaks == [0, 0, 0, 1, 1]
 
 
+def test_a_restless_face_breaks_only_when_it_looks_nothing_like_before():
+    patterns = np.random.default_rng(0).integers(0, 40, (20, 36, 32), np.uint8)
+    (tracklet,) = tracked([[face(0)]]).tracklets
+    breaks = []
+    # Sums of five patterns, of which each shares 3, 2, 3, 0 and 0 with the one before.
+    for first in (0, 2, 5, 7, 12, 0):
+        tracklet.check_appearance(patterns[first : first + 5].sum(axis=0, dtype=np.uint8))
+        breaks.append(tracklet.breaks)
+    assert breaks == [0, 0, 0, 0, 1, 1]
+
+
 def test_the_number_of_tracklets_is_bounded():
     assert len(tracked([[face(100 * n) for n in range(2 * MAX_FACES)]]).tracklets) == MAX_FACES
 
