@@ -219,13 +219,15 @@ def test_a_recording_that_was_cut_off_plays_up_to_the_cut(run, enrolled, way):
 def test_frames_that_an_overloaded_matcher_dropped_are_dropped_again(tmp_path, run, enrolled):
     whole = Recording(run.whole)
     frames = [m for m in whole.tapped() if m.type == "crops" and m.camera == "door"]
+    # Live timing decides where the breaks fall, and after one a face must be found live again.
+    resumed = next(n for n in range(5, len(frames)) if frames[n].faces[0].liveness == "live")
     with Recorder(path := tmp_path / "overload.mcap", "neural", 10**9) as copy:
         for message in whole.tapped():
             copy.add(TAPPED, message)
-        for seq, m in enumerate([frames[0], *frames[5:]], 1):
+        for seq, m in enumerate([frames[0], *frames[resumed:]], 1):
             copy.add(PUBLISHED, Scene(time=m.time, camera="door", faces=(), seq=seq, frame=m.frame))
     named = [e for e in events_of(path, enrolled) if e["type"] == "identified"]
-    assert [e["time"] for e in named if e["camera"] == "door"] == [frames[5].time]
+    assert [e["time"] for e in named if e["camera"] == "door"] == [frames[resumed].time]
 
 
 def test_live_events_whose_frames_the_tap_never_gave_are_left_out(tmp_path, run, enrolled):
