@@ -45,11 +45,11 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
             until(lambda: watcher.payloads(STATUS), "the bridge")
             daemon.reload(cameras=cameras | {"attic": "absent.mp4"})
             until(lambda: (watcher.latest(CARL) or {}).get("present"), "Carl")
-            event = watcher.latest("streamrec/event/identified")
+            event = until(lambda: watcher.latest("streamrec/event/identified"), "the event")
             assert event["distance"] == daemon.events.ever("identified", name="Carl").distance
             (sent,) = until(lambda: phone.taken, "the notification")
             assert (sent.title, sent.picture.size) == ("Carl at door", (176, 144))
-            assert watcher.latest("streamrec/verdict/door")["name"] == "Carl"
+            assert until(lambda: watcher.latest("streamrec/verdict/door"))["name"] == "Carl"
 
             assert not until(lambda: broker.retained().get("streamrec/camera/attic"))["up"]
             daemon.reload(cameras=cameras)
@@ -63,7 +63,7 @@ def test_a_visit_reaches_the_broker_and_ends_with_the_daemon(tmp_path, gallery, 
             with Gallery(gallery) as people:
                 people.rename("Carl", "Karl")
             until(lambda: watcher.latest(DOOR)["people"] == ["Karl"], "Karl")
-            assert "Carl" not in str(broker.retained())
+            until(lambda: "Carl" not in str(broker.retained()), "the old name to be cleared")
 
             assert daemon.stop() == 0
         retained = broker.retained()
