@@ -31,6 +31,7 @@ from streamrec.client.subscriber import STORED_TYPES
 from streamrec.config import Camera, Config
 from streamrec.gallery import Gallery
 from streamrec.protocol.codec import encode
+from streamrec.protocol.messages import Body
 from streamrec.stages.media import ObservedViews, Snapshots
 from streamrec.stages.recogniser import Frame
 from streamrec.video.pictures import StillPicture
@@ -65,6 +66,35 @@ class Cast:
                 said += [views.add_to(models, crops) for models in estimator.handle(crops)]
         return [*said, replace(said[-1], tracks=(), views=(), snapshot=b"")]
 
+    def stay(self, faces, hidden):
+        """With bodies, they turn away and back. The face of the `hidden` one is never found."""
+        *frames, end = self.scene(faces)
+        height, width = self._images[faces[0]][0].shape[:2]
+        boxes = [
+            (round((n + 0.1) * width), 0, round(0.8 * width), height) for n in range(len(faces))
+        ]
+
+        def frame(models, turn, is_facing=True):
+            found = {t.box[0] // width: t for t in models.tracks if is_facing}
+            found = {n: t for n, t in found.items() if faces[n] != hidden}
+            ids = {t.tracklet: t.tracklet + 100 * turn for t in found.values()}
+            heads = {n: ids[t.tracklet] for n, t in found.items()}
+            return replace(
+                models,
+                time=models.time + turn,
+                tracks=tuple(
+                    replace(t, id=t.id + 100 * turn, tracklet=ids[t.tracklet])
+                    for t in found.values()
+                ),
+                views=tuple((ids[n], view) for n, view in models.views if n in ids),
+                bodies=tuple(
+                    Body(n, box, True, True, (n,), heads.get(n)) for n, box in enumerate(boxes)
+                ),
+            )
+
+        first, second = ([frame(models, turn) for models in frames] for turn in (0, 3))
+        return [*first, frame(end, 1, is_facing=False), *second, replace(end, time=end.time + 3)]
+
     def _faces_in(self, jpeg):
         image = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
         return {int(face.name) for face in self._eye.identify(image) if face.name}
@@ -83,6 +113,7 @@ class Known:
     camera: str  # each scene has its own
     name: str | None
     person: int | None  # as the daemon named it, unless a user has corrected that
+    is_faceless: bool = False
 
 
 class Household(ExitStack):
@@ -90,7 +121,7 @@ class Household(ExitStack):
         super().__init__()
         self.folder, self.cast, self.history = folder, cast, history
         self.random, self.broker = random.Random(seed), self.enter_context(Mosquitto(folder))
-        self.visits, self.names, self.backup = {}, {}, None  # by track, and by face
+        self.visits, self.names, self.backup = {}, {}, None  # by key, and by face
         self.pictures, self.erased, self.links, self.forgotten = {}, {}, {}, set()
         self.numbers = iter(range(10**6))
         self.running = self.enter_context(ExitStack())
@@ -124,7 +155,7 @@ class Household(ExitStack):
             assert answer.status < 300, answer.body
 
     def listed(self):
-        return {visit["track"]: visit for visit in self.site.get("/api/visits")}
+        return {visit["visit_key"]: visit for visit in self.site.get("/api/visits")}
 
     def person(self, name):
         return f"people/{self.site.people()[name]['id']}"
@@ -135,21 +166,21 @@ class Household(ExitStack):
     def pick(self, choices):
         return self.random.choice([*choices] or [None])
 
-    def drop(self, tracks):
-        for track in [*tracks]:
-            del self.visits[track]
-            self.erased[track] = self.pictures.get(track, set())
+    def drop(self, keys):
+        for key in [*keys]:
+            del self.visits[key]
+            self.erased[key] = self.pictures.get(key, set())
 
-    def play(self, faces):
+    def play(self, faces, frames=None, hidden=None):
         camera, now, events = f"camera{next(self.numbers)}", time.time(), self.daemon.events
         if self.visits:  # so that no visit begins before an earlier one has ended
             now = max(now, *(visit["end"] for visit in self.listed().values()))
-        for models in self.cast.scene(faces):
+        for models in frames or self.cast.scene(faces):
             self.line.send(encode(replace(models, camera=camera, time=now + models.time)))
-        lefts = sorted((events.expect("left", camera=camera) for _ in faces), key=lambda e: e.box)
-        for face, left in zip(faces, lefts, strict=True):
-            self.visits[left.track] = Known(face, camera, left.name, left.person)
-        return [left.name for left in lefts]
+        ends = sorted((events.expect("exited", camera=camera) for _ in faces), key=lambda e: e.box)
+        for face, end in zip(faces, ends, strict=True):
+            self.visits[end.visit_key] = Known(face, camera, end.name, end.person, face == hidden)
+        return [end.name for end in ends]
 
     def await_matcher(self, change, name):
         """Then it has the person's models too."""
@@ -161,18 +192,30 @@ class Household(ExitStack):
         faces = tuple(self.random.sample(range(FACES), self.random.choice([1, 2, 2])))
         assert self.play(faces) == [self.names.get(face) for face in faces]
 
+    def stay(self):
+        faces = tuple(self.random.sample(range(FACES), 2))
+        hidden = self.random.choice([*faces, None])
+        names = self.play(faces, self.cast.stay(faces, hidden), hidden)
+        assert names == [None if face == hidden else self.names.get(face) for face in faces]
+        for key in [*self.visits][-2:]:
+            tracks = self.daemon.events.all("left", visit_key=key)
+            assert len(tracks) == (0 if self.visits[key].is_faceless else 2)
+
+    def with_faces(self):
+        return [(key, visit) for key, visit in self.visits.items() if not visit.is_faceless]
+
     def name_a_visit(self):
-        nameless = (t for t, v in self.visits.items() if not v.name and v.face not in self.names)
-        if track := self.pick(track for track in nameless if self.pictures[track]):
-            name, visit = self.new_name(), self.listed()[track]
+        nameless = (k for k, v in self.with_faces() if not v.name and v.face not in self.names)
+        if key := self.pick(key for key in nameless if self.pictures[key]):
+            name, visit = self.new_name(), self.listed()[key]
             body = {"name": name, "visit": visit["id"]}
             same = [
-                t for t, v in self.listed().items() if v["stranger"] == (visit["stranger"] or 0)
+                k for k, v in self.listed().items() if v["stranger"] == (visit["stranger"] or 0)
             ]
             self.change(("enroll", name, "--visit", visit["id"]), "POST", "people", body)
-            self.names[self.visits[track].face] = name
-            for each in {track, *same}:
-                assert self.visits[each].face == self.visits[track].face
+            self.names[self.visits[key].face] = name
+            for each in {key, *same}:
+                assert self.visits[each].face == self.visits[key].face
                 self.visits[each].name = name
             self.await_matcher("enrolled", name)
 
@@ -219,23 +262,19 @@ class Household(ExitStack):
             person = self.site.people()[name]["id"]
             self.change(("forget", name), "DELETE", f"people/{person}")
             self.forgotten.add(name)
-            self.drop(
-                t for t, v in self.visits.items() if v.face == face and v.name in (name, None)
-            )
+            self.drop(k for k, v in self.with_faces() if v.face == face and v.name in (name, None))
             self.daemon.events.ever("gallery", change="forgotten", person=person)
 
     def erase_a_visit(self):
-        if track := self.pick(self.visits):
-            assert (
-                self.site.ask("DELETE", f"/api/visits/{self.listed()[track]['id']}").status == 204
-            )
-            self.drop([track])
+        if key := self.pick(self.visits):
+            assert self.site.ask("DELETE", f"/api/visits/{self.listed()[key]['id']}").status == 204
+            self.drop([key])
 
     def erase_a_stranger(self):
-        strangers = {track: v["stranger"] for track, v in self.listed().items() if v["stranger"]}
+        strangers = {key: v["stranger"] for key, v in self.listed().items() if v["stranger"]}
         if number := self.pick(strangers.values()):
             self.change(("strangers", "--erase", number), "DELETE", f"strangers/{number}")
-            self.drop(track for track, each in strangers.items() if each == number)
+            self.drop(key for key, each in strangers.items() if each == number)
 
     def back_up_or_restore(self):
         file = self.folder.with_name(f"{self.folder.name}-backup.db")
@@ -270,12 +309,15 @@ class Household(ExitStack):
 
     def check_visits(self):
         listed = self.listed()
-        assert {t: v["name"] for t, v in listed.items()} == {
-            t: v.name for t, v in self.visits.items()
+        assert {k: v["name"] for k, v in listed.items()} == {
+            k: v.name for k, v in self.visits.items()
         }
+        assert all(
+            (listed[k]["verdict"] == "faceless") == v.is_faceless for k, v in self.visits.items()
+        )
         printed = [json.loads(line) for line in self.run("visits", "--json").splitlines()]
-        assert [visit["track"] for visit in printed] == [*listed][::-1]
-        assert all(visit.items() <= listed[visit["track"]].items() for visit in printed)
+        assert [visit["visit_key"] for visit in printed] == [*listed][::-1]
+        assert all(visit.items() <= listed[visit["visit_key"]].items() for visit in printed)
         people = self.site.people()
         assert people.keys() == {*self.names.values()}
         assert all(v["person"] == people[v["name"]]["id"] for v in printed if v["name"] in people)
@@ -295,18 +337,22 @@ class Household(ExitStack):
         )
 
     def check_pictures(self):
-        for track in self.erased:
-            assert all(self.fetch(link).status == 404 for link in self.links.get(track, ()))
-        for track, visit in self.visits.items():
-            if self.pictures.get(track, ()) is None:  # they were only in memory
+        for key in self.erased:
+            assert all(self.fetch(link).status == 404 for link in self.links.get(key, ()))
+        for key, visit in self.visits.items():
+            if self.pictures.get(key, ()) is None:  # they were only in memory
                 continue
-            urls = (f"/api/{kind}/link?track={track}" for kind in ("face", "snapshot"))
-            self.links.setdefault(track, [self.site.get(url)["url"] for url in urls])
-            face, snapshot = (self.fetch(link).body for link in self.links[track])
+            urls = (f"/api/{kind}/link?track={key}" for kind in ("face", "snapshot"))
+            self.links.setdefault(key, [self.site.get(url)["url"] for url in urls])
+            face, snapshot = map(self.fetch, self.links[key])
             beside = {each.face for each in self.visits.values() if each.camera == visit.camera}
-            assert self.cast.faces_in(face) == {visit.face}
-            assert self.cast.faces_in(snapshot) == beside
-            self.pictures[track] = {*self.pictures.get(track, ()), face, snapshot}
+            assert self.cast.faces_in(snapshot.body) == beside
+            self.pictures[key] = {*self.pictures.get(key, ()), snapshot.body}
+            if visit.is_faceless:
+                assert face.status == 404
+            else:
+                assert self.cast.faces_in(face.body) == {visit.face}
+                self.pictures[key].add(face.body)
 
     def files_are_clean(self):
         files = (path for path in self.folder.rglob("*") if path.is_file())
@@ -314,14 +360,12 @@ class Household(ExitStack):
         jpegs = {jpeg for pictures in self.erased.values() for jpeg in pictures or ()}
         if self.history and self.history["pictures"]:
             with closing(sqlite3.connect(self.daemon.config.history_path)) as sql:
-                snapshots = sql.execute(
-                    "SELECT track, jpeg FROM snapshots JOIN visits ON visit = id"
-                )
-                assert all(jpeg in self.pictures[track] for track, jpeg in snapshots)
+                snapshots = sql.execute("SELECT key, jpeg FROM snapshots JOIN visits ON visit = id")
+                assert all(jpeg in self.pictures[key] for key, jpeg in snapshots)
         else:
             jpegs |= {jpeg for pictures in self.pictures.values() for jpeg in pictures or ()}
         # The start of a JPEG is its tables, and snapshots may share a stretch of blue wall.
-        kept = b"".join(self.fetch(link).body for t in self.visits for link in self.links[t])
+        kept = b"".join(self.fetch(link).body for k in self.visits for link in self.links[k])
         pieces = (jpeg[at : at + 48] for jpeg in jpegs for at in range(700, len(jpeg) - 48, 1500))
         return not any(piece in stored and piece not in kept for piece in pieces) and not any(
             name.encode() in stored for name in self.forgotten
@@ -340,10 +384,14 @@ def test_all_agree_and_nothing_erased_is_left(tmp_path, cast, history, seed):
     with Household(tmp_path, cast, history, f"{seed} {history}") as home:
         erasures = [home.forget, home.erase_a_visit, home.erase_a_stranger]
         changes = [home.correct, home.rename, home.merge, home.restart]
-        steps = [*[home.visit] * 10, *[home.name_a_visit] * 3, *[home.back_up_or_restore] * 2]
+        steps = [
+            *[home.visit, home.stay] * 5,
+            *[home.name_a_visit] * 3,
+            *[home.back_up_or_restore] * 2,
+        ]
         steps += [*erasures * 2, *changes]
         home.random.shuffle(steps)
-        for step in [home.visit, home.name_a_visit, *steps]:
+        for step in [home.stay, home.name_a_visit, *steps]:
             print(step.__name__)
             step()
             home.check_visits()

@@ -184,11 +184,9 @@ def test_a_stranger_s_visits_get_a_name_and_lose_it_with_the_mistaken_entry(site
     site.daemon.reload(cameras={"yard": site.daemon.keys["cameras"]["hall"]})  # for a new visit
     site.visit(camera="yard", unknown=True)
     stranger = until(a_stranger, "a stranger with a picture")
-    assert post(name="Grace", stranger=stranger["stranger"])["visits"] >= stranger["visits"]
-    visit = site.visit(id=stranger["best_visit"], name="Grace")["id"]
-    (clip, *_) = clips = post(wrong="grace", visit=visit)["clips"]
-    assert clip["same"] and "Grace" in site.people()
-    assert (
-        "Grace is gone" in post(wrong="Grace", visit=visit, move=[c["key"] for c in clips])["note"]
-    )
-    assert list(site.people()) == ["Carl"] and "Grace" not in str(site.get("/api/visits"))
+    assert post(name="Hedy", stranger=stranger["stranger"])["visits"] >= stranger["visits"]
+    visit = site.visit(id=stranger["best_visit"], name="Hedy")["id"]
+    (clip, *_) = clips = post(wrong="hedy", visit=visit)["clips"]
+    assert clip["same"] and "Hedy" in site.people()
+    assert "Hedy is gone" in post(wrong="Hedy", visit=visit, move=[c["key"] for c in clips])["note"]
+    assert list(site.people()) == ["Carl"] and "Hedy" not in str(site.get("/api/visits"))

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from harness import degrade, studio
 from harness.commands import in_process
-from harness.daemon import until
+from harness.daemon import looped, until
 from harness.relay import relaying
 from harness.rtsp import Server, free_port
 from harness.video import film
@@ -207,6 +207,36 @@ def test_a_revoked_link_leaves_a_good_token_alone(page, site):
     page.goto(site.link[:-1])
     expect(page.get_by_text("That link is no longer valid")).to_be_visible()
     page.reload()
+    expect_live(page)
+
+
+def test_someone_seen_from_behind_has_a_box_and_a_picture_but_cannot_be_enrolled(
+    page, site, watch, data
+):
+    watch(yard=looped(data / "bodies/from-behind.mp4"))
+    page.goto(site.link)
+    expect(page.locator(".box:disabled", has_text="Someone").first).to_be_visible()
+    page.get_by_role("link", name="History").click()
+    page.get_by_label("Who").select_option(label="No face seen")
+    expect(page.locator("#past .who", has_not_text="Someone")).to_have_count(0)
+    page.locator("#past .card:has(.avatar canvas:visible)").first.click()
+    details = page.locator("#details")
+    expect(details.locator(".reason")).to_contain_text("No face")
+    expect(details.locator("canvas:visible")).to_have_count(2)
+    assert details.locator(".avatar canvas").evaluate("canvas => canvas.width === canvas.height")
+    expect(details.locator(".add")).to_be_hidden()
+
+
+def test_a_card_shows_no_name_while_the_body_is_in_doubt(page, site):
+    site.visit(name="Carl", end=None)
+    status = site.get("/api/status")
+    for visitor in status["visitors"]:
+        visitor |= {"verdict": "unsure", "name": None, "person": None}
+    page.route("**/api/status", lambda route: route.fulfill(json=status))
+    page.goto(site.link)
+    expect(page.locator("#present .visit", has_text="may be someone else")).to_have_count(1)
+    expect(page.locator("#present .who", has_text="Carl")).to_have_count(0)
+    page.unroute("**/api/status")
     expect_live(page)
 
 
