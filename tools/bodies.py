@@ -60,7 +60,7 @@ class Run:
 
     @property
     def visits(self) -> int:
-        return sum(isinstance(r, Exited) and not r.duplicate for r in self.reports)
+        return sum(isinstance(r, Exited) and not r.duplicate_of for r in self.reports)
 
 
 @cache

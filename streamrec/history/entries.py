@@ -99,7 +99,7 @@ class EntryWriter:
                 event = self._update_visit(replace(event, visit=visit), visit)
         row = event.cursor, now, visit, encode(event)
         file.rows("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", *row)
-        if visit and isinstance(event, Exited) and event.duplicate:
+        if visit and isinstance(event, Exited) and event.duplicate_of:
             self._drop_duplicate(visit, event.duplicate_of)
 
     def _pass_over(self, event: TrackEvent | VisitEvent, now: float) -> None:
@@ -164,11 +164,11 @@ class EntryWriter:
             people.judge(file, former, "unsure")
             file.rows("UPDATE visits SET distance = NULL WHERE id = ?", former)
 
-    def _drop_duplicate(self, visit: int, heir_key: str | None) -> None:
+    def _drop_duplicate(self, visit: int, heir_key: str) -> None:
         """Its events and tracks go to the person's own visit, to be erased with that."""
-        if heir_key and self._is_erased(heir_key):
+        if self._is_erased(heir_key):
             people.erase_visits(self.history, [visit])
-        elif heir := heir_key and self._number(heir_key):
+        elif heir := self._number(heir_key):
             for table in "events", "tracks":
                 self.file.rows(f"UPDATE {table} SET visit = ? WHERE visit = ?", heir, visit)
         for table in "views", "snapshots":  # which do not go by themselves if they are in memory

@@ -114,7 +114,7 @@ class Occupancy:
         self._see(visitor, now)
         del self._visits[event.visit_key]
         # What comes before the first heartbeat ends a visit of a daemon that was killed.
-        if event.duplicate or is_picture or not self._online:
+        if event.duplicate_of or is_picture or not self._online:
             self._doubts.pop(event.visit_key, None)
             return
         self._held[_Sighting(event.camera, event.name)] = now + self._hold

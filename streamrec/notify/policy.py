@@ -119,7 +119,7 @@ class Policy:
         is_picture = event.verdict == "spoof" and visit.verdict != "spoof"
         self._judge(event, now)
         del self._visits[event.visit_key]
-        if visit.waiting and not (event.duplicate or is_picture):
+        if visit.waiting and not (event.duplicate_of or is_picture):
             yield from self._tell(visit, visit.waiting, now)
         if event.stranger and visit.nameless_until:
             # Only the whole visit shows which stranger it was that has been told of.

@@ -65,8 +65,7 @@ class Exited(VisitEvent):
     direction: Literal["in", "out"] | None = None
     first_seen: float | None = None
     last_seen: float | None = None
-    duplicate: bool = False  # it proved to be the person of another visit, which goes on
-    duplicate_of: str | None = None  # that visit's key
+    duplicate_of: str | None = None  # the key of a visit that goes on, if this was its person too
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -113,7 +113,7 @@ class Ledger:
             visit.verdict = event.verdict
         if isinstance(event, Exited):
             del self._visits[key]
-            if not event.duplicate:
+            if not event.duplicate_of:
                 self._ended[event.camera].append(visit.ending())
             event = replace(event, first_seen=visit.first_seen, last_seen=visit.last_seen)
         return replace(event, visit=visit.number)

@@ -33,7 +33,7 @@ TOLERANCE_PX, TOLERANCE_SIDES = 3, 0.1  # a box may be off by the larger of thes
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 0.03, 0.03  # and so may any other number
 
 _TYPES = *EVENT_TYPES, *VISIT_TYPES
-_IDS = "run", "seq", "track", "tracklet", "person", "visit_key", *HISTORY_KEYS
+_IDS = "run", "seq", "track", "tracklet", "person", "visit_key", "duplicate_of", *HISTORY_KEYS
 # The confidence follows from the distance, and swings too far within that one's tolerance.
 _IGNORED = {*_IDS, "file", "reason", "first_seen", "last_seen", "confidence"}
 

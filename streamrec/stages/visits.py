@@ -228,8 +228,7 @@ class Visits:
         now = replace(told, verdict=verdict, name=name, person=person)
         if not has_face and not (body and body.is_person):
             self._visits.remove(visit)
-            heir = visit.duplicate_of
-            self._reports.append(now.event(Exited, time, duplicate=bool(heir), duplicate_of=heir))
+            self._reports.append(now.event(Exited, time, duplicate_of=visit.duplicate_of))
             return False
         shown = body if body and body.seen else None
         if name and face and shown and shown.face != face.tracklet and not shown.spells:

@@ -91,7 +91,7 @@ def test_a_duplicate_leaves_no_row_and_no_picture(tmp_path, settings):
         rig.leave(own, "Bo", stays=True)
         rig.tell(media_of(again := rig.appear(), ONE, picture("his face")))
         rig.judge(again, "Bo", visit=key_of(own))
-        rig.exit(key_of(again), duplicate=True, duplicate_of=key_of(own))
+        rig.exit(key_of(again), duplicate_of=key_of(own))
         rig.leave(again, "Bo")
         (visit,) = rig.visits()
         for table in "views", "snapshots", "models":
@@ -148,7 +148,7 @@ def test_a_duplicate_of_someone_who_is_erased_is_erased_too(rig):
     people.erase_visits(rig.writer.history, [1])
     rig.tell(media_of(again := rig.appear(), ONE, picture("his face")))
     rig.judge(again, "Bo", visit=key_of(own))
-    rig.exit(key_of(again), duplicate=True, duplicate_of=key_of(own))
+    rig.exit(key_of(again), duplicate_of=key_of(own))
     rig.leave(again, "Bo")
     rig.writer.file.scrub()
     assert b"his face" not in rig.on_disk()

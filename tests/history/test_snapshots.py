@@ -129,7 +129,7 @@ def test_a_duplicate_is_painted_when_the_visit_that_went_on_is_erased(rig):
     key = rig.enter(box=BODY)
     take_body(rig, key)
     rig.wait(20)
-    rig.exit(key, duplicate=True, duplicate_of=key_of("ada"))
+    rig.exit(key, duplicate_of=key_of("ada"))
     assert not any(greys(rig))
     erase(rig, "ada")
     assert all(greys(rig))

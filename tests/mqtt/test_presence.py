@@ -88,7 +88,7 @@ def test_someone_with_no_verdict_is_in_view_and_no_stranger(home, verdict):
 
 def test_a_duplicate_is_not_held(home):
     empty = home.states
-    assert home.at(0, judged("a", "Grace"), exited("a", "unsure", duplicate=True)).states == empty
+    assert home.at(0, judged("a", "Grace"), exited("a", "unsure", duplicate_of="b")).states == empty
 
 
 @pytest.mark.parametrize("doubt", [judged("a", "unsure"), heartbeat(a="unsure")])

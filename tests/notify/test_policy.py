@@ -78,7 +78,7 @@ def test_a_body_that_is_named_in_time_is_never_someone(names, expected):
 def test_a_duplicate_is_not_sent(verdict):
     phone = Phone()
     phone.at(0, entered("a"), judged("a", verdict))
-    assert phone.at(1, exited("a", verdict, duplicate=True)) == phone.at(1000) == []
+    assert phone.at(1, exited("a", verdict, duplicate_of="b")) == phone.at(1000) == []
 
 
 def test_someone_cools_down_by_camera_and_holds_back_no_stranger():

@@ -26,7 +26,7 @@ def told(*steps):
     """Such as ["entered 1 unsure", "judged 1 Ada"]."""
     return [
         f"{r.type} {r.visit_key.rpartition('v')[2]} {r.name or r.verdict}"
-        + " duplicate" * (isinstance(r, Exited) and r.duplicate)
+        + " duplicate" * (isinstance(r, Exited) and bool(r.duplicate_of))
         for r in play(*steps)
         if isinstance(r, VisitEvent)
     ]
