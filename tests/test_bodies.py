@@ -154,6 +154,20 @@ def test_someone_on_a_television_or_frozen_does_not_stay_for_ever(signers):
     assert BODIES.max_in_place_s < end.time < BODIES.max_in_place_s + 30
 
 
+@pytest.mark.parametrize(
+    ("doorway", "direction"),
+    [
+        ({"line": [[0, 0.9], [1, 0.9]], "inside": [0.5, 1]}, "in"),
+        ({"line": [[0, 0.9], [1, 0.9]], "inside": [0.5, 0]}, "out"),
+        ({"line": [[0, 0.9], [0.3, 0.9]], "inside": [0.5, 1]}, None),
+        ("out", "out"),
+    ],
+)
+def test_a_doorway_gives_a_visit_its_direction(corridor, doorway, direction):
+    (end,) = of_type("exited", reports_of(corridor[50:], doorway=doorway))
+    assert end.direction == direction
+
+
 def test_masks_apply_to_bodies_and_a_camera_can_go_without(data):
     walk = images_of(data / "bodies/from-behind.mp4")[:100]
     assert endings(reports_of(walk)) == ["faceless"]

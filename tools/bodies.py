@@ -11,8 +11,8 @@ import csv
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -26,11 +26,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from streamrec.config import Camera, Config
+from streamrec.config.areas import DoorwayLine
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import recognise
 from streamrec.protocol.events import Box, Exited, Report, Scene
-from streamrec.protocol.messages import Body, Crops
+from streamrec.protocol.messages import Body, Crops, Models
 from streamrec.publishing.ledger import Ledger
+from streamrec.stages.doorway import Crossings
 from streamrec.stages.geometry import Rect
 from streamrec.stages.recogniser import Frame, Picture
 from streamrec.video import Stream, frames_of
@@ -55,6 +57,7 @@ class Run:
     crops: list[Crops]
     reports: list[Report]
     period: float
+    size: tuple[int, int]
     seconds: float
     cpu_s: float
 
@@ -90,7 +93,9 @@ def played(video: Path, night: bool = False, bodies: bool = True) -> Run:
             crops += capture.handle(Frame(frame.time, picture))
         crops.append(Crops("test", frame.time + stream.period, ()))
         reports = list(recognise(crops, estimator, stages.matcher("run"), Ledger("run")))
-        return Run(crops, reports, stream.period, frame.time, time.process_time() - began)
+        return Run(
+            crops, reports, stream.period, picture.size, frame.time, time.process_time() - began
+        )
 
 
 @cache
@@ -204,7 +209,58 @@ def counting(data: Path, nobody: Sequence[Path]) -> Table:
         yield video.name, people, runs[0].visits, played(video, night=True).visits, *costs
 
 
-TABLES = {table.__name__: table for table in (following, counting)}
+def crossing(data: Path, _: Sequence[Path]) -> Table:
+    """Over lines across the whole frame: five upright, and three level where people walk."""
+    yield "clip", "true crossings", "found", "reported", "false"
+    total = np.zeros(4, int)
+    for clip in CLIPS:
+        video = data / "bodies" / f"{clip}.mp4"
+        counts = sum(np.array(crossed(video, played(video), line)) for line in _lines(video))
+        total += counts
+        yield clip, *counts.tolist()
+    yield "all", *total.tolist()
+
+
+def _lines(video: Path) -> Iterator[DoorwayLine]:
+    for x in 0.2, 0.35, 0.5, 0.65, 0.8:
+        yield DoorwayLine(line=((x, 0), (x, 1)), inside=(1, 0.5))
+    feet = [t.box.y + t.box.height for frame in truth(video).values() for t in frame if t.counts]
+    for y in np.quantile(feet, [0.25, 0.5, 0.75]) / played(video).size[1]:
+        yield DoorwayLine(line=((0, y), (1, y)), inside=(0.5, 1))
+
+
+def crossed(video: Path, run: Run, line: DoorwayLine) -> tuple[int, int, int, int]:
+    """True crossings, those found, those reported, and those of which nobody made.
+
+    A visit is judged by the person whom it followed the most, over the whole of their walk.
+    """
+    frames = truth(video)
+    people: dict[int, Crossings] = {}
+    for true in (true for number in sorted(frames) for true in frames[number] if true.counts):
+        people.setdefault(true.person, Crossings(line, run.size, true.box)).see(true.box)
+    bodies: dict[int, Crossings] = {}
+    again = []
+    for crops in run.crops:
+        for body in crops.bodies:
+            bodies.setdefault(body.id, Crossings(line, run.size, Rect(*body.box))).see(
+                Rect(*body.box)
+            )
+        counted = tuple(replace(body, crossings=bodies[body.id].count) for body in crops.bodies)
+        again.append(Models("test", crops.time, (), bodies=counted))
+    matcher, followed, reported = factory().matcher("run"), defaultdict(Counter), []
+    for report in (report for models in again for report in matcher.handle(models)):
+        for visitor in report.visitors if isinstance(report, Scene) else ():
+            fitting = _fitting(visitor.box, frames[round(report.time / run.period)])
+            followed[visitor.visit_key].update(true.person for true in fitting[:1])
+        if isinstance(report, Exited) and report.direction:
+            person = max(seen := followed[report.visit_key], key=seen.get, default=None)
+            reported.append((person, report.direction))
+    true_ways = {(p, "in" if c.count > 0 else "out") for p, c in people.items() if c.count}
+    found = len(true_ways & {*reported})
+    return len(true_ways), found, len(reported), len(reported) - found
+
+
+TABLES = {table.__name__: table for table in (following, counting, crossing)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

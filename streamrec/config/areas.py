@@ -1,8 +1,10 @@
-"""A camera's zones and masks, and the part of its frame that they leave to watch."""
+"""A camera's zones, masks and doorway, and the part of its frame that they leave to watch."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from streamrec.config.values import Section
 
 if TYPE_CHECKING:
     import numpy as np
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 
 GRID_CELLS = 256  # along each side of the map of zones and masks
 SLIVER_CELLS = 2  # no wider than this, a gap between masks comes from rounding
+MIN_DOORWAY_SHARE = 0.02  # of the frame: the length of its line, and how far off it `inside` is
 
 
 def _enclosing(corners: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
@@ -32,6 +35,32 @@ Area = Annotated[
     BeforeValidator(_corners),
     AfterValidator(_enclosing),
 ]
+
+
+class DoorwayLine(Section):
+    line: tuple[tuple[Share, Share], tuple[Share, Share]]
+    inside: tuple[Share, Share]
+
+    @model_validator(mode="after")
+    def _has_two_sides(self) -> Self:
+        start, end, inside = (complex(*point) for point in (*self.line, self.inside))
+        if (length := abs(end - start)) < MIN_DOORWAY_SHARE:
+            raise ValueError("the two ends of its line are in the same place")
+        if abs(((inside - start) / (end - start)).imag) * length < MIN_DOORWAY_SHARE:
+            raise ValueError('"inside" is on the line. Give a point on its inner side')
+        return self
+
+
+def _doorway(given: Any) -> Any:
+    """Each form is checked by itself, so that an error speaks only of the one that was meant."""
+    if given is None or (word := str(given).strip().lower()) in ("in", "out"):
+        return given and word
+    if not isinstance(given, dict | DoorwayLine):
+        raise ValueError('expected "in", "out", or a "line" and a point that is "inside"')
+    return DoorwayLine.model_validate(given)
+
+
+Doorway = Annotated[Literal["in", "out"] | DoorwayLine | None, BeforeValidator(_doorway)]
 
 
 def watched_grid(zones: tuple[Area, ...], masks: tuple[Area, ...]) -> "NDArray[np.uint8]":

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from streamrec.config import folders
-from streamrec.config.areas import Area, require_something_watched
+from streamrec.config.areas import Area, Doorway, require_something_watched
 from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Notify, Ray, Web
 from streamrec.config.values import (
     Location,
@@ -87,6 +87,7 @@ class Camera(Section):
     password_file: Location | None = None
     zones: tuple[Area, ...] = ()
     masks: tuple[Area, ...] = ()
+    doorway: Doorway = None
     min_face: Annotated[int, Field(ge=12)] | None = None
     liveness: bool | None = None  # in place of the config's
     bodies: bool | None = None  # likewise

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from streamrec.config import Camera, Config
+from streamrec.config.areas import DoorwayLine
 from streamrec.recognisers import Recogniser
 from streamrec.stages.bodies import BodyTracker
 from streamrec.stages.capture import Capture
@@ -25,7 +26,8 @@ class StageFactory:
         checked = self.config.checks_liveness(camera)
         liveness = LivenessCheck(self.recogniser.live_score) if checked else None
         finder = self.recogniser.body_finder if self.config.follows_bodies(camera) else None
-        bodies = BodyTracker(finder, first_id) if finder else None
+        line = camera.doorway if isinstance(camera.doorway, DoorwayLine) else None
+        bodies = BodyTracker(finder, first_id, line) if finder else None
         return Capture(name, camera, self.recogniser.finder, first_id, liveness, bodies)
 
     def estimator(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the upright frame
+Direction = Literal["in", "out"]
 VisitVerdict = Literal["identified", "unknown", "unsure", "faceless", "spoof"]
 
 
@@ -62,7 +63,7 @@ class Exited(VisitEvent):
     """A visit ended."""
 
     type = "exited"
-    direction: Literal["in", "out"] | None = None
+    direction: Direction | None = None
     first_seen: float | None = None
     last_seen: float | None = None
     duplicate_of: str | None = None  # the key of a visit that goes on, if this was its person too

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamrec.dynamics.arma import Arma
 from streamrec.protocol.codec import reader
-from streamrec.protocol.events import Box
+from streamrec.protocol.events import Box, Direction
 
 Image = NDArray[np.uint8]  # (height, width, 3), BGR
 Points = NDArray[np.float32]  # (5, 2): the eyes, the nose tip, the corners of the mouth
@@ -81,6 +81,7 @@ class Body:
     is_person: bool  # it has moved or shown a live face lately, unlike a coat or a poster
     spells: tuple[int, ...]  # it is surely the same person as in these; a crossing has none
     face: int | None = None  # the tracklet at its head
+    crossings: int = 0  # of the doorway's line so far: those inwards, less those outwards
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,7 @@ class Crops:
     held: float = 0.0  # seconds for which a sleeping stream kept it, and so is not counted late
     size: tuple[int, int] = (0, 0)  # of the frame, if it has a snapshot
     bodies: tuple[Body, ...] = ()
+    direction: Direction | None = None  # if everyone whom the camera sees goes that way
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +132,9 @@ class Models:
     snapshot: bytes = b""
     held: float = 0.0  # as in its crops
     size: tuple[int, int] = (0, 0)
-    bodies: tuple[Body, ...] = ()  # as in its crops
+    # As in its crops:
+    bodies: tuple[Body, ...] = ()
+    direction: Direction | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,10 @@ from typing import Protocol
 
 import cv2
 
+from streamrec.config.areas import DoorwayLine
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Body, TrackletCrop
+from streamrec.stages.doorway import Crossings
 from streamrec.stages.geometry import Rect
 from streamrec.stages.linking import FaceLinker, head_of
 from streamrec.stages.liveness import MIN_COLOUR, Texture, colour, has_moved, texture
@@ -76,6 +78,7 @@ class BodyLimits:
     reach_lengths_per_s: float = 0.5  # for which it was unseen
     max_log_growth: float = 0.7
     unlike: float = 0.35  # the cosine between appearances at which nothing speaks for a match
+    left_share: float = 0.5  # of where a lost body is expected, that lies outside the frame
     appearance_weight: float = 0.5
     sure_overlap: float = 0.5  # with one tracklet alone, at which a detection needs no appearance
     refresh_s: float = 0.55  # between appearances, even then
@@ -144,11 +147,15 @@ class _Person:
 
 
 class BodyTracker:
-    def __init__(self, finder: BodyFinder, first_id: int) -> None:
-        self._finder = finder
+    def __init__(
+        self, finder: BodyFinder, first_id: int, doorway: DoorwayLine | None = None
+    ) -> None:
+        self._finder, self._doorway = finder, doorway
         self._tracker = Tracker(self._distance, BODY_RULES, first_id)
         self._spell_ids = itertools.count(first_id)
         self._people: dict[int, _Person] = {}
+        self._crossings: dict[int, Crossings] = {}
+        self._frame = Rect(0, 0, 0, 0)
         self._linker = FaceLinker()
 
     @property
@@ -196,8 +203,9 @@ class BodyTracker:
                 tracklet.confidence += 1
             if (is_person := self.is_person(tracklet, time)) or face:
                 box, spells = tracklet.box.within(frame.picture.size), person.spells.ids
-                linked = face.id if face else None
-                bodies.append(Body(tracklet.id, box, not tracklet.lost, is_person, spells, linked))
+                body = Body(tracklet.id, box, not tracklet.lost, is_person, spells)
+                count = self._crossings[tracklet.id].count if self._doorway else 0
+                bodies.append(replace(body, face=face.id if face else None, crossings=count))
         return tuple(bodies)
 
     def _is_in_place(self, tracklet: BodyTracklet, picture: Picture) -> bool:
@@ -248,17 +256,25 @@ class BodyTracker:
         if place > 1 and overlap < 0.3:
             return math.inf
         cosine = float(body.appearance @ self._people[tracklet.id].appearance)
-        if tracklet.lost and cosine < BODIES.unlike:
+        if tracklet.lost and cosine < (
+            SPELLS.same if self._has_left(tracklet, time) else BODIES.unlike
+        ):
             return math.inf
         unlike = (1 - cosine) / (1 - BODIES.unlike)
         weight = BODIES.appearance_weight
         penalty = 0.15 * tracklet.lost + 0.15 * (not tracklet.confirmed)
         return weight * unlike + (1 - weight) * (min(place, 1) + 1 - overlap) / 2 + penalty
 
+    def _has_left(self, tracklet: BodyTracklet, time: float) -> bool:
+        """Whether it was walking out of the frame. Whoever comes in there may be someone else."""
+        box = tracklet.expected(time)
+        return box.intersection(self._frame).area < (1 - BODIES.left_share) * box.area
+
     def _update(
         self, frame: Frame, found: Sequence[BodyDetection], sought: Sequence[BodyTracklet]
     ) -> None:
         time, tracker = frame.time, self._tracker
+        self._frame = Rect(0, 0, *frame.picture.size)
         tracker.update(time, found, sought)
         for tracklet in tracker.tracklets:
             if tracklet.id not in self._people:
@@ -275,6 +291,14 @@ class BodyTracker:
             if self.is_person(t, time) or time - t.moved < BODY_RULES.keep_still_s
         ]
         self._people = {t.id: self._people[t.id] for t in tracker.tracklets}
+        if self._doorway:
+            self._crossings = {
+                t.id: self._crossings.get(t.id)
+                or Crossings(self._doorway, frame.picture.size, t.box)
+                for t in tracker.tracklets
+            }
+            for tracklet in tracker.tracklets:
+                self._crossings[tracklet.id].see(tracklet.box)
 
     def _see(self, tracklet: BodyTracklet, frame: Frame) -> None:
         time, box, person = frame.time, tracklet.box, self._people[tracklet.id]

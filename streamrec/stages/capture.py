@@ -99,7 +99,8 @@ class Capture:
         had_anyone, self._listed = self._listed, bool(faces or bodies)
         if not (had_anyone or self._listed):
             return []
-        return [Crops(self._name, time, faces, next(self._frames), bodies=bodies)]
+        way = doorway if isinstance(doorway := self._camera.doorway, str) else None
+        return [Crops(self._name, time, faces, next(self._frames), bodies=bodies, direction=way)]
 
     @property
     def _has_tracklets(self) -> bool:

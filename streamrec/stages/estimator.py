@@ -11,7 +11,7 @@ to the next. So there an observation is held to the one before it instead.
 import itertools
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -122,8 +122,8 @@ class Estimator:
                 if now:
                     self._cameras[camera] = now
                 tracks = tuple(_report(now[face.id], face) for face in faces)
-                embedder, frame = self._method.embedder, message.frame
-                return [Models(camera, time, tracks, embedder, frame, bodies=message.bodies)]
+                models = Models(camera, time, tracks, self._method.embedder, message.frame)
+                return [replace(models, bodies=message.bodies, direction=message.direction)]
             case CameraChanged():
                 if not message.up:
                     self._cameras.pop(message.camera, None)

@@ -116,7 +116,7 @@ class Scheduler:
 
     def restart_scene(self, time: float) -> None:
         self.activity = Activity.MOVING
-        self.time = self._last_motion = self._search_began = time
+        self.time = self._last_motion = self._search_began = self._fruitless_since = time
         self._last_idle = -math.inf
         self._tracklets: Sequence[FaceTracklet] = ()
         self._people = 0  # whose bodies are tracked
@@ -128,6 +128,8 @@ class Scheduler:
         self._fire_timeouts()
         if self.activity is Activity.IDLE:
             self._last_idle = time
+        if self._people or time - self._last_motion >= TIMING.gust_gap_s:
+            self._fruitless_since = time
         if self.activity in (Activity.IDLE, Activity.TRACKING):
             self._search_began = time
 
@@ -185,18 +187,19 @@ class Scheduler:
 
     def claim_body_look(self, bodies: int, moves: bool, has_new_face: bool) -> bool:
         """`bodies` is the number of their tracklets. A new face needs to know its body at once."""
+        time, is_idle = self.time, self.activity is Activity.IDLE
         if has_new_face:
             interval = 0.0
-        elif not moves:
-            interval = TIMING.still_bodies_s if bodies else math.inf
+        elif bodies and not moves:
+            interval = TIMING.still_bodies_s
         elif bodies:
             interval = TIMING.lone_body_s if bodies == self._people == 1 else TIMING.bodies_s
-        elif self.activity is Activity.IDLE:
-            interval = math.inf
+        elif is_idle or not moves:
+            return False
         else:
-            is_fruitless = self.activity is Activity.FACELESS
+            is_fruitless = time - self._fruitless_since > TIMING.faceless_after_s
             interval = TIMING.no_body_s if is_fruitless else TIMING.bodies_s
-        return interval < math.inf and self._body_look.claim(self.time, interval)
+        return self._body_look.claim(time, interval)
 
     def claim_sweep(self) -> bool:
         return self._sweep.claim(self.time, TIMING.sweep_s)

@@ -35,6 +35,7 @@ class Timing:
     bodies_s: float = 0.16
     lone_body_s: float = 0.27  # while one person is alone in view
     no_body_s: float = 0.77  # while motion goes on and shows nobody
+    gust_gap_s: float = 5.0  # a shorter calm is part of that motion, as with wind in a tree
     still_bodies_s: float = 0.47  # while nothing moves
 
     # The sub-stream.

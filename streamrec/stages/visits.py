@@ -20,6 +20,7 @@ from dataclasses import dataclass, field, replace
 from streamrec.protocol.events import (
     Appeared,
     Box,
+    Direction,
     Entered,
     Exited,
     Identified,
@@ -63,6 +64,7 @@ class _Visit:
     glimpse: int | None = None  # its tracklet
     witness: _Witness | None = None
     fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
+    crossings: int = 0  # that its bodies made while they were its own
     duplicate_of: str | None = None  # if it ends now, since its face or body has just gone there
 
 
@@ -79,6 +81,8 @@ class Visits:
         self._faces: dict[str, _Face] = {}  # by track
         self._frame = Models(camera, -math.inf, ())
         self._reports: list[Report] = []  # of that frame
+        self._direction: Direction | None = None  # of every visit, if the camera has one
+        self._counted: dict[int, int] = {}  # by body, the crossings that some visit has had
 
     def follow(self, change: Enrolled) -> None:
         """A name that only a body carries must follow the gallery too."""
@@ -102,6 +106,7 @@ class Visits:
     def update(self, frame: Models, reports: Sequence[Report]) -> list[Report]:
         """The matcher's reports of the frame, each with its visit, amid the visits' own events."""
         self._frame, self._reports = frame, []
+        self._direction = frame.direction if frame.tracks or frame.bodies else self._direction
         for report in reports:
             if isinstance(report, TrackEvent):
                 key = self._take(report).told.visit_key
@@ -116,6 +121,7 @@ class Visits:
         for body in frame.bodies:
             if body.is_person and body.seen and not self._owner(body):
                 self._begin(body.box, body, "faceless")
+        self._count_crossings()
         faces = {self._faces[track].visit: self._track_of(self._faces[track]) for track in seen}
         visitors = [
             visit.told for visit in [*self._visits] if self._settle(visit, faces.get(visit))
@@ -127,6 +133,14 @@ class Visits:
             )
             self._reports.append(replace(scene, faces=tuple(keyed), visitors=tuple(visitors)))
         return self._reports
+
+    def _count_crossings(self) -> None:
+        counted, self._counted = self._counted, {}
+        for body in self._frame.bodies:
+            self._counted[body.id] = counted.get(body.id, 0)
+            if visit := self._owner(body):
+                visit.crossings += body.crossings - self._counted[body.id]
+                self._counted[body.id] = body.crossings
 
     def _is_new_glimpse(self, track: Track) -> bool:
         """A cat's face is as doubtful as a dim one, so something must explain the doubt."""
@@ -227,8 +241,7 @@ class Visits:
         verdict, name, person = self._verdict(visit, body)
         now = replace(told, verdict=verdict, name=name, person=person)
         if not has_face and not (body and body.is_person):
-            self._visits.remove(visit)
-            self._reports.append(now.event(Exited, time, duplicate_of=visit.duplicate_of))
+            self._end(visit, now)
             return False
         shown = body if body and body.seen else None
         if name and face and shown and shown.face != face.tracklet and not shown.spells:
@@ -239,6 +252,15 @@ class Visits:
         if now != told:
             self._reports.append(visit.told.event(Judged, time))
         return box is not None
+
+    def _end(self, visit: _Visit, last: Visitor) -> None:
+        self._visits.remove(visit)
+        direction = "in" if visit.crossings > 0 else "out" if visit.crossings else self._direction
+        for heir in (v for v in self._visits if v.told.visit_key == visit.duplicate_of):
+            heir.crossings += visit.crossings
+        is_nobody = visit.duplicate_of or last.verdict == "spoof"
+        more = {"direction": None if is_nobody else direction, "duplicate_of": visit.duplicate_of}
+        self._reports.append(last.event(Exited, self._frame.time, **more))
 
     def _verdict(
         self, visit: _Visit, body: Body | None

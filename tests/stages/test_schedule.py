@@ -156,6 +156,8 @@ def test_bodies_are_not_sought_in_a_still_scene_and_seldom_in_motion_that_shows_
     assert body_looks(scheduler, 10, 11, moves=True) == [10.0, 10.2, 10.4, 10.6, 10.8]
     body_looks(scheduler, 11, 20, moves=True)
     assert len(body_looks(scheduler, 20, 28, moves=True)) == 10
+    body_looks(scheduler, 28, 31, moves=False)
+    assert body_looks(scheduler, 31, 32, moves=True) == [31.0, 31.8]
 
 
 def test_a_body_with_no_face_keeps_the_main_stream_awake():

@@ -123,6 +123,21 @@ def test_a_face_and_a_body_that_were_taken_for_two_people_are_joined():
     assert story == [*NAMED[:1], "entered 2 faceless", *NAMED[1:], "exited 2 faceless duplicate"]
 
 
+@pytest.mark.parametrize(
+    ("counts", "direction"), [((0, 1), "in"), ((-1, -1), "out"), ((0, 1, 0), None), ((0,), None)]
+)
+def test_a_visit_goes_the_way_that_its_body_crossed_the_line(counts, direction):
+    steps = (replace(body(1), crossings=count) for count in counts)
+    assert play(*steps, [])[-2].direction == direction
+
+
+def test_a_crossing_counts_for_the_visit_that_had_the_body_then():
+    crossed = replace(body(1, face=1), crossings=1)
+    steps = [track(*AS_ADA), crossed], [track(*AS_BEA, id=2), replace(crossed, face=2)], []
+    ends = [(r.name, r.direction) for r in play(*steps) if r.type == "exited"]
+    assert ends == [("Ada", "in"), ("Bea", None)]
+
+
 def test_a_carried_name_follows_the_gallery():
     away = facing(AS_ADA, 1), body(1)
     assert told(*away, replace(ADA, name="Adah"), body(1)) == [*NAMED, "judged 1 Adah"]
