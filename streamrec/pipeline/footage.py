@@ -30,6 +30,7 @@ from streamrec.video.pictures import StillPicture
 
 PHOTO_TIMES_S = 0.0, 0.1, 0.2, 0.3, 0.4  # a photo is shown as half a second of video
 MAX_LOOKS, SAME_TILT_DEGREES = 5, 3.0
+SURE_SCORE = 0.91  # a look that misses a strong tilt tends to score less
 
 
 def watch(
@@ -120,11 +121,13 @@ def _steadied(face: Detection, picture: Picture, finder: Finder) -> Detection:
     """With the mean landmarks of its two best looks. A look costs far less than an embedding.
 
     A look can miss that a head is tilted, so they go on until two in a row agree on that.
+    Two can miss it alike, so they must also be sure of the face.
     """
     looks: list[Detection] = []
     for look in _looks(face, picture, finder):
         looks.append(look)
-        if len(looks) > 1 and _tilt_between(*looks[-2:]) <= SAME_TILT_DEGREES:
+        sure = [each for each in looks[-2:] if each.score >= SURE_SCORE]
+        if len(sure) == 2 and _tilt_between(*sure) <= SAME_TILT_DEGREES:
             break
     best = sorted(looks, key=lambda look: -look.score)[:2]
     return replace(face, landmarks=np.mean([look.landmarks for look in best], axis=0))
