@@ -14,12 +14,22 @@ from tests.web.site import button, choose_folder, form, serving, still
 MARKUP = "<img src=x onerror=alert(1)> & <b>Zoë</b>"
 
 
+def serving_the_hall(folder, enrolled):
+    """A stranger is in the hall, and the history is on."""
+    hall = still(cv2.resize(woman(), (352, 288))[..., ::-1], folder / "hall.mp4")
+    return serving(folder, enrolled, None, {"hall": hall}, history="1d")
+
+
 @pytest.fixture(scope="module")
 def daemon_site(tmp_path_factory, enrolled):
-    """A stranger is in the hall, and the history is on."""
-    folder = tmp_path_factory.mktemp("enrolling")
-    hall = still(cv2.resize(woman(), (352, 288))[..., ::-1], folder / "hall.mp4")
-    with serving(folder, enrolled, None, {"hall": hall}, history="1d") as site:
+    with serving_the_hall(tmp_path_factory.mktemp("enrolling"), enrolled) as site:
+        yield site
+
+
+@pytest.fixture
+def new_site(tmp_path, enrolled):
+    """For a test that reads the history, where the shared daemon keeps other tests' visits."""
+    with serving_the_hall(tmp_path, enrolled) as site:
         yield site
 
 
@@ -174,7 +184,9 @@ def test_a_folder_is_enrolled_and_two_entries_are_merged_and_forgotten(page, sit
     expect(page.locator(".person")).to_have_count(0)
 
 
-def test_a_stranger_s_visits_get_a_name_and_lose_it_with_the_mistaken_entry(site):
+def test_a_stranger_s_visits_get_a_name_and_lose_it_with_the_mistaken_entry(new_site):
+    site = new_site
+
     def post(**fields):
         return site.ask("POST", "/api/people", fields).json
 
