@@ -26,6 +26,7 @@ from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.fit import Fitter
+from streamrec.gallery.store import Who
 
 
 def key_of(clip: Clip) -> int:
@@ -100,10 +101,11 @@ def _describe_move(moved: list[Clip], wrong: str, name: str | None) -> str:
     return f"Moved {views} from {wrong} to {name}. " if name else f"Took {views} from {wrong}. "
 
 
-def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
-    """Two entries are one person, who is to be called `into`."""
+def merge(fitter: Fitter, who: Who, kept: Who, force: bool = False) -> None:
+    """Two entries are one person, who keeps the name of `kept`."""
     with people.changing(fitter.recogniser.config) as gallery:
-        person, heir = gallery.person(name), gallery.person(into)
+        person, heir = gallery.person(who), gallery.person(kept)
+        name, into = gallery.name(person), gallery.name(heir)
         first, second = own_clips(gallery, name), own_clips(gallery, into)
         comparable = first and second and fitter.method.knows_turned_heads and not force
         if comparable and not likeness.same(fitter, first, second):
@@ -111,6 +113,8 @@ def merge(fitter: Fitter, name: str, into: str, force: bool = False) -> None:
         for each in person, heir:
             fitter.fit(gallery.clips(each))  # slow, so before the gallery is locked
         with gallery.transaction():
+            # Either may have been renamed or forgotten meanwhile.
+            name, into = (gallery.name(gallery.person(each)) for each in (person, heir))
             _drop_vetoes(fitter, gallery, into, first)
             _drop_vetoes(fitter, gallery, name, second)
             gallery.merge(name, into)

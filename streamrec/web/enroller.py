@@ -109,8 +109,8 @@ def _enrol_many(job: EnrolJob, form: ManyRequest) -> Answer:
 def _merge(job: EnrolJob, form: MergeRequest) -> Answer:
     with Gallery(job.config.gallery) as gallery:
         heir = gallery.person(into := resolve_name(gallery, form.into))
-        name = name_of(gallery, job.person)
-    merge(Fitter(Recogniser(job.config)), name, into, form.force)
+        name_of(gallery, job.person)  # an unknown id is "not found"
+    merge(Fitter(Recogniser(job.config)), job.person, heir, form.force)
     return {"id": heir, "name": into}
 
 
