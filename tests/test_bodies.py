@@ -144,6 +144,20 @@ def test_a_poster_is_nobody_whatever_the_light_does_and_whoever_passes(data):
     assert end.last_seen < 8
 
 
+def test_a_poster_is_nobody_when_the_camera_switches_to_night_and_hunts_for_focus(data):
+    wall = images_of(data / "bodies/from-behind.mp4")[0]
+    wall[60:250, 440:540] = images_of(data / "scenes/backs.mp4")[300][20:400, 380:580][::2, ::2]
+    night = cv2.cvtColor(cv2.cvtColor(wall, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+    def hunting(number):
+        zoom = cv2.getRotationMatrix2D((0, 0), 0, 1 + np.sin(number * 0.6) / 250)
+        image = cv2.warpAffine(night, zoom, wall.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.GaussianBlur(image, (0, 0), 1.2 + np.sin(number * 0.3) / 2)
+        return cv2.convertScaleAbs(image, alpha=0.7 + 0.6 * 0.9**number)
+
+    assert not endings(reports_of([wall] * 10 + [*map(hunting, range(25))]))
+
+
 def test_someone_on_a_television_or_frozen_does_not_stay_for_ever(signers):
     moving = [hooded(image)[::2, ::2] for image in signers[0]]
     frozen = moving + moving[-1:] * round(BODIES.max_still_s + 20)

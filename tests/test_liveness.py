@@ -42,14 +42,14 @@ def grey(image):
     return image.mean(axis=2, keepdims=True).repeat(3, axis=2)
 
 
-def verdicts(images, scores=None, step=0.1, break_at=None):
+def verdicts(images, scores=None, step=0.1, break_at=None, box=BOX):
     """Their initials. `scores` are the network's, of which the last repeats."""
     given = iter(scores or ())
     check = LivenessCheck(scores and (lambda *_: next(given, scores[-1])))
     initials = ""
     for number, image in enumerate(images):
         breaks = int(break_at is not None and number >= break_at)
-        face = TrackletCrop(0, BOX, True, breaks, View(image, LANDMARKS, 1))
+        face = TrackletCrop(0, box, True, breaks, View(image, LANDMARKS, 1))
         (judged,) = check.judge(Frame(number * step, StillPicture(image)), (face,))
         assert (judged.view is None) == (judged.liveness == "picture")
         initials += judged.liveness[0]
@@ -98,6 +98,38 @@ def test_a_picture_stays_one_when_someone_passes_close_in_front_of_it(lost):
         face = TrackletCrop(int(lost and second == 11), box, True, 0, View(image, LANDMARKS, 1))
         found.append(check.judge(frame, (face,))[0].liveness)
     assert set(found[3:]) == {"picture"}
+
+
+def hall(time, face_px=0.0, shake_px=0.0, zoom=1.0, blur=0.5, web=0.0):
+    """A patterned wall around HALL_BOX, whose contents may have moved by themselves."""
+    noise = np.random.default_rng(2).normal(size=(240, 360, 3))
+    image = 110 + 200 * cv2.GaussianBlur(noise, (0, 0), 2.5)
+    image[110:198, 136:224] = pattern(face_px)[12:100, 12:100]
+    strands = np.sin((np.arange(360) + np.arange(240)[:, None] / 3 + 3 * np.sin(4 * time)) / 3)
+    image += web * strands.clip(0)[..., None] ** 4
+    matrix = cv2.getRotationMatrix2D((0, 240), 0, zoom)
+    matrix[:, 2] += shake_px * np.sin([17 * time, 29 * time])
+    return cv2.GaussianBlur(cv2.warpAffine(image, matrix, (360, 240)), (0, 0), blur)
+
+
+HALL_BOX = (148, 122, 64, 64)
+UPSETS = {
+    "a tremor": lambda t, **face: hall(t, shake_px=0.4, **face),
+    "a shake": lambda t, **face: hall(t, shake_px=5, **face),
+    "a cobweb": lambda t, **face: hall(t, web=70, **face),
+    "a hunt for focus by night": lambda t, **face: (
+        grey(hall(t, zoom=1 + np.sin(6 * t) / 200, blur=2 + np.sin(3 * t), **face)) * 0.7
+    ),
+}
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_a_move_counts_only_if_the_surroundings_do_not_share_it(upset):
+    times = np.arange(20) * 0.2
+    portrait = verdicts(filmed(map(UPSETS[upset], times)), step=0.2, box=HALL_BOX)
+    assert "l" not in portrait and portrait.endswith("p")
+    person = filmed(UPSETS[upset](t, face_px=4 * t) for t in times[:6])
+    assert verdicts(person, step=0.2, box=HALL_BOX).endswith("l")
 
 
 def test_a_third_of_a_pixel_is_movement():
@@ -179,10 +211,18 @@ def test_portraits_are_nobody_present_and_no_strangers(checked):
     assert any("Carl" in line for line in story(checked(wall[:5], liveness=False)))
 
 
+def swayed(image, pixels):
+    """Its middle moves, and its top and sides stay, or it would be the camera that moved."""
+    height, width = image.shape[:2]
+    middle, image = np.s_[height // 8 :, width // 8 : -width // 8], image.copy()
+    image[middle] = np.roll(image, pixels, axis=1)[middle]
+    return image
+
+
 @pytest.mark.parametrize("name, verdict", [("F1", "spoof"), ("F2", "spoof"), ("T1", "unknown")])
 def test_the_network_tells_what_is_held_up(checked, minifasnet, data, name, verdict):
     image = cv2.imread(str(data / f"held-up/image_{name}.jpg"))
-    reports = checked([np.roll(image, 2 * number, axis=1) for number in range(13)])
+    reports = checked([swayed(image, 2 * number) for number in range(13)])
     assert {report.type for report in reports} & {"spoof", "unknown"} == {verdict}
 
 

@@ -14,16 +14,15 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Protocol
 
-import cv2
-
 from streamrec.config.areas import DoorwayLine
 from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Body, TrackletCrop
 from streamrec.stages.doorway import Crossings
 from streamrec.stages.geometry import Rect
 from streamrec.stages.linking import FaceLinker, head_of
-from streamrec.stages.liveness import MIN_COLOUR, Texture, colour, has_moved, texture
+from streamrec.stages.liveness import MIN_COLOUR, colour
 from streamrec.stages.motion import WatchedArea
+from streamrec.stages.own_motion import Reference
 from streamrec.stages.recogniser import Frame, Picture
 from streamrec.stages.spells import SPELLS, Appearance, Spells, blend
 from streamrec.stages.tracker import Tracker, TrackingRules, Tracklet
@@ -108,7 +107,7 @@ class _Person:
         self.appearance_time, self.appearance_box = time, box  # of the latest that went into it
         self._moves = 0
         self._anchor, self._travelled, self._stirred = box, time, time
-        self._texture: tuple[Box, Texture] | None = None
+        self._reference: Reference | None = None
 
     def is_one(self, time: float) -> bool:
         is_lively = time - self._stirred < BODIES.max_still_s
@@ -120,17 +119,12 @@ class _Person:
 
     def is_in_place(self, picture: Picture) -> bool:
         """Whether its pixels show that it is just where it was."""
-        if not self._texture:
+        if not self._reference:
             return False
-        region, before = self._texture
-        correlation = cv2.matchTemplate(before, texture(picture, region), cv2.TM_CCOEFF_NORMED)
-        return bool(correlation.item() > BODIES.in_place_correlation)
+        return self._reference.correlation(picture) > BODIES.in_place_correlation
 
     def _has_stirred(self, picture: Picture) -> bool:
-        if not self._texture:
-            return False
-        region, before = self._texture
-        return has_moved(before, texture(picture, region), box_moved=False)
+        return self._reference is not None and self._reference.has_moved(picture)
 
     def see(self, frame: Frame, box: Rect, is_clear: bool) -> None:
         """Whatever passes in front of it changes its box at one side, and its pixels."""
@@ -138,12 +132,12 @@ class _Person:
         if steps:
             self._anchor, self._travelled = box, frame.time
         if not is_clear:
-            self._texture = None
+            self._reference = None
         if moves := steps or self._has_stirred(frame.picture):
-            self._moves, self._stirred, self._texture = self._moves + moves, frame.time, None
-        if is_clear and not self._texture:
+            self._moves, self._stirred, self._reference = self._moves + moves, frame.time, None
+        if is_clear and not self._reference:
             trunk = box.grown(-0.2 * box.width, -0.1 * box.height).within(frame.picture.size)
-            self._texture = trunk, texture(frame.picture, trunk)
+            self._reference = Reference(frame.picture, trunk)
 
 
 class BodyTracker:

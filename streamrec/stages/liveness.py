@@ -1,8 +1,6 @@
 """Tells a person from a picture of one, by two tests that a tracklet must both pass.
 
-*It moves.* A face on a wall changes by the sensor's noise and by the light, and neither looks like
-a shift. So the same square of the frame is compared over time, in nine cells, and each cell's
-change is explained as far as it can be by a small shift. This needs no colour and no network.
+*It moves by itself*, as `own_motion.py` judges. This needs no colour and no network.
 
 *It does not look like a print or a screen.* MiniFASNet scores each view, and the scores are pooled,
 since one alone is unreliable. It takes grey, dark and blurred faces for pictures, so those get the
@@ -17,29 +15,19 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from streamrec.protocol.events import Box
 from streamrec.protocol.messages import Liveness, TrackletCrop, View
 from streamrec.stages.geometry import Rect
+from streamrec.stages.own_motion import Reference
 from streamrec.stages.recogniser import Frame, Picture
 from streamrec.stages.views import assess, features
 
 LiveScore = Callable[[Picture, Rect], float]  # of a face: from 0 for a picture to 1 for a person
-Texture = NDArray[np.float32]
 
 RECHECK_S = 0.45  # between the views that are tested, once there is a verdict
 
-CELLS, CELL_PX = 3, 12  # along each side of the square that is compared
-SHIFTED_SHARE = 0.2  # of a cell's change that a shift must explain; of noise it explains a tenth
-SHIFTED_PX = 0.06  # and the least such shift, which is 1/600 of the face
-SHIFTED_CELLS = 5
-IN_PLACE_CORRELATION = 0.6  # a cell that has not shifted and correlates this well is in place
-# A head that turns moves its box, and its median cell correlates badly. So does a picture that is
-# being covered, but that leaves some cell exactly as it was.
-BOX_MOVED_FACES, TURNED_CORRELATION, EXACT_CORRELATION = 0.06, 0.5, 0.85
+BOX_MOVED_FACES = 0.06  # a box that has gone this far may be that of a head that turns
 BOX_GONE_FACES = 0.7  # a face whose box has gone this far has moved, whatever the cells say
 STILL_S = 3.0  # a face that has not moved by then is a picture
 STILL_PER_MOVE_S = 20.0  # and so is one that then keeps still this long for each move it has made
@@ -116,7 +104,7 @@ class MotionTest:
 
     def __init__(self) -> None:
         self.verdict: Liveness = "unsure"
-        self._reference: tuple[Box, Texture] | None = None
+        self._reference: Reference | None = None
         self._live_moves = self._picture_moves = 0  # made under each verdict
         self._has_broken = False
         self._compared = self._still_since = 0.0
@@ -160,54 +148,18 @@ class MotionTest:
         self.verdict, self._live_moves, self._picture_moves = verdict, 0, 0
 
     def _take_reference(self, frame: Frame, box: Rect) -> None:
-        self._reference = box.square(1), texture(frame.picture, box.square(1))
+        self._reference = Reference(frame.picture, box.square(1))
         self._still_since = frame.time
 
     def is_still(self, picture: Picture, box: Rect) -> bool:
         """Whether this is the face that was last noted, where it was."""
         if not self._reference:
             return False
-        region, before = self._reference
+        region = self._reference.region
         travel = abs(box.centre - Rect(*region).centre) / region[2]
         if travel >= BOX_GONE_FACES:
             return False
-        return not has_moved(before, texture(picture, region), travel > BOX_MOVED_FACES)
-
-
-def texture(picture: Picture, region: Box) -> Texture:
-    """The region's detail, small, without the light that falls on it or the finest noise."""
-    side = CELLS * CELL_PX
-    grey = cv2.cvtColor(picture.cut(region, (2 * side, 2 * side)), cv2.COLOR_BGR2GRAY)
-    light = np.log(cv2.resize(grey, (side, side)) + np.float32(16))
-    return np.asarray(cv2.GaussianBlur(light, (5, 5), 0.8) - cv2.GaussianBlur(light, (13, 13), 2.5))
-
-
-def has_moved(before: Texture, after: Texture, box_moved: bool) -> bool:
-    """Whether most cells have shifted a little, or so far that none is left in place.
-
-    Whatever passes in front of a picture shifts no cell, and leaves some as they were.
-    """
-    first, second = _unit_cells(before), _unit_cells(after)
-    down, across = np.gradient((first + second) / 2, axis=(1, 2))
-    # One step of Lucas and Kanade's method: the shift for which slopes · shift best fits change.
-    slopes = np.stack([down, across], axis=-1).reshape(CELLS**2, -1, 2)
-    change = (second - first).reshape(CELLS**2, -1, 1)
-    pull = slopes.mT @ change
-    shift = np.linalg.solve(slopes.mT @ slopes + 1e-6 * np.eye(2), pull)
-    explained, total, length = (
-        product.sum(axis=(1, 2)) for product in (shift * pull, change**2, shift**2)
-    )
-    shifted = (explained > SHIFTED_SHARE * total) & (length > SHIFTED_PX**2)
-    correlations = (first * second).sum(axis=(1, 2))
-    turned = box_moved and np.median(correlations) < TURNED_CORRELATION
-    in_place = ~shifted & (correlations > (EXACT_CORRELATION if turned else IN_PLACE_CORRELATION))
-    return bool(shifted.sum() >= SHIFTED_CELLS or not in_place.any())
-
-
-def _unit_cells(square: Texture) -> Texture:
-    grid = square.reshape(CELLS, CELL_PX, CELLS, CELL_PX).swapaxes(1, 2)
-    cells = grid.reshape(CELLS**2, CELL_PX, CELL_PX)
-    return np.asarray(cells / (np.linalg.norm(cells, axis=(1, 2), keepdims=True) + 1e-6))
+        return not self._reference.has_moved(picture, travel > BOX_MOVED_FACES)
 
 
 class AppearanceTest:
