@@ -22,7 +22,7 @@ from streamrec.protocol.events import CameraChanged
 from streamrec.publishing.ledger import Ledger
 from streamrec.recognisers.bodies import BodyNetworks
 from streamrec.replay.expectation import Expectation
-from streamrec.stages.bodies import BODIES
+from streamrec.stages.figure import FIGURES
 from streamrec.stages.recogniser import Frame
 from streamrec.video.pictures import StillPicture
 
@@ -160,12 +160,12 @@ def test_a_poster_is_nobody_when_the_camera_switches_to_night_and_hunts_for_focu
 
 def test_someone_on_a_television_or_frozen_does_not_stay_for_ever(signers):
     moving = [hooded(image)[::2, ::2] for image in signers[0]]
-    frozen = moving + moving[-1:] * round(BODIES.max_still_s + 20)
+    frozen = moving + moving[-1:] * round(FIGURES.max_still_s + 20)
     (end,) = of_type("exited", reports_of(frozen, step=1))
-    assert end.time < len(moving) + BODIES.max_still_s + 5
-    on_air = to_and_fro(moving, round(BODIES.max_in_place_s) + 60)
+    assert end.time < len(moving) + FIGURES.max_still_s + 5
+    on_air = to_and_fro(moving, round(FIGURES.max_in_place_s) + 60)
     (end,) = of_type("exited", reports_of(on_air, step=1))
-    assert BODIES.max_in_place_s < end.time < BODIES.max_in_place_s + 30
+    assert FIGURES.max_in_place_s < end.time < FIGURES.max_in_place_s + 30
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ RULES = {
     "restless patrols": (TIMING, {"restless_patrol_s": TIMING.patrol_s}, "grey trees"),
     "learnt margins": (TIMING, {"remembered_visits": 0}, "still"),
     "arrival": (TIMING, {"arrival_s": 0}, "lamp"),
-    "faceless": (TIMING, {"faceless_after_s": math.inf}, "flag"),
+    "fruitless": (TIMING, {"fruitless_after_s": math.inf}, "flag"),
     "fast faces": (TIMING, {"fast_faces_per_s": math.inf}, "running"),
 }
 

@@ -92,6 +92,9 @@ class Capture:
             self._last_analysis = time
         self._tracker.update(time, found, sought)
         faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
+        if self._bodies and (inherited := self._bodies.inherited(faces, time)):
+            self._tracker.tracklets = [t for t in self._tracker.tracklets if t.id not in inherited]
+            faces = tuple(face for face in faces if face.id not in inherited)
         if self._liveness:
             faces = self._liveness.judge(frame, faces)
         bodies = self._bodies.describe(frame, faces) if self._bodies else ()

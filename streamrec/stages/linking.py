@@ -21,24 +21,33 @@ LOYALTY = 2  # a pair that was linked may fit this many times worse
 
 class FaceLinker:
     def __init__(self) -> None:
-        self._linked: dict[int, int] = {}  # by body, the last face that it bore
+        self.linked: dict[int, int] = {}  # by body, the last face that it bore
 
     def link(
         self, faces: Sequence[TrackletCrop], bodies: Sequence[Tracklet[D]], time: float
     ) -> dict[int, TrackletCrop]:
-        """By body, the face that is seen on it. The best fits are linked first."""
+        """As `choose`, but it is remembered."""
+        links = self.choose(faces, bodies, time)
+        taken = {face.id for face in links.values()}
+        present = {body.id for body in bodies}
+        kept = {b: f for b, f in self.linked.items() if b in present and f not in taken}
+        self.linked = kept | {body: face.id for body, face in links.items()}
+        return links
+
+    def choose(
+        self, faces: Sequence[TrackletCrop], bodies: Sequence[Tracklet[D]], time: float
+    ) -> dict[int, TrackletCrop]:
+        """By body, the face that is seen on it. Those in sight go first, the best fits first."""
         pairs = []
         for body, face in itertools.product(bodies, faces):
-            was_linked = self._linked.get(body.id) == face.id
+            was_linked = self.linked.get(body.id) == face.id
             misfit = _misfit(Rect(*face.box), body.expected(time)) / (LOYALTY if was_linked else 1)
             if face.seen and misfit < 1 and (was_linked or not body.lost):
-                pairs.append((misfit, body.id, face.id))
+                pairs.append((body.lost, misfit, body.id, face.id))
         free, links = {face.id: face for face in faces}, {}
-        for _, body_id, face_id in sorted(pairs):
+        for *_, body_id, face_id in sorted(pairs):
             if body_id not in links and face_id in free:
                 links[body_id] = free.pop(face_id)
-        earlier = {body.id: self._linked[body.id] for body in bodies if body.id in self._linked}
-        self._linked = earlier | {body: face.id for body, face in links.items()}
         return links
 
 

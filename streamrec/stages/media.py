@@ -35,6 +35,8 @@ from streamrec.stages.views import Sighting, varied
 SNAPSHOT_PX = 960  # along its longer side, at most
 SNAPSHOT_GAP_S = 1.0  # between two of one camera, at least
 CLEARLY_BETTER = 1.3  # times the quality that a face had in its last snapshot
+RECENT_S = 0.5  # for which a view says how well its face shows
+CUT_OFF_WORTH, EDGE_PX = 0.25, 8  # of a body at the frame's edge, beside one that is whole
 VIEWS = 8  # kept of a visit
 MIN_UPDATE_S, MAX_UPDATE_S = 1.0, 5.0  # between the media of a young visit, and of a long one
 MAX_POINTS = 60  # of a visit's scores
@@ -81,7 +83,8 @@ class Snapshots:
         listed = {("face", f.id) for f in crops.faces} | {("body", b.id) for b in crops.bodies}
         self._shown = {each: quality for each, quality in self._shown.items() if each in listed}
         now = {("face", f.id): f.view.quality if f.view else 0 for f in crops.faces if f.seen}
-        now |= {("body", b.id): _area(b.box) for b in crops.bodies if b.seen and b.is_person}
+        people = (body for body in crops.bodies if body.seen and body.is_person)
+        now |= {("body", b.id): _worth(b.box, picture.size) for b in people}
         better = {n: q for n, q in now.items() if q > CLEARLY_BETTER * self._shown.get(n, -1)}
         if not better or (self._shown and abs(crops.time - self._taken) < SNAPSHOT_GAP_S):
             return crops
@@ -116,15 +119,16 @@ class _Collection:
     track: str
     snapshot_quality: float = -1.0
     best: Track | None = None  # as it was when its model had the most evidence
-    verdict: int = 0  # 1 for a stranger, and 2 for a name
+    is_judged: bool = False
+    is_named: bool = False
     flaw: str = ""
     sightings: list[Sighting] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     has_news: bool = True
 
     @property
-    def rank(self) -> tuple[int, float]:
-        return self.verdict, self.best.evidence if self.best else -1
+    def rank(self) -> tuple[bool, bool, float]:
+        return self.is_named, self.is_judged, self.best.evidence if self.best else -1
 
     def add(self, track: Track, view: View | None, time: float) -> None:
         self.has_news |= bool(view) or track.flaw != self.flaw
@@ -137,8 +141,8 @@ class _Collection:
             self.sightings = varied(self.sightings, VIEWS)
 
     def offer(self, snapshot: Snapshot) -> None:
-        quality = self.sightings[-1].view.quality if self.sightings else 0
-        quality = quality if self.best else _area(self.box)
+        recent = (s.view.quality for s in self.sightings[-1:] if snapshot.time - s.time < RECENT_S)
+        quality = next(recent, 0) if self.best else _worth(self.box, snapshot.size)
         if quality > self.snapshot_quality:
             self.snapshot, self.snapshot_quality, self.has_news = snapshot, quality, True
 
@@ -196,7 +200,8 @@ class MediaCollector:
                 case Score() if track := self._tracks.get(report.track):
                     track.plot(report)
                 case Verdict() if track := self._tracks.get(report.track):
-                    track.visit, track.verdict = report.visit_key, 2 if report.name else 1
+                    track.visit, track.is_judged = report.visit_key, True
+                    track.is_named = report.name is not None
                 case Left() if track := self._tracks.pop(report.track, None):
                     if album := self._visits.get(track.visit):
                         album.ended = _best([track, album.ended])
@@ -272,5 +277,8 @@ def _best(collections: Sequence[_Collection | None]) -> _Collection | None:
     return max(filter(None, collections), key=lambda each: each.rank, default=None)
 
 
-def _area(box: Box) -> float:
-    return box[2] * box[3]
+def _worth(body: Box, size: tuple[int, int]) -> float:
+    """Of a snapshot, to this body's visit. Its feet do not matter."""
+    x, y, width, height = body
+    is_whole = min(x, y, size[0] - x - width) > EDGE_PX
+    return width * height * (1 if is_whole else CUT_OFF_WORTH)

@@ -50,8 +50,14 @@ class Reference:
 
     def correlation(self, picture: Picture) -> float:
         """Of the region's detail, then and now."""
-        now = _subject(picture, self.region)
-        return float(cv2.matchTemplate(self._subject, now, cv2.TM_CCOEFF_NORMED).item())
+        then, now = self._subject.ravel(), _subject(picture, self.region).ravel()
+        # OpenCV's own would give 1 for a blank picture.
+        return float(then @ now / (np.linalg.norm(then) * np.linalg.norm(now) + 1e-3))
+
+    def is_amid_calm(self, picture: Picture) -> bool:
+        """Whether its surroundings are as they were."""
+        around = _surroundings(self.region, picture.size)
+        return _is_steady(self._scene, _scene(picture, self.region), around)
 
     def has_moved(self, picture: Picture, box_moved: bool = False) -> bool:
         """`box_moved` says that a detector now finds the subject a little way off."""

@@ -32,7 +32,7 @@ class Activity(Enum):
     IDLE = auto()  # no tracklet, and at most faint motion
     ARRIVAL = auto()  # something has just begun to move
     MOVING = auto()
-    FACELESS = auto()  # it has moved for a while, and shown nobody
+    FRUITLESS = auto()  # it has moved for a while, and shown nobody
     TRACKING = auto()
 
 
@@ -69,9 +69,9 @@ TRANSITIONS: dict[Activity | Main, dict[Event, Activity | Main]] = {
     Activity.MOVING: {
         Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.CALM: Activity.IDLE,
-        Event.SEARCH_FAILED: Activity.FACELESS,
+        Event.SEARCH_FAILED: Activity.FRUITLESS,
     },
-    Activity.FACELESS: {
+    Activity.FRUITLESS: {
         Event.SOMEONE_FOUND: Activity.TRACKING,
         Event.CALM: Activity.IDLE,
     },
@@ -148,7 +148,7 @@ class Scheduler:
             self._fire(Event.CALM)
         if self.time - self._last_idle >= TIMING.arrival_s:
             self._fire(Event.ARRIVAL_OVER)
-        if self.time - self._search_began > TIMING.faceless_after_s:
+        if self.time - self._search_began > TIMING.fruitless_after_s:
             self._fire(Event.SEARCH_FAILED)
 
     @property
@@ -197,7 +197,7 @@ class Scheduler:
         elif is_idle or not moves:
             return False
         else:
-            is_fruitless = time - self._fruitless_since > TIMING.faceless_after_s
+            is_fruitless = time - self._fruitless_since > TIMING.fruitless_after_s
             interval = TIMING.no_body_s if is_fruitless else TIMING.bodies_s
         return self._body_look.claim(time, interval)
 
@@ -212,8 +212,8 @@ class Scheduler:
                 interval = TIMING.scan_idle_s
             case Activity.ARRIVAL:
                 interval = TIMING.scan_s
-            case Activity.FACELESS:
-                interval = max(TIMING.scan_faceless_s, affordable_s)
+            case Activity.FRUITLESS:
+                interval = max(TIMING.scan_fruitless_s, affordable_s)
             case _:
                 interval = max(TIMING.scan_s, affordable_s)
         return self._scan.claim(self.time, interval)

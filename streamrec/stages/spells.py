@@ -1,8 +1,9 @@
 """Says for how long a body's tracklet has surely stayed with one person.
 
 A *spell* is a stretch in which the body was in sight, clear of all others, and kept its looks. A
-crossing, an absence or a sudden change of looks ends it. The next spell is joined to an earlier one
-only if the body plainly looks as it did then, and unlike everyone whom it has met since.
+crossing or an absence ends it, and a sudden change of looks ends its tracklet too. The next spell
+is joined to an earlier one only if the body plainly looks as it did then, and unlike everyone whom
+it has met since.
 
 People look much alike in grey, or if only head and shoulders show. Such a view joins nothing.
 """
@@ -21,10 +22,9 @@ Appearance = NDArray[np.float32]  # of unit length, to be compared by cosine
 class SpellLimits:
     """tools/bodies.py measures how often these leave a name on the wrong body."""
 
-    changed: float = 0.4  # a lower cosine to the last look, and to the spell, ends it
-    # So does one that is this much lower than the one before, if that was as high as this.
-    drop: float = 0.3
-    steady: float = 0.88
+    changed: float = 0.4  # a look with a lower cosine to the last, and to the spell, breaks it
+    drop: float = 0.3  # so does one that is this much lower than that of the look before
+    steady: float = 0.88  # where the frame's edge cuts it anew, only if that was as high as this
     same: float = 0.75  # one to an earlier spell must be higher, to join the two
     margin: float = 0.15  # and this much higher than to anyone met since
     renewal: float = 0.3  # the share of a new look in a spell's appearance
@@ -45,8 +45,9 @@ class _Spell:
 
     def breaks_at(self, appearance: Appearance, is_recut: bool) -> bool:
         cosine = max(float(appearance @ self.appearance), float(appearance @ self.last))
-        is_sudden = self.step >= SPELLS.steady and cosine < self.step - SPELLS.drop
-        return is_sudden or (cosine < SPELLS.changed and not is_recut)
+        if is_recut and self.step < SPELLS.steady:
+            return False
+        return cosine < max(SPELLS.changed, self.step - SPELLS.drop)
 
     def is_plainly(self, appearance: Appearance) -> bool:
         rivals = (float(appearance @ rival) + SPELLS.margin for rival in self.rivals.values())
@@ -66,9 +67,9 @@ class Spells:
         """Of the present spell and the latest that it is joined to. There is none in a crossing."""
         return self._current.ids if self._current else ()
 
-    @property
-    def is_unsettled(self) -> bool:
-        return not self._current
+    def breaks_at(self, appearance: Appearance, is_recut: bool) -> bool:
+        """Whether this is someone else. If it `is_recut`, more or less of it is in the frame."""
+        return self._current is not None and self._current.breaks_at(appearance, is_recut)
 
     def interrupt(self, rivals: Iterable[tuple[int, Appearance]] = ()) -> None:
         if self._current:
@@ -77,10 +78,8 @@ class Spells:
         for spell in self._earlier:
             spell.rivals = dict([*(spell.rivals | met).items()][-SPELLS.remembered_rivals :])
 
-    def see(self, appearance: Appearance, is_telling: bool, is_recut: bool = False) -> None:
-        """The body is clear of all others. If it `is_recut`, more or less of it is in the frame."""
-        if self._current and self._current.breaks_at(appearance, is_recut):
-            self.interrupt()
+    def see(self, appearance: Appearance, is_telling: bool) -> None:
+        """The body is clear of all others."""
         if now := self._current:
             now.step, now.last = float(appearance @ now.last), appearance
             now.appearance = blend(now.appearance, appearance, SPELLS.renewal)

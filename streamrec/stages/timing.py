@@ -12,12 +12,12 @@ class Timing:
     # The scene.
     idle_after_s: float = 1.0  # with no tracklet and no plain motion
     arrival_s: float = 1.0  # from the end of an idle spell
-    faceless_after_s: float = 3.0  # of motion that shows nobody
+    fruitless_after_s: float = 3.0  # of motion that shows nobody
 
     # Between scans of what has moved.
     scan_s: float = 0.17
     scan_large_s: float = 0.47  # if that is the whole frame; less for a part of it
-    scan_faceless_s: float = 0.37
+    scan_fruitless_s: float = 0.37
     scan_idle_s: float = 0.67
     sweep_s: float = 10.0  # between scans of everything, for a still face that was missed or lost
 

@@ -70,7 +70,7 @@ class _Visit:
 
 @dataclass(slots=True)
 class _Face:
-    tracklet: int | None
+    tracklet: int
     visit: _Visit
 
 
@@ -154,8 +154,11 @@ class Visits:
     def _take(self, event: TrackEvent) -> _Visit:
         """The visit that a face's event belongs to."""
         if isinstance(event, Appeared):
+            assert event.tracklet is not None  # only an old recording's own events lack it
             body = _body_bearing(self._frame, event.tracklet)
             visit = self._owner(body) or self._glimpsed(event.tracklet)
+            if visit and self._shows_face(visit):  # two faces at once are two people
+                visit, body = None, None
             visit = visit or self._begin((body or event).box, body, "unsure")
             visit.fallback, visit.glimpse = "unsure", None
             self._faces[event.track] = _Face(event.tracklet, visit)
@@ -244,8 +247,8 @@ class Visits:
             self._end(visit, now)
             return False
         shown = body if body and body.seen else None
-        if name and face and shown and shown.face != face.tracklet and not shown.spells:
-            shown = None  # the name is sure, but in a crossing its body is not
+        if name and shown and visit.witness and not visit.witness.was_on(shown):
+            shown = None  # the name is sure by its face, but the body is in doubt
         box = shown.box if shown else face.box if face else None
         visit.told = replace(now, box=box or told.box, body=shown.id if shown else None)
         visit.duplicate_of = None
@@ -277,7 +280,11 @@ class Visits:
             is_sure = visit.told.name is not None
         return ("identified", witness.name, witness.person) if is_sure else ("unsure", None, None)
 
-    def _glimpsed(self, tracklet: int | None) -> _Visit | None:
+    def _shows_face(self, visit: _Visit) -> bool:
+        seen = {track.tracklet for track in self._frame.tracks if track.seen}
+        return any(face.visit is visit and face.tracklet in seen for face in self._faces.values())
+
+    def _glimpsed(self, tracklet: int) -> _Visit | None:
         return next((visit for visit in self._visits if visit.glimpse == tracklet), None)
 
     def _owner(self, body: Body | None) -> _Visit | None:
@@ -290,7 +297,7 @@ class Visits:
         return next(track for track in self._frame.tracks if track.tracklet == face.tracklet)
 
 
-def _body_bearing(frame: Models, tracklet: int | None) -> Body | None:
+def _body_bearing(frame: Models, tracklet: int) -> Body | None:
     return next((body for body in frame.bodies if body.face == tracklet), None)
 
 

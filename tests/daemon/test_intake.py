@@ -8,6 +8,7 @@ import msgpack
 import numpy as np
 import pytest
 
+from streamrec.client.subscriber import EVENT_TYPES
 from streamrec.daemon.intake import SILENCE_S, FrameQueue, Intake, Silence
 from streamrec.daemon.matcher import LiveMatcher, follow
 from streamrec.dynamics import fit
@@ -50,7 +51,7 @@ class Rig:
             self.intake.receive(message if isinstance(message, bytes) else encode(message), now=0)
         while self.intake.backlog:
             self.intake.step(now=0)
-        said = [report for report in self.reports if report.type not in ("scene", "score")]
+        said = [report for report in self.reports if report.type in EVENT_TYPES]
         return [("down", "up")[r.up] if r.type == "camera" else r.type for r in said]
 
 

@@ -66,7 +66,7 @@ def test_motion_that_shows_no_face_passes_through_every_state_but_tracking():
         (1, Activity.IDLE),
         (2, Activity.ARRIVAL),
         (3, Activity.MOVING),
-        (5.1, Activity.FACELESS),
+        (5.1, Activity.FRUITLESS),
         (7, Activity.IDLE),
     ]
 

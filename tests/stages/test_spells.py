@@ -19,6 +19,8 @@ def is_same(*steps, is_telling=True):
     for step in steps:
         if isinstance(step, list):
             spells.interrupt(enumerate(step))
+        elif spells.breaks_at(step, is_recut=False):
+            return False
         else:
             spells.see(step, is_telling)
         named |= set(spells.ids) if named & set(spells.ids) else set()
