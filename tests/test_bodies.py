@@ -126,12 +126,41 @@ def test_someone_who_hides_their_face_for_a_minute_keeps_their_name(signers, sam
     assert [event.name for event in of_type("judged", reports)] == endings(reports) == ["Sam"]
 
 
-@pytest.mark.parametrize(("cover", "ending"), [(np.copy, "unknown"), (hooded, "unsure")])
-def test_a_name_does_not_stay_on_someone_else_in_the_same_place(signers, sam, cover, ending):
-    reports = reports_of([*signers[0], *map(cover, to_and_fro(signers[1], 50))], [sam])
-    assert endings(reports)[-1] in (ending, "faceless")
+@pytest.mark.parametrize(("cover", "ending"), [(np.copy, "unknown"), (hooded, "faceless")])
+def test_someone_else_in_the_same_place_gets_a_visit_of_their_own(signers, sam, cover, ending):
+    reports = reports_of([*signers[0], *map(cover, to_and_fro(signers[1], 70))], [sam])
+    assert endings(reports) == ["Sam", ending]
     late = [scene for scene in of_type("scene", reports) if scene.time > len(signers[0]) / 10 + 1]
     assert late and not any(visitor.name for scene in late for visitor in scene.visitors)
+
+
+def test_a_small_face_does_not_take_its_name_to_the_next_in_a_queue(signers, sam):
+    first, second = ([image[::2, ::2] for image in to_and_fro(own, 30)] for own in signers)
+    reports = reports_of([*first, *[np.full_like(first[0], 150)] * 6, *second], [sam])
+    assert endings(reports)[0] == "Sam" and endings(reports)[1:] in (["unknown"], ["unsure"])
+
+
+def test_a_name_stays_on_its_body_when_the_lights_go_down_and_the_camera_turns_grey(signers, sam):
+    away = to_and_fro([*map(hooded, signers[0][::-1])], 30)
+    dim = [image // 3 for image in away]
+    grey = [image[..., [2, 2, 2]] for image in away]
+    assert endings(reports_of([*signers[0], *away, *dim, *grey, *away], [sam])) == ["Sam"]
+
+
+def test_a_blank_picture_shows_nobody(signers):
+    reports = reports_of([*signers[0], *[np.zeros_like(signers[0][0])] * 100])
+    (end,) = of_type("exited", reports)
+    assert end.time < len(signers[0]) / 10 + 4
+
+
+def test_a_coat_that_people_walk_past_does_not_become_one_of_them(data):
+    room = images_of(data / "bodies/from-behind.mp4")
+    coat = images_of(data / "scenes/backs.mp4")[300][20:400, 410:550][::2, ::2]
+    for image in room[330:420]:  # it hangs behind them
+        behind = np.abs(image.astype(int) - room[0]).max(axis=2)[90:280, 380:450] < 25
+        image[90:280, 380:450][behind] = coat[behind]
+    ends = of_type("exited", reports_of(room[330:331] * 40 + room[330:420] + room[419:420] * 80))
+    assert len(ends) == 3 and max(end.last_seen for end in ends) < 13
 
 
 def test_a_poster_is_nobody_whatever_the_light_does_and_whoever_passes(data):

@@ -31,7 +31,7 @@ class BodyDetection:
     box: Rect
     score: float
     appearance: Appearance | None = None  # it is costly, so only where it is needed
-    is_alone: bool = False  # it overlaps at most one tracklet, and no other likely detection
+    is_comparable: bool = False  # neither another body nor a change of light alters its looks
 
 
 class BodyFinder(Protocol):
@@ -142,14 +142,13 @@ class BodyTracker:
     def inherited(self, faces: Sequence[TrackletCrop], time: float) -> set[int]:
         """The faces' tracklets that have passed from a body that is gone to an unlike newcomer."""
         former = {face: body for body, face in self._linker.linked.items()}
-        links, known = self._linker.choose(faces, self.tracklets, time), self._figures
+        links = self._linker.choose(faces, self.tracklets, time)
         gone = {tracklet.id: tracklet for tracklet in self.tracklets if tracklet.lost}
         return {
             face.id
             for new in self.tracklets
             if (face := links.get(new.id)) and (old := gone.get(former.get(face.id, -1)))
-            if new.started > old.seen and not known[old.id].is_recut(new.box)
-            if self._likeness(old, new) < BODIES.other_bearer
+            if self._replaces(new, old)
         }
 
     def describe(self, frame: Frame, faces: Sequence[TrackletCrop]) -> tuple[Body, ...]:
@@ -203,7 +202,10 @@ class BodyTracker:
             return replace(body, score=score)
         likely = (other.box for other in others if other.score >= BODY_RULES.start_score)
         is_alone = not near[1:] and all(_share(o, box) < BODIES.crossing_share for o in likely)
-        return BodyDetection(box, score, self._finder.appearance(frame.picture, box), is_alone)
+        is_comparable = is_alone and not any(
+            self._figures[t.id].is_relit(frame.picture) for t in near
+        )
+        return BodyDetection(box, score, self._finder.appearance(frame.picture, box), is_comparable)
 
     def _distance(self, tracklet: BodyTracklet, body: BodyDetection, time: float) -> float:
         shift, growth = tracklet.deviation(body.box, time)
@@ -223,7 +225,7 @@ class BodyTracker:
                 and expected.intersection(body.box).area > BODIES.part_share * body.box.area
             )
             least = -1 if is_rest or overlap > BODIES.sure_overlap else BODIES.unlike
-        is_other = body.is_alone and figure.spells.breaks_at(body.appearance, is_recut)
+        is_other = body.is_comparable and figure.spells.breaks_at(body.appearance, is_recut)
         if is_other or cosine < least or (place > 1 and overlap < BODIES.near_overlap):
             return math.inf
         looks, weight = (1 - cosine) / (1 - BODIES.unlike), BODIES.appearance_weight
@@ -272,6 +274,12 @@ class BodyTracker:
         # The detector sometimes finds a part of someone besides the whole.
         is_two = other.confirmed and tracklet.confirmed
         return is_two or self._likeness(tracklet, other) < SPELLS.same
+
+    def _replaces(self, new: BodyTracklet, old: BodyTracklet) -> bool:
+        """Someone who walks out under the camera looks different from one look to the next."""
+        gap_s = new.started - old.seen
+        is_leaving = gap_s < BODIES.refresh_s and self._figures[old.id].is_recut(new.box)
+        return gap_s > 0 and not is_leaving and self._likeness(old, new) < BODIES.other_bearer
 
     def _likeness(self, one: BodyTracklet, other: BodyTracklet) -> float:
         return float(self._figures[one.id].appearance @ self._figures[other.id].appearance)

@@ -12,6 +12,9 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamrec.stages.doorway import Crossings
 from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import MIN_COLOUR, colour
@@ -37,6 +40,7 @@ class FigureLimits:
     renewal: float = 0.3  # the share of the latest in its appearance
     crossed_renewal: float = 0.1  # while the box shows someone else too
     telling_aspect: float = 1.3  # a squatter box shows too little to know anyone by
+    relit_log_gain: float = 0.15  # of most of the frame, in any colour
     edge_share: float = 0.02  # of the frame, within which a box may be cut off
     recut_log_growth: float = 0.15
 
@@ -63,6 +67,7 @@ class Figure:
         self._fixtures = fixtures
         self.spells, self.crossings, self.appearance = spells, crossings, appearance
         self.appearance_time, self.appearance_box = frame.time, box  # of the latest in it
+        self._light = _light(frame.picture)
         self._size, self._moves, self._is_unchanged = frame.picture.size, 0.0, True
         self._anchor, self._travelled, self._stirred = box, frame.time, frame.time
         self._reference: Reference | None = None
@@ -84,6 +89,11 @@ class Figure:
         is_at_edge = inner.union(old).union(box).area > inner.area
         growth = max(abs(math.log(was / now)) for was, now in zip(old[2:], box[2:], strict=True))
         return is_at_edge and growth > FIGURES.recut_log_growth
+
+    def is_relit(self, picture: Picture) -> bool:
+        """Whether the light has changed since its appearance was taken, which alters that too."""
+        gains = np.abs(_light(picture) - self._light).max(axis=2)
+        return bool(np.median(gains) > FIGURES.relit_log_gain)
 
     def has_left(self, expected: Rect) -> bool:
         """Whether most of the place where it is expected lies outside the frame."""
@@ -115,6 +125,8 @@ class Figure:
         share = FIGURES.renewal if is_clear else FIGURES.crossed_renewal
         self.appearance = blend(self.appearance, appearance, share)
         self.appearance_time, self.appearance_box = frame.time, box
+        if is_clear:
+            self._light = _light(frame.picture)
 
     def retire(self, picture: Picture) -> None:
         """Its tracklet has ended."""
@@ -150,6 +162,10 @@ class Figure:
             across, down = FIGURES.trunk_margins
             trunk = box.grown(-across * box.width, -down * box.height)
             self._reference = Reference(picture, trunk.within(self._size))
+
+
+def _light(picture: Picture) -> NDArray[np.float32]:
+    return np.asarray(np.log(picture.cut((0, 0, *picture.size), (8, 8)) + np.float32(16)))
 
 
 def _travel(old: Rect, new: Rect) -> float:

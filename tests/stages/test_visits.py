@@ -79,6 +79,16 @@ def test_a_face_that_is_seen_keeps_its_name_through_a_crossing():
     assert told(facing(AS_ADA, 1), facing(AS_ADA), facing(AS_ADA, 2), body(2)) == NAMED
 
 
+def test_a_name_is_never_shown_on_a_body_that_is_in_doubt():
+    for steps in [facing(AS_ADA)], [facing(AS_ADA, 1), [track(*AS_ADA, seen=False), body()]]:
+        assert all(visitor.body is None for visitor in play(*steps, seconds=0.1)[-1].visitors)
+
+
+def test_two_faces_that_are_seen_at_once_are_two_visits():
+    second = [track(*AS_ADA), *facing(STRANGER, id=2, views=1)]
+    assert told(facing(AS_ADA, 1), second) == [*NAMED, "entered 2 unsure"]
+
+
 def test_two_people_whose_bodies_were_swapped_get_their_own_visits_back():
     both = facing(AS_ADA, 1) + facing(AS_BEA, 2, id=2, on=2)
     swapped = facing(AS_BEA, 3, id=3) + facing(AS_ADA, 4, id=4, on=2)
