@@ -23,7 +23,8 @@ from streamrec.protocol.messages import Crops, Models, View
 from streamrec.stages.estimator import Estimator, Sample, Window, fit_clips
 from streamrec.stages.recogniser import Detection, Finder, Frame, Observation, Observer
 from streamrec.stages.views import take_view
-from streamrec.video.files import is_photo, read_photo
+from streamrec.video.files import is_photo
+from streamrec.video.photos import read_photo
 
 SMALLEST = 16  # pixels
 LOOP_INTERVAL_S = 0.2
