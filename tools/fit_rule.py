@@ -1,19 +1,23 @@
 """Fits the decision rule, and checks it on other people: python -m tools.fit_rule DATA
 
-The weights are those that leave the fewest enrolled visits unnamed, while in every set, the hardest
-included, strangers are named less often than the default rate allows. Each set is tried with its
-whole gallery, and with galleries of 5 people and of 1. No weight may be negative. The tail of the
-strangers' cosines then gives the step to other rates, and a logistic regression turns the lead over
-the needed cosine into a confidence.
+The base and the weight of a face's size are those that leave the fewest enrolled visits unnamed,
+while in every set, the hardest included, strangers are named less often than the default rate
+allows. A stranger who comes near the limit counts as partly named, so the fit leaves slack, and
+most where a set is small. Each set is tried with its whole gallery, and with galleries of 5 people
+and of 1. The tail of the strangers' cosines then gives the step to other rates, and a logistic
+regression turns the lead over the needed cosine into a confidence.
+
+The weights that describe the gallery are kept as `Rule` has them. They are what holds off a close
+look-alike, and the data have one pair of those: a fit that lacks the pair lowers them.
 
 All are fitted to everyone, for `Rule` in streamrec/stages/recogniser.py. They are also fitted to
-every second person and checked on the rest, both ways round, for docs/accuracy.md.
+every second person, and a real matcher tries them on the rest, both ways round, for the docs.
 """
 
 import argparse
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -22,26 +26,32 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from streamrec.evaluation.study import ProbeVisit, Study
-from streamrec.evaluation.trials import Share, share
+from streamrec.evaluation.trials import OpenSet, Trial, run, tally
 from streamrec.stages import decision
-from streamrec.stages.decision import Enrolled, People
+from streamrec.stages.decision import Enrolled, People, Streak
 from streamrec.stages.recogniser import Rule, Terms
 from streamrec.stages.rule import DEFAULT_FALSE_NAME_RATE, terms
 from tools.accuracy_data import LISTS, Data, add_arguments, households
 from tools.tables import Table, show
 
-HEADROOM = 0.005  # of cosine: the rate must hold with every stranger this much closer
+FITTED = ("size",)  # the terms whose weights are fitted
+SLACK = 0.012  # of cosine: a stranger who is this much further from the limit counts 1/e as much
+SAME_PHOTO_COSINE = 0.9  # a stranger who is closer than this has the wrong label
 # A visit counts as partly named within about this of the needed cosine, so the search has a slope.
 BLUR = 0.015
 FEW_MISSES = 0.005  # added to each set's share, so that one with none does not rule the fit
 SIDE_WEIGHT = 0.15  # of the misses in any but the main sets
 MAIN = *LISTS, "poses, 24 px"
+LOOK_ALIKES = "poses, one sitting, clear"
 HOUSEHOLD_SIZES = 5, 1
 RATES = 0.01, 0.001, 0.0001
 MANY_STRANGERS = 1000  # a set with fewer cannot show a tail
 CONFIDENCE_BINS = 0, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 1
 
+RULE = Rule()
+
 Floats = NDArray[np.float64]
+Sets = dict[str, list[Study]]  # each with one study for each of its galleries
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,17 @@ class Comparisons:
     terms: Floats  # a 1, and then the terms
     right: NDArray[np.bool_]  # whether the closest person is the visitor
     alone: NDArray[np.bool_]  # whether the runner-up trails far enough for a name
+    lasting: NDArray[np.bool_]  # whether that person has been the closest for a whole streak
+    ready: NDArray[np.bool_]  # whether the track has enough views for a verdict
 
     def leads(self, weights: Floats, right: bool) -> Floats:
         """For each visit, the most by which a right, or a wrong, match passed the needed cosine."""
         chosen = self.alone & (self.right == right)
+        now = self.cosine - self.terms @ weights
+        least = np.min([np.roll(now, back) for back in range(RULE.lasting_streak)], axis=0)
+        passed = np.maximum(now - RULE.brief_cosine, np.where(self.lasting, least, -1))
         leads = np.full(len(self.visitors), -1.0)
-        np.maximum.at(leads, self.visit[chosen], (self.cosine - self.terms @ weights)[chosen])
+        np.maximum.at(leads, self.visit[chosen], passed[chosen])
         return leads
 
     def bar(self, weights: Floats, rate: float) -> float:
@@ -72,7 +87,8 @@ class Comparisons:
     def only(self, kept: NDArray[np.bool_]) -> "Comparisons":
         """Of some of the visits."""
         rows = kept[self.visit]
-        refits = (part[rows] for part in (self.cosine, self.terms, self.right, self.alone))
+        parts = self.cosine, self.terms, self.right, self.alone, self.lasting, self.ready
+        refits = (part[rows] for part in parts)
         visit = (kept.cumsum() - 1)[self.visit[rows]]
         return Comparisons(self.weight, self.visitors[kept], self.stranger[kept], visit, *refits)
 
@@ -103,18 +119,27 @@ def _trials(study: Study) -> Iterator[tuple[ProbeVisit, bool, People]]:
 
 
 def _refits(study: Study, visit: ProbeVisit, people: People) -> Iterator[tuple[object, ...]]:
-    tracks = {(t.id, t.observations): t for frame in visit.frames for t in frame.tracks}
-    for track in tracks.values():
-        if track.model and track.observations >= decision.MIN_OBSERVATIONS:
+    """Track by track, each in the order of time."""
+    method = study.method
+    # The matcher judges a model in the first frame that has it, at the face's size there.
+    tracks = {(t.id, t.observations): t for frame in visit.frames[::-1] for t in frame.tracks}
+    streaks: dict[int, Streak] = {}
+    for _, track in sorted(tracks.items()):
+        if track.model:
             matches = people.closest(track.model)
             best = matches[0]
-            known = terms(study.method, track, best, people)
-            alone = decision.earns_name(study.method, track, matches, limit=best.distance)
-            yield math.cos(best.distance), (1, *known), best.name == visit.clip.person, alone
+            cosine, right = math.cos(best.distance), best.name == visit.clip.person
+            streak = streaks[track.id] = streaks.get(track.id, Streak()).after(track, best, math.pi)
+            alone = decision.earns_name(method, track, matches, best.distance, RULE.lasting_streak)
+            alone &= right or cosine < SAME_PHOTO_COSINE
+            known = terms(method, track, best, people)
+            lasting = streak.length >= RULE.lasting_streak
+            ready = track.observations >= decision.MIN_OBSERVATIONS
+            yield cosine, (1, *known), right, alone, lasting, ready
 
 
-def fit_weights(sets: Sequence[Comparisons]) -> Floats:
-    """The base, and then the weight of each term."""
+def fit_weights(sets: Sequence[Comparisons], fitted: Collection[str]) -> Floats:
+    """The base, and then the weight of each term. None is negative."""
 
     def missed(weights: Floats) -> float:
         """The logarithm of the geometric mean, so that halving any set's misses counts alike."""
@@ -124,18 +149,20 @@ def fit_weights(sets: Sequence[Comparisons]) -> Floats:
         return float(np.average(logarithms, weights=[s.weight for s in known]))
 
     def room(weights: Floats) -> Floats:
-        return np.array([-s.bar(weights, DEFAULT_FALSE_NAME_RATE) - HEADROOM for s in sets])
+        """About how much cosine each set has to spare."""
+        shares = [expit(s.leads(weights, right=False)[s.stranger] / SLACK).mean() for s in sets]
+        return SLACK * np.log(DEFAULT_FALSE_NAME_RATE / np.array(shares))
 
-    count = len(Terms._fields)
+    bounds = [(0, None) if name in fitted else (w, w) for name, w in RULE.weights._asdict().items()]
     found = minimize(
-        missed,
-        [0.3, *[0.1] * count],
+        lambda weights: missed(weights) / 10,  # on the scale of a cosine, or the search overshoots
+        [0.2, *RULE.weights],
         method="SLSQP",
-        bounds=[(None, None), *[(0, None)] * count],
+        bounds=[(0, 1), *bounds],
         constraints={"type": "ineq", "fun": room},
         options={"maxiter": 200, "ftol": 1e-6},
     )
-    if room(found.x).min() < -HEADROOM:
+    if not found.success:
         raise SystemExit(f"no weights were found that keep the strangers out: {found.message}")
     return np.asarray(found.x)
 
@@ -147,15 +174,15 @@ def fit_rate_step(sets: Sequence[Comparisons], weights: Floats) -> float:
 
 
 def outcomes(sets: Sequence[Comparisons], weights: Floats) -> tuple[Floats, ...]:
-    """Of every refit: its lead, whether it was right, and how much it counts.
+    """Of each refit that is ready: its lead, whether it was right, and how much it counts.
 
     Each set counts alike, and in each the strangers count as much as the enrolled.
     """
     columns = []
     for s in (s for s in sets if s.right.any()):
-        stranger = s.stranger[s.visit]
+        stranger = s.stranger[s.visit[s.ready]]
         counts = 1 / np.bincount(stranger)[stranger.astype(int)]
-        columns.append([s.cosine - s.terms @ weights, s.right, counts])
+        columns.append([(s.cosine - s.terms @ weights)[s.ready], s.right[s.ready], counts])
     return tuple(np.concatenate(columns, axis=1))
 
 
@@ -167,52 +194,72 @@ def fit_log_odds(sets: Sequence[Comparisons], weights: Floats) -> Floats:
     )
 
 
-def halves(sets: dict[str, Comparisons]) -> list[dict[str, Comparisons]]:
-    """The visits of every second person, and those of the rest, to the same galleries."""
-    first = sorted({name for s in sets.values() for name in s.visitors})[::2]
-    return [
-        {name: s.only(np.isin(s.visitors, first) == side) for name, s in sets.items()}
-        for side in (True, False)
-    ]
+def fitted_rule(sets: Sequence[Comparisons], fitted: Collection[str] = FITTED) -> Rule:
+    weights = fit_weights(sets, fitted).round(3)
+    at_limit, slope = fit_log_odds(sets, weights).round(1).tolist()
+    base, *rest = weights.tolist()
+    step = round(fit_rate_step(sets, weights), 3)
+    return Rule(base, Terms(*rest), step, (at_limit, slope))
 
 
-def held_out(parts: Sequence[dict[str, Comparisons]], fits: Sequence[Floats]) -> Table:
-    """Each half of the people, under the weights that were fitted to the other half."""
-    yield "set", "named", "strangers named"
-    for name in parts[0]:
-        named, false = [], []
-        for part, weights in zip(parts, fits[::-1], strict=True):
-            s = part[name]
-            named += list(s.leads(weights, right=True)[~s.stranger] >= 0)
-            false += list(s.leads(weights, right=False)[s.stranger] >= 0)
-        yield name, _share(named), _share(false)
+@dataclass(frozen=True)
+class Half:
+    """Every second person. Only their visits are left out of a fit: the galleries stay whole."""
+
+    people: frozenset[str]
+    own: list[Comparisons]
+    others: list[Comparisons]
+    rule: Rule  # fitted to the others
+
+    def trials(self, study: Study, rate: float) -> list[Trial]:
+        method = replace(study.method, rule=self.rule, false_name_rate=rate)
+        visits = tuple(visit for visit in study.visits if visit.clip.person in self.people)
+        return run(replace(study, method=method, visits=visits))
 
 
-def other_rates(parts: Sequence[dict[str, Comparisons]], fits: Sequence[Floats]) -> Table:
+def split(sets: Sequence[Comparisons]) -> Iterator[Half]:
+    everyone = sorted({name for s in sets for name in s.visitors})
+    for people in everyone[::2], everyone[1::2]:
+        own = [s.only(np.isin(s.visitors, people)) for s in sets]
+        others = [s.only(~np.isin(s.visitors, people)) for s in sets]
+        yield Half(frozenset(people), own, others, fitted_rule(others))
+
+
+def check(
+    studies: Iterable[Study], halves: Sequence[Half], rate: float = DEFAULT_FALSE_NAME_RATE
+) -> OpenSet:
+    return tally([t for study in studies for half in halves for t in half.trials(study, rate)])
+
+
+def held_out(sets: Sets, halves: Sequence[Half]) -> Table:
+    """Each half of the people, under the rule that was fitted to the other half."""
+    yield "set", "named", "misnamed", "strangers named"
+    for name, studies in sets.items():
+        result = check(studies, halves)
+        yield name, result.named, result.misnamed, result.strangers_named
+
+
+def all_fitted(sets: Sets, halves: Sequence[Half]) -> Table:
+    """The same, if the weights that describe the gallery are fitted too."""
+    freed = [replace(half, rule=fitted_rule(half.others, Terms._fields)) for half in halves]
+    return held_out({name: sets[name] for name in (*MAIN, LOOK_ALIKES)}, freed)
+
+
+def other_rates(sets: Sets, halves: Sequence[Half]) -> Table:
     """The main sets together, each half of the people under the rule of the other half."""
     yield "`false_name_rate`", "named", "strangers named"
     for rate in RATES:
-        named, false = [], []
-        for fitted, checked, weights in zip(parts, parts[::-1], fits, strict=True):
-            step = fit_rate_step([*fitted.values()], weights)
-            needed = step * math.log10(DEFAULT_FALSE_NAME_RATE / rate)
-            for s in (checked[name] for name in MAIN):
-                named += list(s.leads(weights, right=True)[~s.stranger] >= needed)
-                false += list(s.leads(weights, right=False)[s.stranger] >= needed)
-        yield f"{rate:g}", _share(named), _share(false)
+        result = check((study for name in MAIN for study in sets[name]), halves, rate)
+        yield f"{rate:g}", result.named, result.strangers_named
 
 
-def _share(passed: Sequence[np.bool_]) -> Share:
-    return share(int(sum(passed)), len(passed))
-
-
-def calibration(parts: Sequence[dict[str, Comparisons]], fits: Sequence[Floats]) -> Table:
+def calibration(_: Sets, halves: Sequence[Half]) -> Table:
     """How often the closest person is right, on the half of the people that was not fitted to."""
     yield "confidence", "comparisons", "mean confidence", "right"
     columns = []
-    for fitted, checked, weights in zip(parts, parts[::-1], fits, strict=True):
-        at_limit, slope = fit_log_odds([*fitted.values()], weights)
-        lead, *rest = outcomes([*checked.values()], weights)
+    for half in halves:
+        at_limit, slope = half.rule.log_odds
+        lead, *rest = outcomes(half.own, np.array([half.rule.base, *half.rule.weights]))
         columns.append([expit(at_limit + slope * lead), *rest])
     confidence, right, counts = np.concatenate(columns, axis=1)
     for low, high in pairwise(CONFIDENCE_BINS):
@@ -221,30 +268,22 @@ def calibration(parts: Sequence[dict[str, Comparisons]], fits: Sequence[Floats])
             yield f"{low} to {high}", inside.sum(), *means
 
 
-def fitted_rule(sets: Sequence[Comparisons]) -> Rule:
-    weights = fit_weights(sets).round(3)
-    at_limit, slope = fit_log_odds(sets, weights).round(1).tolist()
-    base, *rest = weights.tolist()
-    step = round(fit_rate_step(sets, weights), 3)
-    return Rule(base, Terms(*rest), step, (at_limit, slope))
-
-
-def gather(data: Data) -> Iterator[tuple[str, Comparisons]]:
+def gather(data: Data) -> Iterator[tuple[str, list[Study]]]:
     for name, study in data.all_sets():
-        yield name, compare([study], 1 if name in MAIN else SIDE_WEIGHT)
+        yield name, [study]
         for size in HOUSEHOLD_SIZES if len(study.people) <= 100 else ():
-            yield f"{name}, {size} enrolled", compare(households(study, size), SIDE_WEIGHT)
+            yield f"{name}, {size} enrolled", [*households(study, size)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
     sets = dict(gather(Data.of(parser.parse_args())))
-    print(fitted_rule([*sets.values()]))
-    parts = halves(sets)
-    fits = [fit_weights([*part.values()]) for part in parts]
-    for table in (held_out, other_rates, calibration):
-        show(table.__name__, table.__doc__, table(parts, fits), ".4f")
+    compared = [compare(own, 1 if name in MAIN else SIDE_WEIGHT) for name, own in sets.items()]
+    print(fitted_rule(compared))
+    halves = [*split(compared)]
+    for table in (held_out, all_fitted, other_rates, calibration):
+        show(table.__name__, table.__doc__, table(sets, halves), ".4f")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import ObserveOnce, still_frames
 from streamrec.pipeline.stills import find_faces
-from streamrec.protocol.events import Box, CameraChanged, Identified, Scene, Score
+from streamrec.protocol.events import Box, CameraChanged, Identified, Report, Scene, Score
 from streamrec.stages.matcher import Matcher
 from streamrec.video.pictures import StillPicture
 
@@ -29,22 +29,22 @@ def identify(factory: StageFactory, matcher: Matcher, picture: StillPicture) -> 
     if not found:
         return []
     estimator = factory.estimator(observer=ObserveOnce(factory.recogniser.observer))
+    reports: list[Report] = []
     for crops in still_frames(CAMERA, upright, found, factory.recogniser.finder):
         (models,) = estimator.handle(crops)
-    reports = matcher.handle(models)
+        reports += matcher.handle(models)
     matcher.handle(CameraChanged(time=models.time, camera=CAMERA, up=False, reason="identified"))
     distances = {r.track: r.candidates[0].distance for r in reports if isinstance(r, Score)}
     confidences = {r.track: r.confidence for r in reports if isinstance(r, Identified)}
+    scene = next(report for report in reversed(reports) if isinstance(report, Scene))
     faces = [
         Face(
             face.name,
             _turned_back(face.box, rotation, picture.size),
             distances.get(face.track),
-            confidences.get(face.track),
+            confidences.get(face.track) if face.name else None,
             float(found[tracklet].score),
         )
-        for scene in reports
-        if isinstance(scene, Scene)
         for face, tracklet in zip(scene.faces, scene.tracklets, strict=True)
     ]
     return sorted(faces, key=lambda face: face.box)

@@ -36,6 +36,22 @@ class Match:
     vetoed: bool  # one of the person's negative examples is closer than they are
 
 
+@dataclass(frozen=True, slots=True)
+class Streak:
+    """How many of a track's models in a row have been within the limit of the same person."""
+
+    person: int | None = None
+    length: int = 0
+    observations: int = 0  # of the last model, which counts once however often it is compared
+
+    def after(self, track: Track, best: Match | None, limit: float) -> "Streak":
+        if best is None or best.distance > limit:
+            return Streak()
+        before = self if self.person == best.person else Streak()
+        is_new = track.observations != before.observations
+        return Streak(best.person, before.length + is_new, track.observations)
+
+
 class People:
     def __init__(self, metric: Metric, entries: Iterable[Enrolled] = ()) -> None:
         self._metric = metric
@@ -86,12 +102,19 @@ class People:
         return math.sqrt(max(everyone - match, 0) / (2 * max(len(self) - 1, 1)))
 
 
-def earns_name(method: Method, track: Track, matches: Sequence[Match], limit: float) -> bool:
-    """Whether the best match is close enough, and well ahead of the runner-up."""
+def earns_name(
+    method: Method, track: Track, matches: Sequence[Match], limit: float, streak: int
+) -> bool:
+    """Whether the best match is close enough, and well ahead of the runner-up.
+
+    Each view is another chance for a stranger, so a match must be closer until it has lasted.
+    """
     if track.observations < MIN_OBSERVATIONS or not matches:
         return False
     best, *others = matches
     clear = not others or others[0].distance - best.distance >= method.rule.margin * limit
+    if method.false_name_rate and streak < method.rule.lasting_streak:
+        limit = math.acos(min(math.cos(limit) + method.rule.brief_cosine, 1))
     return best.distance <= limit and clear and not best.vetoed
 
 

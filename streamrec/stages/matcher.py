@@ -34,7 +34,7 @@ from streamrec.protocol.events import (
 )
 from streamrec.protocol.messages import Models, Track
 from streamrec.stages import decision
-from streamrec.stages.decision import Enrolled, Match, People
+from streamrec.stages.decision import Enrolled, Match, People, Streak
 from streamrec.stages.recogniser import Method
 from streamrec.stages.rule import judge
 from streamrec.stages.visits import LOST_AFTER_S, Visits
@@ -54,6 +54,7 @@ class _TrackState:
     compared: tuple[int, int] | None = None  # the versions of its model and of the gallery
     matches: list[Match] = field(default_factory=list)
     limit: float = 0.0
+    streak: Streak = field(default_factory=Streak)
     confidence: float | None = None  # that it is the first of the matches
     named: Match | None = None
     unknown: bool = False
@@ -152,7 +153,7 @@ class Matcher:
         state = _TrackState("", "", track)
         self._compare(state)
         in_view = {s.named.person for s in states.values() if s.named and s.track.seen}
-        earned = decision.earns_name(self._method, track, state.matches, state.limit)
+        earned = decision.earns_name(self._method, track, state.matches, state.limit, streak=1)
         return earned and state.matches[0].person not in in_view
 
     def _compare(self, state: _TrackState) -> bool:
@@ -164,6 +165,7 @@ class Matcher:
         state.matches = self._people.closest(track.model)
         best = next(iter(state.matches), None)
         state.limit, state.confidence = judge(self._method, track, best, self._people)
+        state.streak = state.streak.after(track, best, state.limit)
         return True
 
     def _decide(
@@ -176,7 +178,7 @@ class Matcher:
         if state.named and decision.keeps_name(method, state.named.person, matches, state.limit):
             renamed = matches[0].name != state.name
             return [self._announce(Identified, state, matches[0], time)] if renamed else []
-        if decision.earns_name(method, track, matches, state.limit):
+        if decision.earns_name(method, track, matches, state.limit, state.streak.length):
             claim = self._claim(state, states, time)
             state.waiting = not claim
             if claim or not state.named:  # someone's reflection is no stranger

@@ -76,10 +76,9 @@ class Terms(NamedTuple):
 
     cohort: float  # how like the rest of the gallery the track and the person are
     size: float  # of the face, from 0 to 1: a large one is closer to its look-alikes too
-    track_variety: float  # pose and light average out of varied views, for strangers as well
-    clear_variety: float  # the same of the enrolled views, times the track's clarity
-    lone_variety: float  # and times the share of the cohort that is guessed, in a small gallery
-    luck: float  # 1 with no evidence, and falling to 0 with it
+    # Pose and light average out of varied enrolled views, for strangers as well. Their variety:
+    clear_variety: float  # times the track's clarity
+    lone_variety: float  # times the share of the cohort that is guessed, in a small gallery
     crowding: float  # the logarithm of the gallery's size
 
 
@@ -88,12 +87,19 @@ class Rule:
     """How a distance becomes a verdict. docs/tracking.md explains it."""
 
     # Printed by tools/fit_rule.py. A name needs a cosine of `base` plus the weighted terms.
-    base: float = 0.104
-    weights: Terms = Terms(1.861, 0.063, 0.0, 0.032, 0.291, 0.0, 0.147)  # noqa: RUF009
+    base: float = 0.118
+    weights: Terms = Terms(2.0, 0.059, 0.0, 0.15, 0.12)  # noqa: RUF009
     rate_step: float = 0.063  # added for each tenfold fall in the accepted rate of false names
-    log_odds: tuple[float, float] = 3.4, 32.8  # of being right: at that cosine, and their slope
+    log_odds: tuple[float, float] = 3.6, 29.5  # of being right: at that cosine, and their slope
 
-    # A limit of this angle or more leaves a `threshold` as it is, and a smaller one scales it down.
+    # Until a match has held for so many models in a row, it needs so much more cosine.
+    lasting_streak: int = 3
+    brief_cosine: float = 0.02
+
+    # The sum that scales a `threshold`. It is never fitted again, since thresholds are calibrated
+    # under it. An angle of `whole_threshold_rad` or more leaves the threshold as it is.
+    threshold_base: float = 0.104
+    threshold_weights: Terms = Terms(1.861, 0.063, 0.032, 0.291, 0.147)  # noqa: RUF009
     whole_threshold_rad: float = 1.06
 
     # Shares of the limit:

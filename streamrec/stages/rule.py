@@ -33,13 +33,14 @@ class Judgement(NamedTuple):
 
 
 def judge(method: Method, track: Track, best: Match | None, people: People) -> Judgement:
-    rule = method.rule
-    needed = rule.base + float(np.dot(rule.weights, terms(method, track, best, people)))
+    rule, known = method.rule, terms(method, track, best, people)
+    needed = rule.base + float(np.dot(rule.weights, known))
     if method.false_name_rate:
         tenfolds = math.log10(DEFAULT_FALSE_NAME_RATE / method.false_name_rate)
         limit = math.acos(min(needed + rule.rate_step * tenfolds, 1))
     else:
-        limit = method.threshold * min(math.acos(min(needed, 1)) / rule.whole_threshold_rad, 1)
+        cosine = rule.threshold_base + float(np.dot(rule.threshold_weights, known))
+        limit = method.threshold * min(math.acos(min(cosine, 1)) / rule.whole_threshold_rad, 1)
     if not method.rule_fits or best is None or best.vetoed:
         return Judgement(limit)
     at_limit, slope = rule.log_odds
@@ -57,10 +58,8 @@ def terms(method: Method, track: Track, best: Match | None, people: People) -> T
     return Terms(
         cohort=cohort,
         size=min(track.box[2] / WHOLE_SIZE_PX, 1),
-        track_variety=_variety(track.model) if track.model else 0,
         clear_variety=variety * track.clarity,
         lone_variety=variety * guessed,
-        luck=math.exp(-track.evidence),
         crowding=math.log10(1 + len(people) / HOUSEHOLD_PEOPLE),
     )
 

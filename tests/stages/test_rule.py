@@ -11,7 +11,7 @@ from streamrec.config import Config
 from streamrec.dynamics import fit
 from streamrec.errors import StreamrecError
 from streamrec.protocol.messages import Models, Track
-from streamrec.stages.decision import Enrolled
+from streamrec.stages.decision import Enrolled, Match, Streak
 
 AXES = np.eye(128)
 ADA = AXES[0]
@@ -25,15 +25,20 @@ def near(cosine, face=ADA):
     return cosine * face + math.sqrt(1 - cosine**2) * AXES[-1]
 
 
-def verdict(face, *people, width=80, **matching):
-    """On a well-seen face. Each person is a view, or several."""
+def reports_on(faces, *people, width=80, **matching):
+    """On a well-seen track whose model is each face in turn. A person is a view, or several."""
     method = recognisers.method(Config(matching=matching))
-    track = Track(1, (0, 0, width, width), True, fit([face[None]], 1), 8, 8.0, 1.0)
+    box = 0, 0, width, width
+    tracks = (Track(1, box, True, fit([f[None]], 1), 8 + n, 8.0, 1.0) for n, f in enumerate(faces))
+    frames = [Models("door", n, (track,), method.embedder) for n, track in enumerate(tracks)]
     models = (fit(list(np.atleast_2d(views)[:, None]), 6) for views in people or [ADA])
     gallery = [Enrolled(n, f"p{n}", (model,)) for n, model in enumerate(models)]
-    reports = matched([Models("door", 0, (track,), method.embedder)], gallery, method)
-    (found,) = [report for report in reports if report.type in ("identified", "unknown")]
-    return found
+    return [r for r in matched(frames, gallery, method) if r.type in ("identified", "unknown")]
+
+
+def verdict(face, *people, **settings):
+    """The last one, on a face that has stayed as it is for three views."""
+    return reports_on([face] * 3, *people, **settings)[-1]
 
 
 def test_a_lower_rate_is_stricter_but_changes_no_confidence():
@@ -48,6 +53,42 @@ def test_a_verdict_is_surer_the_further_it_lies_from_the_limit():
     assert [v.type for v in (far, close, just, plain)] == ["unknown"] * 2 + ["identified"] * 2
     assert close.confidence < far.confidence <= 1
     assert 0.9 < just.confidence < plain.confidence <= 1
+
+
+@pytest.mark.parametrize(
+    ("leads", "named_at"),
+    [
+        ([0.01, -0.01, 0.01, 0.01, -0.01, 0.01], None),
+        ([0.01, -0.01, 0.01, 0.01, 0.01], 4),
+        ([-0.01, 0.03], 1),
+    ],
+)
+def test_a_narrow_match_must_last_for_three_views_and_a_plain_one_need_not(leads, named_at):
+    limit = math.cos(verdict(near(0.8)).threshold)
+    reports = reports_on([near(limit + lead) for lead in leads])
+    assert next((r.time for r in reports if r.type == "identified"), None) == named_at
+
+
+def test_a_name_outlasts_the_streak_that_earned_it():
+    limit = math.cos(verdict(near(0.8)).threshold)
+    reports = reports_on([near(limit + lead) for lead in (0.03, -0.01, 0.01, -0.01)])
+    assert [report.type for report in reports] == ["identified"]
+
+
+def test_a_streak_is_of_new_models_that_match_one_person():
+    model = fit([ADA[None]], 1)
+    ada, bo = (Match(person, "", model, 0.5, False) for person in (1, 2))
+    streak, lengths = Streak(), []
+    for observations, best in (2, ada), (2, ada), (3, ada), (4, bo):
+        streak = streak.after(Track(1, (0, 0, 9, 9), True, model, observations, 1, 1), best, 1)
+        lengths.append(streak.length)
+    assert lengths == [1, 1, 2, 1]
+
+
+def test_a_configured_threshold_gives_a_name_at_the_first_narrow_match():
+    limit = verdict(near(0.8), threshold=1.0).threshold
+    (found,) = reports_on([near(math.cos(limit) + 0.005)], threshold=1.0)
+    assert found.type == "identified"
 
 
 def test_a_gallery_of_like_people_asks_for_a_closer_match():
@@ -70,8 +111,8 @@ def test_a_larger_gallery_asks_for_a_closer_match():
 
 def test_a_person_enrolled_from_varied_views_asks_for_a_closer_match():
     varied = 0.85 * ADA + 0.53 * np.vstack([AXES[1:7], -AXES[1:7]])
-    assert verdict(near(0.55)).type == "identified"
-    assert verdict(near(0.55), varied).type == "unknown"
+    assert verdict(near(0.57)).type == "identified"
+    assert verdict(near(0.57), varied).type == "unknown"
     assert verdict(near(0.65), varied).type == "identified"
 
 
