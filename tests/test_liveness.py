@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from harness.commands import in_process, streamrec
-from harness.studio import carl, estimated, man, matched, pipeline, room, story, woman
+from harness.studio import carl, estimated, images_of, man, matched, pipeline, room, story, woman
 from harness.video import film
 from streamrec.adapters.model_files import MINIFASNET, NAMING_MODELS
 from streamrec.config import Camera, Config
@@ -43,9 +43,8 @@ def grey(image):
 
 
 def verdicts(images, scores=None, step=0.1, break_at=None, box=BOX):
-    """Their initials. `scores` are the network's, of which the last repeats."""
-    given = iter(scores or ())
-    check = LivenessCheck(scores and (lambda *_: next(given, scores[-1])))
+    """Their initials. `scores` are the network's for each image, of which the last repeats."""
+    check = LivenessCheck(scores and (lambda *_: scores[min(number, len(scores) - 1)]))
     initials = ""
     for number, image in enumerate(images):
         breaks = int(break_at is not None and number >= break_at)
@@ -90,8 +89,8 @@ def test_a_picture_stays_one_when_someone_passes_close_in_front_of_it(lost):
     )
     steps = [(pattern(), BOX)] * 4 + [left] * 4 + [right, left, right, (pattern(), BOX)]
     check, found = LivenessCheck(None), []
-    for second, (image, box) in enumerate(steps):
-        (image,) = filmed([image])
+    images, boxes = zip(*steps, strict=True)
+    for second, (image, box) in enumerate(zip(filmed(images), boxes, strict=True)):
         frame = Frame(second, StillPicture(image))
         if lost and second == 11:
             check.judge(frame, ())
@@ -156,7 +155,7 @@ def test_a_sleeper_who_stirs_is_a_person_but_one_jolt_does_not_revive_a_picture(
         ([0.9], "ulllllllllll"),
         ([0.11], "uuuuuullllll"),
         ([0.05], "uuuuuuuuuppp"),
-        ([0], "uuuupppppppp"),
+        ([0], "uuuuuppppppp"),
         ([1, 0], "uuuuuuuuuppp"),
     ],
 )
@@ -180,7 +179,37 @@ def test_the_network_is_not_believed_where_it_cannot_tell(change):
 
 
 def test_a_phone_that_takes_a_live_face_s_place_is_judged_afresh():
-    assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 4 + "p" * 6
+    assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 5 + "p" * 5
+
+
+@pytest.mark.parametrize("scores", [None, [0.01] * 40 + [0.9]])
+def test_four_seconds_of_frozen_frames_make_nobody_a_picture(scores):
+    first, *rest = filmed(swaying(5))
+    found = verdicts([first] * 40 + rest, scores)
+    assert "p" not in found and found.endswith("l")
+
+
+def test_a_frame_that_repeats_for_ever_is_a_picture():
+    assert verdicts(filmed([pattern()]) * 55).endswith("p")
+
+
+def in_a_rim(number, rim_moves):
+    """A face by night in HALL_BOX, that sways. So does the bright card around it, or it stays."""
+    sway = np.float32([[1, 0, 3 * np.sin(number)], [0, 1, 3 * np.sin(number * 0.7)]])
+    card, face = np.zeros((2, 240, 360, 3))
+    card[100:210, 130:230] = 150
+    face[122:186, 154:206] = grey(pattern())[24:88, 30:82] - 128
+    card = cv2.warpAffine(card, sway, (360, 240)) if rim_moves else card
+    return 30 + card + cv2.warpAffine(face, sway, (360, 240))
+
+
+def test_by_night_a_rim_that_moves_with_the_face_is_a_print_and_a_fixed_one_is_a_window():
+    held_up, window = (
+        verdicts(filmed(in_a_rim(n, moves) for n in range(40)), [0], box=HALL_BOX)
+        for moves in (True, False)
+    )
+    assert "l" not in held_up and held_up.endswith("p")
+    assert "p" not in window and window[3] == "l"
 
 
 @pytest.fixture(scope="module")
@@ -223,7 +252,24 @@ def swayed(image, pixels):
 def test_the_network_tells_what_is_held_up(checked, minifasnet, data, name, verdict):
     image = cv2.imread(str(data / f"held-up/image_{name}.jpg"))
     reports = checked([swayed(image, 2 * number) for number in range(13)])
-    assert {report.type for report in reports} & {"spoof", "unknown"} == {verdict}
+    assert kinds(reports) == {verdict}
+
+
+def kinds(reports):
+    return {report.type for report in reports} & {"spoof", "unknown", "identified"}
+
+
+@pytest.mark.parametrize("clip", ["p0002/01", "p0008/04", "p0016/05"])
+def test_a_print_that_is_held_up_gets_no_verdict(checked, minifasnet, data, clip):
+    assert kinds(checked(images_of(data / f"prints/print/{clip}.mp4"), bodies=False)) == {"spoof"}
+
+
+@pytest.mark.parametrize("signer", ["signer2", "signer4", "signer5"])
+def test_someone_behind_a_window_is_a_person(checked, minifasnet, data, signer):
+    images = images_of(min((data / "clips/signers" / signer).iterdir()))[:60:3]
+    doors = np.full_like(images, 40)
+    doors[:, 20:250, 225:425] = np.array(images)[:, 20:250, 225:425]
+    assert kinds(checked(filmed(doors), bodies=False)) == {"unknown"}
 
 
 def test_a_photo_is_named_but_a_video_of_it_is_not(gallery, tmp_path):

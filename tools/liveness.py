@@ -24,13 +24,14 @@ import cv2
 import numpy as np
 
 from harness import degrade
-from harness.studio import matched, person, pipeline, room
+from harness.studio import crops_of, matched, person, pipeline, room
 from harness.video import film
 from streamrec.config import Camera
 from streamrec.evaluation.study import pieces
 from streamrec.protocol.events import Report
 from streamrec.protocol.messages import View
 from streamrec.stages.decision import Enrolled
+from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.recogniser import Frame, Observation
 from streamrec.video.pictures import StillPicture
@@ -39,6 +40,7 @@ from tools.tables import Table, show
 PIECE_S, WHOLE_S, WALL_S = 2.0, 1e6, 24
 ENROLLED_WALK = "P2E_S1_C3.mp4"
 RATES = {"poses": 8, "signers": 30, "speakers": 25}  # frames a second
+PRINTS_RATE = 8
 CODECS = {
     "H.264": ("libx264", {"crf": "23", "g": "20", "preset": "veryfast"}),
     "H.264, starved": ("libx264", {"crf": "34", "g": "20", "preset": "veryfast"}),
@@ -186,15 +188,22 @@ def _portraits(data: Path, scratch: Path, seconds: int, sway_px: float) -> Itera
         yield f"{'night' if night else 'day'}, {codec}", found
 
 
+VERDICTS = "with a verdict without the check", "with it", "called `spoof`"
+
+
+def _verdict_counts(found: list[Visit]) -> tuple[int, ...]:
+    verdicts = (
+        sum(_first(getattr(v, side), "identified", "unknown") is not None for v in found)
+        for side in ("unchecked", "checked")
+    )
+    return *verdicts, sum(v.spoof for v in found)
+
+
 def wall(data: Path, scratch: Path) -> Table:
     """Photos on a wall, for 24 s each."""
-    yield "wall", "with a verdict without the check", "with it", "called `spoof`"
+    yield "wall", *VERDICTS
     for name, found in _portraits(data, scratch, WALL_S, 0):
-        verdicts = (
-            sum(_first(getattr(v, side), "identified", "unknown") is not None for v in found)
-            for side in ("unchecked", "checked")
-        )
-        yield name, *verdicts, sum(v.spoof for v in found)
+        yield name, *_verdict_counts(found)
 
 
 def sway(data: Path, scratch: Path) -> Table:
@@ -202,6 +211,61 @@ def sway(data: Path, scratch: Path) -> Table:
     yield LIVE
     for name, found in _portraits(data, scratch, 5, 0.5):
         yield _live_row(name, found)
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+
+def _frames(images: Iterable[np.ndarray], rate: float) -> Iterator[Frame]:
+    return (Frame(number / rate, StillPicture(image)) for number, image in enumerate(images))
+
+
+def prints(data: Path, _: Path) -> Table:
+    """A clip passes if any face in it gets a verdict, even that of whoever holds the print."""
+    yield "clips", *VERDICTS
+    for kind, (tone, change) in product(
+        ("print", "live"), {"colour": np.copy, "grey": _grey}.items()
+    ):
+        clips = sorted(data.glob(f"prints/{kind}/*/*.mp4"))
+        found = [visit(_frames(map(change, degrade.read(c)), PRINTS_RATE), []) for c in clips]
+        yield f"{kind}, {tone}", *_verdict_counts(found)
+
+
+def _behind_a_window(images: list, random: np.random.Generator) -> Iterator:
+    """One of 2.4 to 3.6 faces across, in a plain door."""
+    boxes = [face.box for crops in crops_of(images[:4]) for face in crops.faces if face.view]
+    face = Rect(*max(boxes, key=lambda box: box[2]))
+    window = Rect(*face.square(random.uniform(2.4, 3.6) * face.width / face.side))
+    x, y, width, height = window.within(images[0].shape[1::-1])
+    part, door = np.s_[y : y + round(1.15 * height), x : x + width], random.integers(30, 220)
+    for image in images:
+        seen = np.full_like(image, door)
+        seen[part] = image[part]
+        yield seen
+
+
+def _letterboxed(images: list, _: np.random.Generator) -> Iterator:
+    bar = len(images[0]) // 12 * 2
+    return (cv2.copyMakeBorder(image, bar, bar, 0, 0, cv2.BORDER_CONSTANT) for image in images)
+
+
+def _frozen(images: list, _: np.random.Generator) -> list:
+    return images[:1] * 40 + images
+
+
+def framed(data: Path, scratch: Path) -> Table:
+    """Living people, at ten frames a second. Nobody is enrolled, so a verdict is `unknown`."""
+    yield "clips", *VERDICTS
+    steps = {"clips/signers": 3, "clips/speakers": 3, "prints/live": 1}
+    clips = [(c, step) for name, step in steps.items() for c in sorted(data.glob(f"{name}/*/*"))]
+    for change in _behind_a_window, _letterboxed, _frozen:
+        found, random = [], np.random.default_rng(1)
+        for clip, step in clips:
+            images = degrade.read(clip)[::step][:25]
+            changed = film(scratch / "framed.mp4", change(images, random), preset="veryfast")
+            found += visits(changed, [])
+        yield change.__name__.replace("_", " ").strip(), *_verdict_counts(found)
 
 
 def crowd(data: Path, _: Path) -> Table:
@@ -230,7 +294,7 @@ def held_up(folder: Path) -> Table:
         yield kind, len(found), sum(v.caught for v in found), judged, wait
 
 
-TABLES = {table.__name__: table for table in (live, walks, wall, sway, crowd)}
+TABLES = {table.__name__: table for table in (live, walks, framed, prints, wall, sway, crowd)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -27,13 +27,13 @@ class MiniFasNet:
     def __init__(self, path: Path, precision: str) -> None:
         self._network = Network(path, Convention(), precision, read=_build)
 
-    def __call__(self, picture: Picture, face: Rect) -> float:
+    def __call__(self, picture: Picture, face: Rect, within: Rect) -> float:
         """It takes the face's box, grown about its centre, then shrunk and shifted to fit."""
-        across, down = picture.size
+        left, top, across, down = within.within(picture.size)
         scale = min(CROP_FACES, across / face.width, down / face.height)
         width, height = round(face.width * scale), round(face.height * scale)
-        x = min(max(round(face.centre.real - width / 2), 0), across - width)
-        y = min(max(round(face.centre.imag - height / 2), 0), down - height)
+        x = min(max(round(face.centre.real - width / 2), left), left + across - width)
+        y = min(max(round(face.centre.imag - height / 2), top), top + down - height)
         image = picture.cut((x, y, width, height), (SIDE_PX, SIDE_PX))
         return float(self._network(image)["classes"][0, LIVE])
 

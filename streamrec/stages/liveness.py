@@ -3,8 +3,9 @@
 *It moves by itself*, as `own_motion.py` judges. This needs no colour and no network.
 
 *It does not look like a print or a screen.* MiniFASNet scores each view, and the scores are pooled,
-since one alone is unreliable. It takes grey, dark and blurred faces for pictures, so those get the
-benefit of the doubt.
+since one alone is unreliable. It takes a window's edges for a print's, so it gets a second look
+from within any edges that `rims.py` finds fixed. It takes grey, dark and blurred faces for
+pictures, so those get the benefit of the doubt, unless a rim moves with them.
 
 A tracklet is "unsure" until both tests have passed or one has failed, and again after a break, when
 it may have passed to another face. A "picture" is still watched, and may yet prove to be "live".
@@ -17,30 +18,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamrec.protocol.messages import Liveness, TrackletCrop, View
+from streamrec.protocol.events import Box
+from streamrec.protocol.messages import Image, Liveness, TrackletCrop, View
 from streamrec.stages.geometry import Rect
 from streamrec.stages.own_motion import Reference
 from streamrec.stages.recogniser import Frame, Picture
+from streamrec.stages.rims import RIM_SIDES, Rims
 from streamrec.stages.views import assess, features
 
-LiveScore = Callable[[Picture, Rect], float]  # of a face: from 0 for a picture to 1 for a person
+# Of a face, by what is within a part of the frame: from 0 for a picture to 1 for a person.
+LiveScore = Callable[[Picture, Rect, Rect], float]
 
 RECHECK_S = 0.45  # between the views that are tested, once there is a verdict
+REPEAT_PX = 32  # at which two views are compared, to see whether the frame is a new one
 
 BOX_MOVED_FACES = 0.06  # a box that has gone this far may be that of a head that turns
 BOX_GONE_FACES = 0.7  # a face whose box has gone this far has moved, whatever the cells say
 STILL_S = 3.0  # a face that has not moved by then is a picture
+FROZEN_S = 2.0  # is added while frames repeat exactly, as when a stream stalls
 STILL_PER_MOVE_S = 20.0  # and so is one that then keeps still this long for each move it has made
 LIVELY_MOVES = 6  # after so many, it may keep still for ever
 REVIVING_MOVES = 5  # that a picture must make; a light that goes out may pass for a few
 REMEMBERED_PICTURES = 16  # that are out of sight, as when someone stands in front of one
 
 POOLED_VIEWS = 10
-PASS_SUM = 0.7  # of the pooled scores. Prints average 0.05 at most, and people 0.1 at least
+PASS_SUM = 0.7  # of the pooled scores. Most views of a print score under 0.01
 PLAIN_VIEWS, PLAIN_SUM = 5, 0.05  # so many clear views that sum to less are enough to fail
 REVIVING_SUM = 2.0  # that a picture must reach
 MAX_SCORE = PASS_SUM / 2  # so that one view never decides
-BLURRED_SCORE = 0.15  # low enough that a picture which is raised quickly has time to come to rest
+DOUBTFUL_SCORE = 0.075  # it takes all the pooled views to pass, so a rim has time to show
 MIN_JUDGED_PX, MIN_BRIGHTNESS, MIN_COLOUR, MIN_SHARPNESS = 32, 50, 2.0, 0.75
 
 
@@ -73,6 +79,7 @@ class _Tests:
     def __init__(self, breaks: int, motion: "MotionTest", score: LiveScore | None) -> None:
         self._breaks = breaks
         self._live = False
+        self._last: tuple[Box, Image] | None = None
         self.motion = motion
         self._appearance = AppearanceTest(score) if score else None
 
@@ -82,14 +89,23 @@ class _Tests:
             # A doubtful face comes and goes, and has too few views to pass the tests again.
             broken = self._live and face.confirmed and face.breaks != self._breaks
             self._breaks = face.breaks
-            self.motion.update(frame, box, broken)
-            if self._appearance and self.motion.verdict != "picture":
+            is_repeat = self._is_repeat(frame.picture, face.box) and not broken
+            self.motion.update(frame, box, broken, is_repeat)
+            if self._appearance and self.motion.verdict != "picture" and not is_repeat:
                 self._appearance.update(frame, box, face.view, broken)
         verdicts = self.motion.verdict, self._appearance.verdict if self._appearance else "live"
         self._live = verdicts == ("live", "live")
         if "picture" in verdicts:
             return replace(face, liveness="picture", view=None)
         return replace(face, liveness="live" if self._live else "unsure")
+
+    def _is_repeat(self, picture: Picture, box: Box) -> bool:
+        """Whether the face's pixels are exactly those of its last view."""
+        size = REPEAT_PX, REPEAT_PX
+        if self._last and np.array_equal(picture.cut(self._last[0], size), self._last[1]):
+            return True
+        self._last = box, picture.cut(box, size)
+        return False
 
 
 class MotionTest:
@@ -107,22 +123,24 @@ class MotionTest:
         self._reference: Reference | None = None
         self._live_moves = self._picture_moves = 0  # made under each verdict
         self._has_broken = False
-        self._compared = self._still_since = 0.0
+        self._compared = self._still_since = self._frozen_s = 0.0
 
-    def update(self, frame: Frame, box: Rect, broken: bool) -> None:
+    def update(self, frame: Frame, box: Rect, broken: bool, is_repeat: bool) -> None:
         if broken:
             self._become("unsure")
             self._reference, self._has_broken = None, True
         resting = self.verdict == "live" and frame.time - self._compared < RECHECK_S
         if resting or self._live_moves >= LIVELY_MOVES:
             return
+        if is_repeat:
+            self._frozen_s = min(self._frozen_s + frame.time - self._compared, FROZEN_S)
         self._compared = frame.time
         if not self._reference:
             self._take_reference(frame, box)
         elif not self.is_still(frame.picture, box):
             self._count_move()
             self._take_reference(frame, box)
-        elif frame.time - self._still_since >= self._max_still_s:
+        elif frame.time - self._still_since >= self._max_still_s + self._frozen_s:
             self._become("picture")
             self._take_reference(frame, box)
 
@@ -149,7 +167,7 @@ class MotionTest:
 
     def _take_reference(self, frame: Frame, box: Rect) -> None:
         self._reference = Reference(frame.picture, box.square(1))
-        self._still_since = frame.time
+        self._still_since, self._frozen_s = frame.time, 0.0
 
     def is_still(self, picture: Picture, box: Rect) -> bool:
         """Whether this is the face that was last noted, where it was."""
@@ -165,36 +183,68 @@ class MotionTest:
 class AppearanceTest:
     def __init__(self, score: LiveScore) -> None:
         self.verdict: Liveness = "unsure"
-        self._score = score
+        self._score, self._rims = score, Rims()
         # For each view: the network's score, and the same with the benefit of the doubt.
         self._pool: deque[tuple[float, float]] = deque(maxlen=POOLED_VIEWS)
-        self._scored = -math.inf
+        self._began, self._scored = math.inf, -math.inf
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether it has passed by the network's scores alone."""
+        return self.verdict == "live" and sum(score for score, _ in self._pool) >= PASS_SUM
 
     def update(self, frame: Frame, box: Rect, view: View, broken: bool) -> None:
         if broken:
             self.verdict = "unsure"
             self._pool.clear()
-        proven = self.verdict == "live" and sum(score for score, _ in self._pool) >= PASS_SUM
-        if proven or (self.verdict != "unsure" and frame.time - self._scored < RECHECK_S):
+        if self.is_proven or (self.verdict != "unsure" and frame.time - self._scored < RECHECK_S):
             return
-        self._scored = frame.time
+        self._scored, self._began = frame.time, min(self._began, frame.time)
         self._pool.append(self._judge(frame.picture, box, view))
         needed = REVIVING_SUM if self.verdict == "picture" else PASS_SUM
         believed = [score for score, credit in self._pool if score == credit]
         plain = len(believed) >= PLAIN_VIEWS and sum(believed) < PLAIN_SUM
-        if sum(credit for _, credit in self._pool) >= needed:
+        has_rim = self.verdict != "live" and self._rims.has_rim
+        if sum(score if has_rim else credit for score, credit in self._pool) >= needed:
             self.verdict = "live"
-        elif plain or len(self._pool) == POOLED_VIEWS:
+        elif (has_rim and not believed) or (self._may_fail and (plain or self._is_full)):
             self.verdict = "picture"
+
+    @property
+    def _is_full(self) -> bool:
+        return len(self._pool) == POOLED_VIEWS
+
+    @property
+    def _may_fail(self) -> bool:
+        """Only a face that has moved can show that the edges around it are a window's."""
+        has_waited = self._scored - self._began > STILL_S
+        return has_waited or self._rims.views_since_move >= PLAIN_VIEWS - 1
 
     def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
         face = features(view.crop, view.landmarks)
         faint = box.width < MIN_JUDGED_PX or face.mean() < MIN_BRIGHTNESS
         if faint or colour(picture, Rect(*box.square(2.5))) < MIN_COLOUR:
-            return 0, MAX_SCORE
-        score = min(self._score(picture, box), MAX_SCORE)
-        blurred = assess(face, view.landmarks).sharpness < MIN_SHARPNESS
-        return score, max(score, BLURRED_SCORE) if blurred else score
+            if self.verdict == "live":
+                return 0, MAX_SCORE
+            self._rims.update(picture, box)
+            return 0, DOUBTFUL_SCORE if self._rims.may_move else MAX_SCORE
+        score = min(self._best_score(picture, box), MAX_SCORE)
+        is_blurred = assess(face, view.landmarks).sharpness < MIN_SHARPNESS
+        is_excused = is_blurred and (self.verdict == "live" or self._rims.moving_sides < RIM_SIDES)
+        return score, max(score, DOUBTFUL_SCORE) if is_excused else score
+
+    def _best_score(self, picture: Picture, box: Rect) -> float:
+        """A face that has moved, and taken no rim with it, gets a second look."""
+        score, rims = self._score(picture, box, Rect(0, 0, *picture.size)), self._rims
+        if score >= MAX_SCORE:
+            return score
+        rims.update(picture, box)
+        allowed = RIM_SIDES - 1 if rims.is_between_fixed else 0  # its hair makes edges too
+        if rims.moving_sides > allowed or not rims.views_since_move:
+            return score
+        # The network's makers cut around a square. Some faces score better so, and some worse.
+        square = Rect(*box.square(math.sqrt(box.area) / box.side))
+        return max(score, self._score(picture, square, rims.window(box, picture.size)))
 
 
 def colour(picture: Picture, region: Rect) -> float:
