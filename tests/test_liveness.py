@@ -230,6 +230,24 @@ def test_a_moving_face_is_named_at_once(checked):
     assert next(r.time for r in checked(man()[:18:3]) if r.type == "identified") <= 0.3
 
 
+def test_a_verdict_says_whether_the_face_was_shown_to_be_alive(checked, minifasnet, data):
+    def flags(images, **settings):
+        reports = checked(images, bodies=False, **settings)
+        return [report.checked for report in reports if report.type in ("identified", "unknown")]
+
+    images = images_of(data / "clips/signers/signer1/help.mkv")[:45:3]
+    assert flags(images) == [True]
+    assert flags(filmed(map(grey, images))) == flags(images, liveness=False) == [False]
+
+
+def test_without_the_network_no_face_counts_as_checked():
+    check = LivenessCheck(None)
+    for number, image in enumerate(filmed(swaying(4))):
+        face = TrackletCrop(0, BOX, True, 0, View(image, LANDMARKS, 1))
+        (judged,) = check.judge(Frame(number / 10, StillPicture(image)), (face,))
+    assert (judged.liveness, judged.checked) == ("live", False)
+
+
 def test_portraits_are_nobody_present_and_no_strangers(checked):
     wall = filmed([grey(room((man()[0], 0, 0), (woman(), 176, 0), size=(352, 144)))] * 40)
     reports, ledger = checked(wall), Ledger("run")

@@ -106,6 +106,7 @@ class Verdict(TrackEvent):
     distances: dict[str, float]
     runner_up: Candidate | None
     confidence: float | None = None  # the chance that the verdict is right, where that is known
+    checked: bool = False  # the face was shown to be alive, and not given the benefit of the doubt
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -69,6 +69,7 @@ class TrackletCrop:
     confirmed: bool = True  # if not, it may be a dim face, or no face at all
     liveness: Liveness = "live"
     flaw: str = ""  # of its best view so far
+    checked: bool = False  # it was shown to be live, and not given the benefit of the doubt
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +116,7 @@ class Track:
     confirmed: bool = True  # as its tracklet is
     liveness: Liveness = "live"
     flaw: str = ""
+    checked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -209,4 +209,5 @@ def _report(state: _TrackState, face: TrackletCrop) -> Track:
         confirmed=face.confirmed,
         liveness=face.liveness,
         flaw=face.flaw,
+        checked=face.checked,
     )

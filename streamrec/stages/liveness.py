@@ -97,7 +97,8 @@ class _Tests:
         self._live = verdicts == ("live", "live")
         if "picture" in verdicts:
             return replace(face, liveness="picture", view=None)
-        return replace(face, liveness="live" if self._live else "unsure")
+        checked = self._live and self._appearance is not None and self._appearance.is_proven
+        return replace(face, liveness="live" if self._live else "unsure", checked=checked)
 
     def _is_repeat(self, picture: Picture, box: Box) -> bool:
         """Whether the face's pixels are exactly those of its last view."""

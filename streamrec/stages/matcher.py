@@ -235,6 +235,7 @@ class Matcher:
             distances=closest.distances if closest else {},
             runner_up=_candidate(matches[1]) if matches[1:] else None,
             confidence=chance if named or chance is None else 1 - chance,
+            checked=state.track.checked,
         )
 
     def _score(self, state: _TrackState, time: float) -> Score:
