@@ -142,7 +142,7 @@ def test_a_small_face_does_not_take_its_name_to_the_next_in_a_queue(signers, sam
 
 def test_a_name_stays_on_its_body_when_the_lights_go_down_and_the_camera_turns_grey(signers, sam):
     away = to_and_fro([*map(hooded, signers[0][::-1])], 30)
-    dim = [image // 3 for image in away]
+    dim = [image // np.uint8([12, 5, 2]) for image in away]  # by a warm lamp
     grey = [image[..., [2, 2, 2]] for image in away]
     assert endings(reports_of([*signers[0], *away, *dim, *grey, *away], [sam])) == ["Sam"]
 
