@@ -224,6 +224,7 @@ def test_a_small_face_is_found_at_its_head_however_much_moves(corridor):
         wide[300:708, 640:1184] = cv2.resize(image, (544, 408), interpolation=cv2.INTER_AREA)
         return wide
 
+    # Her looks change with the exposure after the first frame, which must not end her face's track.
     images = [shaken(*each) for each in enumerate(corridor[:30])]
     assert not of_type("appeared", reports_of(images, bodies=False))
     (face,) = of_type("appeared", reports_of(images))
