@@ -121,6 +121,7 @@ class Pipeline:
         return [event for event in events if self._visits or isinstance(event, FaceEvent)]
 
     def close(self) -> None:
-        """Free the networks, and forget the faces in view."""
+        """Finish any learning, free the networks, and forget the faces in view."""
         with self._lock:
+            self._runner.close()
             self._runner = StageRunner(StageFactory(self.config))

@@ -31,6 +31,7 @@ COMMANDS = (
     gallery.rename,
     enroll.merge,
     gallery.forget,
+    gallery.unlearn,
     gallery.export,
     gallery.import_,
     gallery.restore,

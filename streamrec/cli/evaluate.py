@@ -53,6 +53,9 @@ def evaluate(
     plots: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Draw distances.png and tradeoff.png.")
     ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Play the probes in order, with and without learning.")
+    ] = False,
     as_json: AsJson = False,
     recogniser: Annotated[RecogniserOption | None, typer.Option(help="Only this one.")] = None,
     ray: RayAddress = None,
@@ -67,6 +70,11 @@ def evaluate(
 
     settings = configured(config, recogniser=recogniser, ray=ray)
     plan = planned(folder, gallery_list, probe_list)
+    if learn:
+        if scores or plots or ray:
+            raise StreamrecError("--learn does not go with --scores, --plots or --ray")
+        _evaluate_learning(settings, plan, pieces, as_json)
+        return
     if scores and (scores.is_dir() or not scores.parent.is_dir()):
         raise StreamrecError(f"{scores}: expected the name of a file in a folder that exists")
     if plots:
@@ -92,6 +100,15 @@ def evaluate(
         with bar("Drawing"):
             draw_matrix(results, plots / "distances.png")
             draw_tradeoff(studies, plots / "tradeoff.png")
+
+
+def _evaluate_learning(config: "Config", plan: "Plan", pieces: float | None, as_json: bool) -> None:
+    from streamrec.evaluation import learning
+
+    with bar("Watching") as progress:
+        found, problems = learning.evaluate(config, plan, pieces, progress)
+    note(*(f"skipped {text}" for text in plan.skipped), *problems)
+    print(json.dumps(dataclasses.asdict(found)) if as_json else found)
 
 
 def planned(folder: Path | None, gallery_list: Path | None, probe_list: Path | None) -> "Plan":

@@ -27,9 +27,12 @@ def people(as_json: AsJson = False, gallery: GalleryFile = None, config: ConfigF
     if as_json:
         print(json.dumps([dataclasses.asdict(person) for person in enrolled], ensure_ascii=False))
         return
-    print("CLIPS  VIEWS  NEGATIVES  NAME" if enrolled else "Nobody is enrolled.")
+    learns = any(person.learnt for person in enrolled)
+    heading = f"CLIPS  VIEWS  NEGATIVES  {'LEARNT  ' * learns}NAME"
+    print(heading if enrolled else "Nobody is enrolled.")
     for person in enrolled:
-        print(f"{person.clips:5}  {person.views:5}  {person.negatives:9}  {person.name}")
+        learnt = f"{person.learnt:6}  " * learns
+        print(f"{person.clips:5}  {person.views:5}  {person.negatives:9}  {learnt}{person.name}")
 
 
 def rename(
@@ -72,6 +75,21 @@ def forget(
     for other in done.look_alike_of:
         print(f"Also erased the face as a look-alike of {other}, for whom it may now be mistaken.")
     note(*done.notes)
+
+
+def unlearn(
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="By default, everyone.")
+    ] = None,
+    gallery: GalleryFile = None,
+    config: ConfigFile = None,
+) -> None:
+    """Erase the views that were learnt from visits, and keep the enrolled ones."""
+    from streamrec import people
+
+    count, notes = people.unlearn(configured(config, gallery), name)
+    print(f"Erased {counted(count, 'learnt view')}.")
+    note(*notes)
 
 
 def export(

@@ -171,6 +171,7 @@ class Config(Section):
     precision: Literal["auto", "f32"] = "auto"
     liveness: bool = True
     bodies: bool = True
+    learn: bool = False
     matching: Matching = Field(default_factory=Matching)
     events: Endpoint = Field(default_factory=lambda: f"ipc://{folders.runtime() / 'events'}")
     events_group: str | None = None
@@ -193,7 +194,7 @@ class Config(Section):
     def needs_pictures(self) -> bool:
         """Whether anything shows, keeps or sends the faces and snapshots of visits."""
         sends = (self.notify and self.notify.pictures) or (self.mqtt and self.mqtt.snapshots)
-        return bool(self.web or sends or (self.history and self.history.pictures))
+        return bool(self.learn or self.web or sends or (self.history and self.history.pictures))
 
     def checks_liveness(self, camera: Camera) -> bool:
         return self.liveness if camera.liveness is None else camera.liveness

@@ -14,11 +14,13 @@ from streamrec import recognisers
 from streamrec.config import Config, folders
 from streamrec.daemon.intake import serve
 from streamrec.daemon.worker import Worker
+from streamrec.gallery.learner import BackgroundLearner, require_measured
 from streamrec.gallery.watcher import GalleryUpdate, GalleryWatcher
 from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
 from streamrec.protocol.monitoring import BEAT_S
+from streamrec.protocol.topics import TOPICS
 from streamrec.stages.matcher import Matcher
 from streamrec.stages.media import MediaCollector
 
@@ -34,6 +36,7 @@ def match(worker: Worker) -> None:
     _require_place(config.gallery)
     matcher = LiveMatcher(StageFactory(config).matcher(worker.launch.prefix), config.gallery)
     collector = MediaCollector(recognisers.fingerprint(config))
+    learner = BackgroundLearner(config) if config.learn else None
     updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
     # One refit can take so long that the matcher would look frozen.
     threading.Thread(target=_watch_gallery, args=(config, updates.put), daemon=True).start()
@@ -44,8 +47,13 @@ def match(worker: Worker) -> None:
 
     def handle(message: Models | CameraChanged) -> None:
         frame = message if isinstance(message, Models) else None
-        for said in collector.add_to(matcher.handle(message), frame):
-            worker.tell(said)
+        said = [*collector.add_to(matcher.handle(message), frame)]
+        for each in said:
+            worker.tell(each)
+        if learner:
+            # A recording replays exactly only if the gallery stays as it is while it is made.
+            worker.tap.listen()
+            learner.hear(said, paused=worker.tap.wants(TOPICS["crops"]))
 
     worker.state = "starting"
     while True:  # until the first update, enrolled people would be called unknown
@@ -104,6 +112,8 @@ def preflight(config: Config, beat: Callable[[str], object]) -> None:
     """Do what could fail or take long in a new estimator and matcher. The fits are kept."""
     os.nice(10)  # the cameras come first
     _require_place(config.gallery)
+    if config.learn:
+        require_measured(config)
     StageFactory(config).estimator()
     for update in follow(GalleryWatcher(config).poll):
         beat("starting" if update.loading else "running")

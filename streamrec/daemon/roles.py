@@ -37,23 +37,30 @@ class Role:
 
 
 _NAMING = ("embedder", "matching")
-_RECOGNITION = ("recogniser", "models", "precision", "liveness", "bodies", *_NAMING)
+_RECOGNITION = ("recogniser", "models", "precision", "liveness", "bodies", "learn", *_NAMING)
 
 ROLES = {
     role.name: role
     for role in (
-        Role("capture", "streamrec.daemon.capture:capture", ("gallery", *_NAMING), is_stage=True),
-        Role("estimator", "streamrec.daemon.estimator:estimate", ("gallery",), is_stage=True),
+        Role(
+            "capture",
+            "streamrec.daemon.capture:capture",
+            ("gallery", "learn", *_NAMING),
+            is_stage=True,
+        ),
+        Role(
+            "estimator", "streamrec.daemon.estimator:estimate", ("gallery", "learn"), is_stage=True
+        ),
         Role("matcher", "streamrec.daemon.matcher:match", is_stage=True),
         # A slow disk may keep it waiting, and a new process would only wait again.
         Role(
             "history",
             "streamrec.daemon.history:serve",
-            ("liveness", "bodies"),
+            ("liveness", "bodies", "learn"),
             watchdog_s=60.0,
             has_inlet=True,
         ),
-        Role("web", "streamrec.web.server:serve", extra="web"),
+        Role("web", "streamrec.web.server:serve", ("learn",), extra="web"),
         # A broker, or a gallery that is being written, may keep it waiting for 10 s.
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
         Role("notify", "streamrec.notify.worker:serve", _RECOGNITION, extra="notify"),

@@ -67,7 +67,10 @@ def apply(known: KnownFaces, plan: EnrolPlan, force: bool) -> EnrolPlan:
                 )
             person = gallery.add(plan.name, clips_of(plan.new))
             gallery.remove_clips(person, plan.vetoes)
-            if (revision := gallery.revision(person)) != plan.revision:
+            if conflict and conflict.known != plan.name:  # they may have learnt this face
+                gallery.unlearn(gallery.person(conflict.known))
+            revision = gallery.revision(person)
+            if revision != plan.revision and not gallery.learnt(person):  # which its fit lacks
                 gallery.keep_fit(person, revision, recogniser.signature, encode(plan.fit))
         gallery.file.try_scrub()  # of the look-alikes that went
     return replace(plan, also=conflict.known) if conflict and conflict.known != plan.name else plan

@@ -17,10 +17,13 @@ from streamrec.enrolment.request import NeedsForce
 from streamrec.enrolment.sources import Sources
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.plan import Labelled, Plan
+from streamrec.gallery import Clip
+from streamrec.gallery.fit import Fitter
 from streamrec.pipeline import StageFactory, shared_factory
 from streamrec.pipeline.footage import ObserveOnce, watch
 from streamrec.protocol.events import CameraChanged
 from streamrec.protocol.messages import Crops, Models
+from streamrec.stages.media import ObservedViews
 from streamrec.stages.recogniser import Frame, Method
 from streamrec.video import Stream, frames_of
 from streamrec.video.files import is_photo
@@ -45,14 +48,14 @@ class ProbeVisit:
 
 
 def visits_in(
-    factory: StageFactory, clip: Labelled, seconds: float | None = None
+    factory: StageFactory, clip: Labelled, seconds: float | None = None, with_views: bool = False
 ) -> list[ProbeVisit]:
     """The whole clip as one visit, or each piece of so many seconds as one."""
     camera = Camera(source=str(clip.path))
     if seconds is None or is_photo(camera.source):
-        return [_estimated(factory, clip, 0.0, watch(factory, CAMERA, camera))]
+        return [_estimated(factory, clip, 0.0, watch(factory, CAMERA, camera), with_views)]
     return [
-        _estimated(factory, clip, start, captured(factory, frames, camera))
+        _estimated(factory, clip, start, captured(factory, frames, camera), with_views)
         for start, frames in pieces(camera, seconds)
     ]
 
@@ -77,12 +80,20 @@ def captured(factory: StageFactory, frames: Iterable[Frame], camera: Camera) -> 
 
 
 def _estimated(
-    factory: StageFactory, clip: Labelled, start: float, messages: Iterable[Crops | CameraChanged]
+    factory: StageFactory,
+    clip: Labelled,
+    start: float,
+    messages: Iterable[Crops | CameraChanged],
+    with_views: bool = False,
 ) -> ProbeVisit:
     once = ObserveOnce(factory.recogniser.observer) if is_photo(str(clip.path)) else None
     estimator = factory.estimator(observer=once)
-    sent = (models for message in messages for models in estimator.handle(message))
-    return ProbeVisit(clip, start, tuple(models for models in sent if isinstance(models, Models)))
+    views, frames = ObservedViews(), []
+    for message in messages:
+        for models in estimator.handle(message):
+            if isinstance(models, Models) and isinstance(message, Crops):
+                frames.append(views.add_to(models, message) if with_views else models)
+    return ProbeVisit(clip, start, tuple(frames))
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,24 +141,32 @@ def gather(
 
 def enrol_person(config: Config, clips: Sequence[Labelled]) -> tuple[Arma | None, list[str]]:
     """The model that `enroll` would store for these clips, and what was wrong with any."""
-    sources, model = Sources(shared_factory(config)), None
+    fitter, found, problems = clips_to_enrol(config, clips)
+    return fitter.fit(found).models[0] if found else None, problems
+
+
+def clips_to_enrol(
+    config: Config, clips: Sequence[Labelled]
+) -> tuple[Fitter, list[Clip], list[str]]:
+    sources, found = Sources(shared_factory(config)), []
     for clip in clips:
         sources.try_file(clip.path, clip.person)
     try:
         sources.choose(dominance=LABELLED_DOMINANCE)
         with suppress(NeedsForce):  # whoever measures has labelled the clips
             sources.skip_outliers(find_outliers(sources.fitter, "", sources.found, [], []))
-        model = sources.fitter.fit(clips_of(sources.found)).models[0]
+        found = clips_of(sources.found)
     except StreamrecError as error:
         sources.skipped.append(error)
-    return model, [f"not enrolled: {reason}" for reason in dict.fromkeys(sources.skipped)]
+    problems = [f"not enrolled: {reason}" for reason in dict.fromkeys(sources.skipped)]
+    return sources.fitter, found, problems
 
 
 def watch_probe(
-    config: Config, seconds: float | None, clip: Labelled
+    config: Config, seconds: float | None, clip: Labelled, with_views: bool = False
 ) -> tuple[list[ProbeVisit], list[str]]:
     factory = shared_factory(config)
     try:
-        return visits_in(factory, clip, seconds), []
+        return visits_in(factory, clip, seconds, with_views), []
     except StreamrecError as error:
         return [], [f"not probed: {clip.path}: {str(error).removeprefix(f'{clip.path}: ')}"]

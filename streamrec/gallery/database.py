@@ -51,6 +51,9 @@ CREATE TABLE exports (
     person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
     file BLOB NOT NULL,
     PRIMARY KEY (person, file));
+ALTER TABLE clips ADD COLUMN visit TEXT;
+ALTER TABLE clips ADD COLUMN camera TEXT;
+CREATE TABLE disowned (id INTEGER PRIMARY KEY, visit TEXT NOT NULL UNIQUE);
 CREATE TABLE state (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 INSERT INTO state SELECT 'scrub', 1 FROM sqlite_master WHERE name = 'needs_scrub';
 INSERT INTO changes (change, person) SELECT 'enrolled', id FROM people;

@@ -15,6 +15,7 @@ from streamrec.protocol.messages import Model, View
 from streamrec.recognisers import Recogniser
 from streamrec.stages.estimator import Sample, fit_clips
 from streamrec.stages.geometry import Rect
+from streamrec.stages.learning import weighed
 from streamrec.stages.recogniser import Method, Observation
 from streamrec.stages.views import PADDING, Sighting
 from streamrec.video.pictures import StillPicture
@@ -52,8 +53,9 @@ class Fitter:
         )
         return Clip(views, False, self.recogniser.config.recogniser, time.time())
 
-    def fit(self, clips: Sequence[Clip]) -> Fitted:
+    def fit(self, clips: Sequence[Clip], learnt: Sequence[Clip] = ()) -> Fitted:
         own = [self.samples(clip) for clip in positives(clips)]
+        own += weighed([self.samples(clip) for clip in learnt], own)
         groups = [own, *([self.samples(clip)] for clip in clips if clip.negative)]
         order, inertia = self.method.gallery_order, self.method.inertia
         return Fitted(tuple(fit_clips(group, order, inertia) for group in groups if group))

@@ -2,6 +2,8 @@
 
 Damage stops here. A view that fails the checks of `integrity.py` is left out. A cached fit that
 fails its checksum counts as missing.
+
+A clip with a `visit` was learnt. Only the methods that say so give or count such clips.
 """
 
 import difflib
@@ -10,7 +12,7 @@ import os
 import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -25,11 +27,20 @@ from streamrec.protocol.history import RANDOM_IDS, Change, Roster
 Revisions = dict[int, tuple[str, int]]  # by person: a name, and a number that changes with them
 Who = int | str  # a person's id, or their name
 
+MAX_DISOWNED = 1000  # visits that are remembered; only one that has just ended could still teach
 NOT_ENROLLED = "this person is not enrolled any more"
 
 
 class NameTaken(StreamrecError):
     """Someone else is enrolled under that name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The visit that a clip was learnt from."""
+
+    visit_key: str
+    camera: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +51,7 @@ class Clip:
     negative: bool  # they show someone who is not this person
     finder: str  # the recogniser that placed the landmarks
     added: float  # Unix time
+    origin: Origin | None = None  # unless a user enrolled it
 
 
 def positives(clips: Sequence[Clip]) -> list[Clip]:
@@ -53,14 +65,22 @@ class Person:
     clips: int
     views: int
     negatives: int
+    learnt: int = 0  # views, besides those
 
 
 class Gallery:
     def __init__(
-        self, path: Path, create: bool = False, missing_ok: bool = False, borrowed: bool = False
+        self,
+        path: Path | None,
+        create: bool = False,
+        missing_ok: bool = False,
+        borrowed: bool = False,
     ) -> None:
-        """With `missing_ok`, a gallery that does not exist reads as empty, and is not made."""
-        if not (create or missing_ok or exists(path)):
+        """With `missing_ok`, a gallery that does not exist reads as empty, and is not made.
+
+        With no `path`, it is in memory.
+        """
+        if path and not (create or missing_ok or exists(path)):
             raise missing(path)
         self.file = GalleryFile(path, create, borrowed=borrowed)
 
@@ -87,9 +107,10 @@ class Gallery:
     def people(self) -> list[Person]:
         rows = self.file.rows(
             """SELECT name,
-                count(DISTINCT clip) FILTER (WHERE NOT negative),
-                count(clip) FILTER (WHERE NOT negative),
-                count(DISTINCT clip) FILTER (WHERE negative)
+                count(DISTINCT clip) FILTER (WHERE NOT negative AND visit IS NULL),
+                count(clip) FILTER (WHERE NOT negative AND visit IS NULL),
+                count(DISTINCT clip) FILTER (WHERE negative),
+                count(visit)
             FROM people JOIN clips ON person = people.id JOIN views ON clip = clips.id
             GROUP BY name ORDER BY name COLLATE NOCASE"""
         )
@@ -153,17 +174,22 @@ class Gallery:
         """With their intact views. A clip that has none is left out."""
         return self.read(person)[0]
 
-    def read(self, person: int | None) -> tuple[list[Clip], list[int]]:
+    def learnt(self, person: int | None) -> list[Clip]:
+        return self.read(person, learnt=True)[0]
+
+    def read(self, person: int | None, learnt: bool = False) -> tuple[list[Clip], list[int]]:
         """The same clips, and the numbers of the damaged views."""
         clips, damaged = [], []
         with self.file.transaction() as sql:
-            query = "SELECT id, negative, finder, added FROM clips WHERE person = ? ORDER BY id"
-            for clip, negative, finder, added in sql.execute(query, [person]).fetchall():
+            query = """SELECT id, negative, finder, added, visit, camera FROM clips
+                WHERE person = ? AND (visit NOT NULL) = ? ORDER BY id"""
+            for clip, negative, finder, added, *visit in self.file.rows(query, person, learnt):
+                origin = Origin(*visit) if learnt else None
                 rows = sql.execute("SELECT id FROM views WHERE clip = ?", [clip]).fetchall()
                 views = {view: read_view(sql, view) for (view,) in rows}
                 damaged += [number for number, view in views.items() if view is None]
                 if intact := sorted(filter(None, views.values()), key=lambda view: view.time):
-                    clips.append(Clip(tuple(intact), bool(negative), finder, added))
+                    clips.append(Clip(tuple(intact), bool(negative), finder, added, origin))
         return clips, damaged
 
     def unseen(self, who: Who, clips: Sequence[Clip]) -> list[Clip]:
@@ -214,14 +240,54 @@ class Gallery:
 
     def _insert(self, person: int, clip: Clip, into: int | None = None) -> None:
         with self.file.transaction(write=True) as sql:
-            query = "INSERT INTO clips (person, negative, finder, added) VALUES (?, ?, ?, ?)"
-            row = person, clip.negative, clip.finder, clip.added
+            query = """INSERT INTO clips (person, negative, finder, added, visit, camera)
+                VALUES (?, ?, ?, ?, ?, ?)"""
+            origin = astuple(clip.origin) if clip.origin else (None, None)
+            row = person, clip.negative, clip.finder, clip.added, *origin
             new = into or sql.execute(query, row).lastrowid
             sql.executemany(
                 "INSERT INTO views (clip, time, quality, landmarks, png) VALUES (?, ?, ?, ?, ?)",
                 [(new, v.time, v.quality, json.dumps(v.landmarks), v.png) for v in clip.views],
             )
             self._revise(person)
+            if clip.negative:  # what was learnt may show this look-alike
+                self.unlearn(person)
+
+    def set_learnt(self, person: int, clips: Sequence[Clip]) -> None:
+        """Make these the person's learnt clips: one for each visit, and none that is disowned."""
+        wanted = {clip.origin.visit_key: clip for clip in clips if clip.origin}
+        with self.transaction():
+            query = "SELECT visit FROM clips WHERE person = ? AND visit NOT NULL"
+            stored = set(self.file.column(query, person))
+            for visit in stored - wanted.keys():
+                self.file.rows("DELETE FROM clips WHERE person = ? AND visit = ?", person, visit)
+                self._revise(person)
+            for visit, clip in wanted.items():
+                if visit not in stored and not self.is_disowned(visit):
+                    self._insert(person, clip)
+
+    def unlearn(self, person: int | None = None, visit: str | None = None) -> int:
+        """Erase what was learnt: of one person, from one visit, or all. Returns how many views."""
+        which = "clips WHERE person = ifnull(?, person) AND visit = ifnull(?, visit)"
+        with self.transaction():
+            query = f"SELECT count(*) FROM views WHERE clip IN (SELECT id FROM {which})"
+            count: int = self.file.value(query, person, visit)
+            for each in self.file.column(f"SELECT DISTINCT person FROM {which}", person, visit):
+                self._revise(each)
+                self.file.request_scrub()
+            self.file.rows(f"DELETE FROM {which}", person, visit)
+        return count
+
+    def disown(self, visits: Iterable[str]) -> None:
+        """Take back what these visits taught. One that still goes on will teach nothing."""
+        with self.transaction():
+            for visit in visits:
+                self.unlearn(visit=visit)
+                last = self.file.insert("REPLACE INTO disowned (visit) VALUES (?)", visit)
+                self.file.rows("DELETE FROM disowned WHERE id <= ?", last - MAX_DISOWNED)
+
+    def is_disowned(self, visit: str) -> bool:
+        return bool(self.file.value("SELECT 1 FROM disowned WHERE visit = ?", visit))
 
     def remove_view(self, who: Who, view: int) -> Clip:
         """Returns its clip, with that view alone."""
@@ -249,6 +315,7 @@ class Gallery:
                 AND NOT EXISTS (SELECT 1 FROM views WHERE clip = clips.id)""",
                 [person],
             )
+            self.unlearn(person)  # it was judged by views that are gone
             self._revise(person)
             self.file.request_scrub()
 
@@ -276,7 +343,9 @@ class Gallery:
             person, heir = self.person(name), self.person(into)
             if person == heir:
                 raise StreamrecError(f'"{name}" cannot be merged with themselves')
+            learnt = [*self.learnt(heir), *self.learnt(person)]
             self.add(into, self.clips(person))
+            self.set_learnt(heir, learnt)
             sql.execute("UPDATE OR IGNORE exports SET person = ? WHERE person = ?", (heir, person))
             sql.execute("DELETE FROM people WHERE id = ?", [person])
             self._log("merged", person, heir)

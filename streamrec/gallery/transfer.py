@@ -197,7 +197,8 @@ def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Pr
     """Subscribers and the history know people by id, so each keeps theirs if nobody has had it."""
     done, is_new = Transfer(), not target.roster().log
     for person, name, clips in _arrivals(source, people, target, done, progress):
-        target.add(name, clips, person if is_new or target.is_free(person) else None)
+        own = target.add(name, clips, person if is_new or target.is_free(person) else None)
+        target.set_learnt(own, [*target.learnt(own), *source.learnt(person)])
     return done
 
 
@@ -232,6 +233,9 @@ def _mirror(
         keep = {(clip.negative, view.png) for clip in wanted for view in clip.views}
         if extra := [v.id for c in clips for v in c.views if (c.negative, v.png) not in keep]:
             target.remove_views(person, extra)
+        backed_up = {clip.origin for clip in source.learnt(numbers[name])}
+        if any(clip.origin not in backed_up for clip in target.learnt(person)):
+            target.unlearn(person)
     shown = ", ".join(lost[:MAX_NAMES_SHOWN]) + (", …" if lost[MAX_NAMES_SHOWN:] else "")
     if lost and not force:
         raise StreamrecError(

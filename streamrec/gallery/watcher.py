@@ -26,6 +26,7 @@ from streamrec.stages.decision import Enrolled
 REFIT_SLICE_S = 0.2  # of one poll, after which no further refit is begun
 RETRY_S = 5.0  # after a refit that failed
 SCRUB_RETRY_S = 600.0  # between tries at what a `forget` had no room to finish
+ENROLLED_ONLY = "+enrolled"  # after the signature of a fit that leaves out learnt views
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,16 +160,21 @@ def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
     ]
 
 
-def fitted(gallery: Gallery, fitter: Fitter, person: int) -> tuple[Arma, ...]:
+def fitted(
+    gallery: Gallery, fitter: Fitter, person: int, enrolled_only: bool = False
+) -> tuple[Arma, ...]:
     """The person's models, cached or else refitted. None at all if no view of them is intact."""
-    if models := _cached(gallery, fitter.recogniser.signature, person):
+    signature = fitter.recogniser.signature
+    if enrolled_only and gallery.learnt(person):
+        signature += ENROLLED_ONLY
+    if models := _cached(gallery, signature, person):
         return models
     revision, clips = gallery.revision(person), gallery.clips(person)
     if not positives(clips):  # or a look-alike's model would be taken for theirs
         return ()
-    fit = fitter.fit(clips)
+    fit = fitter.fit(clips, () if enrolled_only else gallery.learnt(person))
     with suppress(StreamrecError):  # a gallery that cannot be written is refitted every time
-        gallery.keep_fit(person, revision, fitter.recogniser.signature, encode(fit))
+        gallery.keep_fit(person, revision, signature, encode(fit))
     return fit.models
 
 

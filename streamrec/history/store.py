@@ -119,6 +119,10 @@ class History:
         """By one of its face tracks, or by its key."""
         return next(iter(self._select(f"WHERE visits.id IN ({_OF_TRACK})", track)), None)
 
+    def keys(self, visits: Iterable[int]) -> list[str]:
+        query = "SELECT key FROM visits WHERE id = ?"
+        return [key for visit in visits for key in self.file.column(query, visit)]
+
     def in_view(self, wanted: Filter) -> list[Visit]:
         """Oldest first."""
         where, values = self._where(wanted)

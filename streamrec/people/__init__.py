@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from streamrec.adapters.database import exists
 from streamrec.adapters.terminal import Progress, counted, unreported
 from streamrec.config import Config
 from streamrec.config.values import clean_name
@@ -63,9 +64,17 @@ def remove_view(config: Config, who: Who, view: int) -> Clip:
         return gallery.remove_view(who, view)
 
 
+def unlearn(config: Config, who: Who | None = None) -> tuple[int, list[str]]:
+    """Erase someone's learnt views, or everyone's. Returns their number, and any notes."""
+    with Gallery(config.gallery) as gallery:
+        count = gallery.unlearn(None if who is None else gallery.person(who))
+        return count, gallery.file.try_scrub()
+
+
 def name_visits(config: Config, visits: Collection[int], name: str | None) -> None:
     """They are this person's, or with no name, nobody's who is enrolled."""
     with changing(config) as gallery:
+        gallery.disown(ask(config, History.keys, visits))
         ask(config, people.name_visits, visits, gallery.person(name) if name else None, name or "")
 
 
@@ -132,8 +141,17 @@ def forget(config: Config, who: Who, keep_look_alikes: bool = False) -> Erasure:
 
 
 def erase_visit(config: Config, visit: int) -> Erasure:
-    count = ask(config, people.erase_visits, [ask(config, History.visit, visit).id])
-    return Erasure(count, ask(config, people.scrub))
+    done, key = Erasure(), ask(config, History.visit, visit).visit_key
+    if exists(config.gallery):
+        with (
+            _noting(done, "views that were learnt from it may remain"),
+            Gallery(config.gallery) as gallery,
+        ):
+            gallery.disown([key])
+            done.notes += gallery.file.try_scrub()
+    done.visits = ask(config, people.erase_visits, [visit])
+    done.notes += ask(config, people.scrub)
+    return done
 
 
 def erase_stranger(config: Config, stranger: int) -> Erasure:

@@ -1,7 +1,7 @@
 """Runs the stages over a video, a photo or a stretch of a camera, as fast as it can."""
 
 import math
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -14,7 +14,7 @@ from streamrec.errors import StreamrecError
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import find_faces
 from streamrec.protocol.events import CameraChanged, Report
-from streamrec.protocol.messages import Crops, TrackletCrop, View
+from streamrec.protocol.messages import Crops, Models, TrackletCrop, View
 from streamrec.publishing.ledger import Ledger
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.geometry import similarity
@@ -72,12 +72,17 @@ def recognise(
     matcher: Matcher,
     ledger: Ledger,
     dropped: Container[tuple[str, int]] = (),
+    overhear: Callable[[Crops | CameraChanged, Models | CameraChanged, list[Report]], object]
+    | None = None,
 ) -> Iterator[Report]:
     """What a daemon would publish. The matcher does not get the frames that are `dropped`."""
     for message in messages:
         for models in estimator.handle(message):
             if isinstance(models, CameraChanged) or (models.camera, models.frame) not in dropped:
-                for report in matcher.handle(models):
+                reports = matcher.handle(models)
+                if overhear:
+                    overhear(message, models, reports)
+                for report in reports:
                     yield from cast(list[Report], ledger.publish(report))
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from streamrec.config import Camera
 from streamrec.errors import StreamrecError
+from streamrec.gallery.learner import BackgroundLearner
 from streamrec.gallery.watcher import GalleryWatcher
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import recognise
@@ -17,15 +18,17 @@ from streamrec.protocol.events import (
     CameraChanged,
     Identified,
     Left,
+    Report,
     Spoof,
     Unknown,
     Visiting,
 )
-from streamrec.protocol.messages import Crops
+from streamrec.protocol.messages import Crops, Models
 from streamrec.publishing.ledger import Ledger
 from streamrec.stages.capture import MAX_GAP_S, Capture
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.matcher import Matcher
+from streamrec.stages.media import MediaCollector, ObservedViews
 from streamrec.stages.recogniser import Frame, Picture
 from streamrec.video.pictures import StillPicture
 
@@ -55,6 +58,8 @@ class StageRunner:
         self.factory, self._watcher = factory, GalleryWatcher(factory.config)
         self._ledger, self._problem = Ledger(secrets.token_hex(4)), ""
         self._cameras: dict[str, _FedCamera] = {}
+        self._views = ObservedViews()
+        self._learner = BackgroundLearner(factory.config) if factory.config.learn else None
 
     @cached_property
     def _estimator(self) -> Estimator:
@@ -63,6 +68,14 @@ class StageRunner:
     @cached_property
     def _matcher(self) -> Matcher:
         return self.factory.matcher(self._ledger.run)
+
+    @cached_property
+    def _collector(self) -> MediaCollector:
+        return MediaCollector(self.factory.recogniser.method.embedder)
+
+    def close(self) -> None:
+        if self._learner:
+            self._learner.close()
 
     def identify(self, picture: StillPicture) -> list[Face]:
         self._follow_gallery()
@@ -95,8 +108,19 @@ class StageRunner:
         return events
 
     def _events(self, message: Crops | CameraChanged) -> list[FedEvent]:
-        reports = recognise([message], self._estimator, self._matcher, self._ledger)
+        reports = recognise(
+            [message], self._estimator, self._matcher, self._ledger, (), self._learn
+        )
         return [event for event in reports if isinstance(event, FedEvent)]
+
+    def _learn(
+        self, crops: Crops | CameraChanged, models: Models | CameraChanged, reports: list[Report]
+    ) -> None:
+        if self._learner:
+            frame = None
+            if isinstance(crops, Crops) and isinstance(models, Models):
+                frame = self._views.add_to(models, crops)
+            self._learner.hear(self._collector.add_to(reports, frame))
 
     def _follow_gallery(self) -> None:
         """Costs one `stat` while nothing changes. Otherwise it waits for every refit."""

@@ -44,6 +44,7 @@ class PeopleRoutes:
             web.patch(PERSON, self._rename),
             web.delete(PERSON, self._forget),
             web.get(PERSON + "/portrait", self._portrait),
+            web.delete(PERSON + "/learnt", self._unlearn),
             web.delete(_VIEW, self._remove_view),
             web.put(_VIEW, self._put_view_back),
         ]
@@ -74,6 +75,12 @@ class PeopleRoutes:
         done = await asyncio.to_thread(people.forget, self._config, person)
         self._removed = {key: clip for key, clip in self._removed.items() if key[0] != person}
         return erased(done)
+
+    async def _unlearn(self, request: web.Request) -> web.Response:
+        _, notes = await asyncio.to_thread(
+            people.unlearn, self._config, await self._person(request)
+        )
+        return erased(people.Erasure(notes=notes))
 
     async def _remove_view(self, request: web.Request) -> web.Response:
         key = await self._person(request), int(request.match_info["view"])
@@ -129,7 +136,13 @@ def _described(gallery: Gallery, person: int) -> dict[str, Any]:
     own = positives(clips)
     appraisal = asdict(appraise(own)) if own else {"grade": None, "tips": []}
     views = [view for clip in clips for view in _views(clip)]
-    return appraisal | {"id": person, "name": gallery.name(person), "views": views}
+    learnt = [view for clip in gallery.learnt(person) for view in _views(clip)]
+    return appraisal | {
+        "id": person,
+        "name": gallery.name(person),
+        "views": views,
+        "learnt": learnt,
+    }
 
 
 def _views(clip: Clip) -> list[dict[str, Any]]:
@@ -140,6 +153,7 @@ def _views(clip: Clip) -> list[dict[str, Any]]:
             "added": clip.added,
             "quality": round(view.quality, 2),
             "jpeg": jpeg_text(view),
+            **(asdict(clip.origin) if clip.origin else {}),
         }
         for view in clip.views
     ]

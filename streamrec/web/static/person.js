@@ -8,6 +8,7 @@ import { $, fill, fromBase64, list, paint, write } from "./dom.js";
 import { closeFor, enrolFiles, gallery } from "./enrol.js";
 import { announce, confirmLoss, tell, tellWhatIsLeft, working } from "./notice.js";
 import { quality } from "./outcome.js";
+import { openVisit } from "./visit.js";
 import { capital, moment, sentence } from "./words.js";
 
 const UNDO_MS = 115_000; // the daemon keeps a removed view for two minutes
@@ -72,6 +73,22 @@ function show(fresh, opening = false) {
   for (const [part, negative] of [["#own-views", false], ["#negative-views", true]]) {
     fill($(part), "#view", views.filter((view) => view.negative === negative), (view) => view.id, showView);
   }
+  $("#learnt-part").hidden = !person.learnt.length;
+  const visits = new Map(person.learnt.map((view) => [view.visit_key, view]));
+  fill($("#learnt-visits"), "#learnt-visit", [...visits.values()].reverse(), (view) => view.visit_key, showLearnt);
+}
+
+function showLearnt(item, { visit_key, camera, added }) {
+  write($("button", item), `${camera}, ${moment(added)}`);
+  const views = person.learnt.filter((view) => view.visit_key === visit_key);
+  fill($("ul", item), "#learnt-view", views, (view) => view.id, (each, view, fresh) => {
+    if (fresh) paint($("canvas", each), fromBase64(view.jpeg));
+  });
+  $("button", item).onclick = async () => {
+    const [visit] = await get(`visits?${new URLSearchParams({ track: visit_key })}`);
+    if (visit) openVisit(visit);
+    else tell("This visit is no longer in the history", "What was learnt from it stays until it is renewed or removed.");
+  };
 }
 
 function showView(item, view, fresh) {
@@ -96,7 +113,7 @@ function showView(item, view, fresh) {
 
 function showBusy() {
   dialog.ariaBusy = busy.has(person.id);
-  for (const button of dialog.querySelectorAll("form button, #forget")) button.ariaDisabled = busy.has(person.id);
+  for (const button of dialog.querySelectorAll("form button, #forget, #unlearn")) button.ariaDisabled = busy.has(person.id);
 }
 
 // Calls `send` with the person's path, and gives its result, or nothing if it failed.
@@ -176,6 +193,17 @@ $("#forget").addEventListener("click", async () => {
   if (!response) return;
   if (isShown(who)) dialog.close();
   await tellWhatIsLeft(`Something of ${who.name} may remain`, response);
+});
+
+$("#unlearn").addEventListener("click", async () => {
+  const who = person;
+  const response = await change(who, `Removing the learnt views of ${who.name}`, (path) => request(`${path}/learnt`, { method: "DELETE" }));
+  if (!response) return;
+  if (isShown(who)) {
+    await reload();
+    $("#add-views").focus();
+  }
+  await tellWhatIsLeft("Something of the learnt views may remain", response);
 });
 
 $("#add-views").addEventListener("click", () => enrolFiles(person));
