@@ -14,9 +14,11 @@ import typer
 from streamrec.adapters.processes import local_workers
 from streamrec.adapters.terminal import Progress, bar, note
 from streamrec.cli.options import AsJson, ConfigFile, GalleryFile, RecogniserChoice, configured
+from streamrec.cli.visits import print_visits, with_history
 from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
+    from streamrec.history import Visit
     from streamrec.replay.search import Findings, Hit, Query
 
 WIPE_LINE = "\r\x1b[K"  # on a terminal, the progress bar is where the next line goes
@@ -27,11 +29,13 @@ def find(
         str, typer.Argument(metavar="NAME|PHOTO", help="An enrolled name, or a photo of anyone.")
     ],
     paths: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
-            metavar="PATH", readable=False, help="Videos, photos, recordings, or folders of them."
+            metavar="PATH",
+            readable=False,
+            help="Videos, photos, recordings, or folders of them. With none, the history.",
         ),
-    ],
+    ] = None,
     face: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The photo's Nth face from the left.")
     ] = None,
@@ -40,16 +44,19 @@ def find(
     recogniser: RecogniserChoice = None,
     config: ConfigFile = None,
 ) -> None:
-    """Search videos and photos for a person."""
+    """Search videos and photos, or the history, for a person."""
     from streamrec.enrolment.choosing import UnclearFace
     from streamrec.replay.search import files_in, query_for
     from streamrec.video.files import skip_notes
 
-    files, others = files_in(paths)
+    files, others = files_in(paths) if paths else ([], [])
     try:
         query = query_for(sought, configured(config, gallery, recogniser), face)
     except UnclearFace as error:
         raise StreamrecError(f"{error} Choose with --face N.") from None
+    if not paths:
+        print_visits(_visits_showing(query), as_json)
+        return
     for text in skip_notes(others):
         note(f"skipped {text}")
     hits = problems = 0
@@ -65,6 +72,19 @@ def find(
         raise StreamrecError("no file could be read")
     if not as_json:
         note(f"hits: {hits}; files searched: {len(files) - problems} of {len(files) + len(others)}")
+
+
+def _visits_showing(query: "Query") -> list["Visit"]:
+    """Whatever verdict they got, oldest first."""
+    from streamrec import recognisers
+    from streamrec.history import Filter
+    from streamrec.people.faces import FaceSearch
+
+    config = with_history(query.config, Filter())
+    own = [model for p in query.people if p.name == query.name for model in p.models]
+    rivals = own[1:] + [p.models[0] for p in query.people if p.name != query.name]
+    limit = recognisers.method(config).threshold
+    return FaceSearch(config).showing(own[:1], Filter(), limit, rivals)[::-1]
 
 
 def _searched(query: "Query", files: list[Path], progress: Progress) -> Iterator["Findings"]:

@@ -2,10 +2,12 @@
 
 import csv
 import json
+import shlex
 import signal
 import sys
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
 from difflib import get_close_matches
@@ -28,6 +30,8 @@ TIMES = "start", "end", "first_seen", "last_seen"
 def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text)
 
+
+MAX_SUGGESTED = 100  # of the latest strangers, who are compared with the gallery
 
 Since = Annotated[str | None, _option("--since", "TIME", "As in 2h, yesterday, 18:30 or a date.")]
 Until = Annotated[str | None, _option("--until", "TIME", "Only what began before this.")]
@@ -65,7 +69,7 @@ def visits(
 
     Times are local. --name, --stranger, --camera and --verdict may be repeated.
     """
-    from streamrec.history import Attendance, History, Visit, ask
+    from streamrec.history import Attendance, History, ask
 
     wanted = _filter(
         since=since,
@@ -77,7 +81,7 @@ def visits(
         verdict=verdict,
         limit=limit,
     )
-    settings = _with_history(configured(config, gallery), wanted)
+    settings = with_history(configured(config, gallery), wanted)
     found = [] if daily and not pictures else ask(settings, History.listed, wanted)[::-1]
     if wanted.name:
         _note_typos("--name", wanted.name, ask(settings, History.names))
@@ -86,7 +90,14 @@ def visits(
         _save_pictures(settings, found, pictures)
     if daily:
         _print(Attendance, ask(settings, History.attendance, wanted), as_json, as_csv)
-    elif as_json or as_csv:
+    else:
+        print_visits(found, as_json, as_csv)
+
+
+def print_visits(found: Sequence["Visit"], as_json: bool, as_csv: bool = False) -> None:
+    from streamrec.history import Visit
+
+    if as_json or as_csv:
         _print(Visit, found, as_json, as_csv)
     else:
         _print_table(("visit", "start", "seconds", "camera", "who"), [*map(_summary, found)])
@@ -115,15 +126,27 @@ def strangers(
     from streamrec.history.filters import parse_number
 
     wanted = _filter(since=since, until=until, day=day, camera=camera, limit=limit)
-    settings = _with_history(configured(config, gallery), wanted)
+    settings = with_history(configured(config, gallery), wanted)
     if erase is None:
-        _print(Stranger, ask(settings, History.strangers, wanted)[::-1], as_json, as_csv)
+        found = ask(settings, History.strangers, wanted)[::-1]
+        _print(Stranger, found, as_json, as_csv)
+        if found and not (as_json or as_csv):
+            _suggest_names(settings, [each.stranger for each in found[-MAX_SUGGESTED:]])
         return
     if wanted != _filter():
         raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
     done = people.erase_stranger(settings, parse_number(erase))
     print(f"Erased stranger {erase}, with {counted(done.visits, 'visit')}.")
     note(*done.notes)
+
+
+def _suggest_names(settings: "Config", strangers: Sequence[int]) -> None:
+    from streamrec.people.faces import FaceSearch
+
+    with suppress(StreamrecError):  # the list is of use without the models or the gallery
+        for stranger, name in FaceSearch(settings).resembled(strangers).items():
+            how = shlex.join(["streamrec", "enroll", name, "--stranger", str(stranger)])
+            note(f"stranger {stranger} may be {name}. If so, run: {how}")
 
 
 def _filter(**options: str | list[str] | None) -> "Filter":
@@ -136,7 +159,7 @@ def _filter(**options: str | list[str] | None) -> "Filter":
         raise StreamrecError(f"--{error}") from None
 
 
-def _with_history(settings: "Config", wanted: "Filter") -> "Config":
+def with_history(settings: "Config", wanted: "Filter") -> "Config":
     """With a note wherever an empty list would not mean that nobody came."""
     from streamrec.history import History, ask
     from streamrec.history.access import NoHistory, every_history
