@@ -142,8 +142,9 @@ class BodyTracker:
     def inherited(self, faces: Sequence[TrackletCrop], time: float) -> set[int]:
         """The faces' tracklets that have passed from a body that is gone to an unlike newcomer."""
         former = {face: body for body, face in self._linker.linked.items()}
-        links = self._linker.choose(faces, self.tracklets, time)
         gone = {tracklet.id: tracklet for tracklet in self.tracklets if tracklet.lost}
+        orphans = any(former.get(face.id) in gone for face in faces if face.seen)
+        links = self._linker.choose(faces, self.tracklets, time) if orphans else {}
         return {
             face.id
             for new in self.tracklets
@@ -215,6 +216,8 @@ class BodyTracker:
         overlap = (expected := tracklet.expected(time)).overlap(body.box)
         if body.appearance is None:
             return min(place, 1) * (1 - overlap) if overlap > BODIES.sure_overlap else math.inf
+        if place > 1 and overlap < BODIES.near_overlap:
+            return math.inf
         figure = self._figures[tracklet.id]
         cosine, is_recut = float(body.appearance @ figure.appearance), figure.is_recut(body.box)
         if tracklet.lost:  # whoever comes in where someone went out may well be another
@@ -226,7 +229,7 @@ class BodyTracker:
             )
             least = -1 if is_rest or overlap > BODIES.sure_overlap else BODIES.unlike
         is_other = body.is_comparable and figure.spells.breaks_at(body.appearance, is_recut)
-        if is_other or cosine < least or (place > 1 and overlap < BODIES.near_overlap):
+        if is_other or cosine < least:
             return math.inf
         looks, weight = (1 - cosine) / (1 - BODIES.unlike), BODIES.appearance_weight
         handicap = BODIES.handicap * (tracklet.lost + (not tracklet.confirmed))

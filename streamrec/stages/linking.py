@@ -4,7 +4,6 @@ A body's box begins at the top of the head. So a face must be just below that, w
 of someone who looks over a shoulder off the body in front.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -38,12 +37,13 @@ class FaceLinker:
         self, faces: Sequence[TrackletCrop], bodies: Sequence[Tracklet[D]], time: float
     ) -> dict[int, TrackletCrop]:
         """By body, the face that is seen on it. Those in sight go first, the best fits first."""
-        pairs = []
-        for body, face in itertools.product(bodies, faces):
-            was_linked = self.linked.get(body.id) == face.id
-            misfit = _misfit(Rect(*face.box), body.expected(time)) / (LOYALTY if was_linked else 1)
-            if face.seen and misfit < 1 and (was_linked or not body.lost):
-                pairs.append((body.lost, misfit, body.id, face.id))
+        pairs, seen = [], [(face.id, Rect(*face.box)) for face in faces if face.seen]
+        for body in bodies:
+            expected, last = body.expected(time), self.linked.get(body.id)
+            for face_id, box in seen:
+                misfit = _misfit(box, expected) / (LOYALTY if face_id == last else 1)
+                if misfit < 1 and (face_id == last or not body.lost):
+                    pairs.append((body.lost, misfit, body.id, face_id))
         free, links = {face.id: face for face in faces}, {}
         for *_, body_id, face_id in sorted(pairs):
             if body_id not in links and face_id in free:
