@@ -114,7 +114,8 @@ def test_a_failed_replay_prints_one_line_and_no_event(
     (tmp_path / "empty").mkdir()
     for name in ("junk.mp4", "junk.mcap"):
         (tmp_path / name).write_text("junk")
-    config = write_config(tmp_path / "c.yaml", gallery=enrolled, liveness=False)  # which may warn
+    # Without their models, these two would warn.
+    config = write_config(tmp_path / "c.yaml", gallery=enrolled, liveness=False, bodies=False)
     assert problem in refusal("replay", "-c", config, footage.man, *arguments, cwd=tmp_path)
 
 

@@ -206,7 +206,7 @@ def test_events_do_not_wait_for_learning(gallery, minifasnet, monkeypatch):
     assert waited == [True, True]
 
 
-def test_replay_learns_nothing(gallery, clip, tmp_path):
+def test_replay_learns_nothing(gallery, minifasnet, clip, tmp_path):
     (config := tmp_path / "streamrec.yaml").write_text("learn: true")
     assert any(event.get("checked") for event in replay(gallery, clip, "--config", config))
     assert learnt(gallery) == []
@@ -217,7 +217,9 @@ def test_learning_needs_the_recogniser_that_it_was_measured_on():
         streamrec.Pipeline(config=Config(learn=True, recogniser="classic"))
 
 
-def test_a_daemon_learns_unless_recorded_and_a_user_takes_it_back(gallery, tmp_path, clip, footage):
+def test_a_daemon_learns_unless_recorded_and_a_user_takes_it_back(
+    gallery, minifasnet, tmp_path, clip, footage
+):
     def end_visit():
         key = daemon.events.expect("identified", checked=True).visit_key
         daemon.reload(cameras={"door": looped(clip) | {"min_face": next(sizes)}})
