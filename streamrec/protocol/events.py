@@ -219,6 +219,26 @@ class Scene(Published):
     visitors: tuple[Visitor, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Whereabouts:
+    """Whether an enrolled person is at home. None means that it is not known."""
+
+    person: int
+    name: str
+    home: bool | None = None
+    since: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Household:
+    """Who is at home, and how the switches stand."""
+
+    people: tuple[Whereabouts, ...] = ()
+    anyone_home: bool | None = None
+    armed: bool = True  # notifications are sent
+    paused: tuple[str, ...] = ()  # cameras
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Heartbeat(Published):
     """A sign of life, from which a subscriber learns what it has missed and who is in view."""
@@ -228,6 +248,7 @@ class Heartbeat(Published):
     present: tuple[Presence, ...]
     cameras: dict[str, bool]  # whether each is up
     visitors: tuple[Visitor, ...] = ()
+    household: Household | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
