@@ -12,7 +12,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +30,7 @@ from streamrec.config.areas import DoorwayLine
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import recognise
 from streamrec.protocol.events import Box, Exited, Report, Scene
-from streamrec.protocol.messages import Body, Crops, Models
+from streamrec.protocol.messages import Body, Crops
 from streamrec.publishing.ledger import Ledger
 from streamrec.stages.doorway import Crossings
 from streamrec.stages.geometry import Rect
@@ -43,6 +43,8 @@ CLIPS = "pets09-s2l1", "tud-campus", "mot16-09"
 COUNTED = {"bodies/from-behind.mp4": 7, "scenes/backs.mp4": 6, "bodies/corridor.avi": 1}
 MATCH, VISIBLE = 0.5, 0.5  # the overlap at which two boxes agree; the share that must be in sight
 CARRY_S = 10.0
+UNTOLD_S = 1.0  # for which a body is followed before its visit begins
+NOBODY = -1
 SILENT_S = 0.2  # between the frames that are counted while nobody is reported
 
 
@@ -83,8 +85,10 @@ def by_night(picture: Picture, random: np.random.Generator) -> Picture:
 
 
 @cache
-def played(video: Path, night: bool = False, bodies: bool = True) -> Run:
-    stages, camera = factory(), Camera(source=str(video), bodies=bodies)
+def played(
+    video: Path, night: bool = False, bodies: bool = True, doorway: DoorwayLine | None = None
+) -> Run:
+    stages, camera = factory(), Camera(source=str(video), bodies=bodies, doorway=doorway)
     capture, random, crops = stages.capture("test", camera), np.random.default_rng(0), []
     estimator, began = stages.estimator(), time.process_time()
     with Stream(camera) as stream:
@@ -215,7 +219,7 @@ def crossing(data: Path, _: Sequence[Path]) -> Table:
     total = np.zeros(4, int)
     for clip in CLIPS:
         video = data / "bodies" / f"{clip}.mp4"
-        counts = sum(np.array(crossed(video, played(video), line)) for line in _lines(video))
+        counts = sum(np.array(crossed(video, line)) for line in _lines(video))
         total += counts
         yield clip, *counts.tolist()
     yield "all", *total.tolist()
@@ -229,35 +233,57 @@ def _lines(video: Path) -> Iterator[DoorwayLine]:
         yield DoorwayLine(line=((0, y), (1, y)), inside=(0.5, 1))
 
 
-def crossed(video: Path, run: Run, line: DoorwayLine) -> tuple[int, int, int, int]:
-    """True crossings, those found, those reported, and those of which nobody made.
+def crossed(video: Path, line: DoorwayLine) -> tuple[int, int, int, int]:
+    """True crossings, those found, those reported, and those that nobody made.
 
-    A visit is judged by the person whom it followed the most, over the whole of their walk.
+    A true crossing is a person's whole walk, from one side to the other, while half visible. A
+    reported one is false if whom its visit followed the most did not go that way during it, in
+    sight or not, or if another visit reports the same.
     """
-    frames = truth(video)
-    people: dict[int, Crossings] = {}
-    for true in (true for number in sorted(frames) for true in frames[number] if true.counts):
-        people.setdefault(true.person, Crossings(line, run.size, true.box)).see(true.box)
-    bodies: dict[int, Crossings] = {}
-    again = []
-    for crops in run.crops:
-        for body in crops.bodies:
-            bodies.setdefault(body.id, Crossings(line, run.size, Rect(*body.box))).see(
-                Rect(*body.box)
-            )
-        counted = tuple(replace(body, crossings=bodies[body.id].count) for body in crops.bodies)
-        again.append(Models("test", crops.time, (), bodies=counted))
-    matcher, followed, reported = factory().matcher("run"), defaultdict(Counter), []
-    for report in (report for models in again for report in matcher.handle(models)):
+    frames, run = truth(video), played(video, doorway=line)
+    walks: dict[int, dict[float, TrueBox]] = defaultdict(dict)
+    for number in sorted(frames):
+        for true in frames[number]:
+            walks[true.person][number * run.period] = true
+
+    def way(walk: Sequence[Rect]) -> str | None:
+        if not walk:
+            return None
+        crossings = Crossings(line, run.size, walk[0])
+        for box in walk:
+            crossings.see(box)
+        return "in" if crossings.count > 0 else "out" if crossings.count else None
+
+    is_clear = Crossings(line, run.size, Rect(0, 0, 1, 1)).is_clear
+    true_ways = {
+        (person, direction)
+        for person, walk in walks.items()
+        if (direction := way([t.box for t in walk.values() if t.counts and is_clear(t.box)]))
+    }
+    reported, false = list(_passages(frames, run)), 0
+    for number, (person, direction, start, end) in enumerate(reported):
+        during = (t.box for time, t in walks[person].items() if start <= time <= end)
+        is_repeat = any(p[:2] == (person, direction) and p[3] > start for p in reported[:number])
+        is_true = (person, direction) in true_ways or way([*during]) == direction
+        false += is_repeat or not is_true
+    return len(true_ways), len(true_ways & {p[:2] for p in reported}), len(reported), false
+
+
+def _passages(
+    frames: dict[int, list[TrueBox]], run: Run
+) -> Iterator[tuple[int, str, float, float]]:
+    """Of each visit with a direction: whom it followed, which way, and from when to when."""
+    followed: dict[str, Counter[int]] = defaultdict(Counter)
+    seen: dict[str, list[float]] = defaultdict(list)
+    for report in run.reports:
         for visitor in report.visitors if isinstance(report, Scene) else ():
             fitting = _fitting(visitor.box, frames[round(report.time / run.period)])
             followed[visitor.visit_key].update(true.person for true in fitting[:1])
+            seen[visitor.visit_key].append(report.time)
         if isinstance(report, Exited) and report.direction:
-            person = max(seen := followed[report.visit_key], key=seen.get, default=None)
-            reported.append((person, report.direction))
-    true_ways = {(p, "in" if c.count > 0 else "out") for p, c in people.items() if c.count}
-    found = len(true_ways & {*reported})
-    return len(true_ways), found, len(reported), len(reported) - found
+            people, times = followed[report.visit_key], seen[report.visit_key]
+            person = max(people, key=people.__getitem__, default=NOBODY)
+            yield person, report.direction, times[0] - UNTOLD_S, times[-1]
 
 
 TABLES = {table.__name__: table for table in (following, counting, crossing)}

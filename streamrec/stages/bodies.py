@@ -90,6 +90,9 @@ class BodyLimits:
     absence_s: float = 0.8
     other_bearer: float = 0.65  # under this cosine, a face's new body is not its old one again
 
+    # Three sure detections. A second box on someone gets fewer, and would cross a doorway too.
+    doorway_confidence: float = 3.0
+
 
 BODIES = BodyLimits()
 
@@ -164,7 +167,8 @@ class BodyTracker:
             if (is_person := self.is_person(tracklet, time)) or face:
                 box = tracklet.box.within(frame.picture.size)
                 body = Body(tracklet.id, box, not tracklet.lost, is_person, figure.spells.ids)
-                count = figure.crossings.count if figure.crossings else 0
+                is_solid = tracklet.confidence >= BODIES.doorway_confidence
+                count = figure.crossings.count if figure.crossings and is_solid else 0
                 bodies.append(replace(body, face=face.id if face else None, crossings=count))
         return tuple(bodies)
 

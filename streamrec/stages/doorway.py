@@ -22,13 +22,17 @@ class Crossings:
         self._last = self._along_line(_feet(box))
 
     def see(self, box: Rect) -> None:
-        was, now = self._last, self._along_line(_feet(box))
-        if abs(now.imag) * abs(self._end - self._start) < CLEAR_HEIGHTS * box.height:
+        if not self.is_clear(box):
             return
+        was, now = self._last, self._along_line(_feet(box))
         self._last = now
         if (was.imag > 0) != (now.imag > 0):
             at = was + (now - was) * was.imag / (was.imag - now.imag)
             self.count += (0 <= at.real <= 1) * (1 if now.imag > 0 else -1)
+
+    def is_clear(self, box: Rect) -> bool:
+        off_px = abs(self._along_line(_feet(box)).imag * (self._end - self._start))
+        return off_px >= CLEAR_HEIGHTS * box.height
 
     def _along_line(self, point: complex) -> complex:
         """The line runs from 0 to 1, and the inside has a positive imaginary part."""

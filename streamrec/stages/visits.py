@@ -65,6 +65,7 @@ class _Visit:
     witness: _Witness | None = None
     fallback: VisitVerdict = "faceless"  # its verdict while it has no witness
     crossings: int = 0  # that its bodies made while they were its own
+    borrowed: int = 0  # and those that go with its body, if that proves to be another's
     duplicate_of: str | None = None  # if it ends now, since its face or body has just gone there
 
 
@@ -135,12 +136,15 @@ class Visits:
         return self._reports
 
     def _count_crossings(self) -> None:
+        """In a crowd a new face may seem to be on a passer-by, whose walk is not its own."""
         counted, self._counted = self._counted, {}
         for body in self._frame.bodies:
             self._counted[body.id] = counted.get(body.id, 0)
             if visit := self._owner(body):
-                visit.crossings += body.crossings - self._counted[body.id]
-                self._counted[body.id] = body.crossings
+                visit.borrowed = body.crossings - self._counted[body.id]
+                if not body.seen or (visit.witness and visit.witness.spells):
+                    visit.crossings, visit.borrowed = visit.crossings + visit.borrowed, 0
+                    self._counted[body.id] = body.crossings
 
     def _is_new_glimpse(self, track: Track) -> bool:
         """A cat's face is as doubtful as a dim one, so something must explain the doubt."""
@@ -223,9 +227,9 @@ class Visits:
         """Its former owner gets the visit's own body instead, if that is in sight."""
         own, former = self._body(visit), self._owner(body)
         if former and former is not visit:
-            former.body = own.id if own and own.seen else None
+            former.body, former.borrowed = own.id if own and own.seen else None, 0
             former.duplicate_of = None if former.witness else visit.told.visit_key
-        visit.body = body.id if body else None
+        visit.body, visit.borrowed = body.id if body else None, 0
 
     def _begin(self, box: Box, body: Body | None, verdict: VisitVerdict) -> _Visit:
         visitor = Visitor(self._camera, next(self._keys), box, verdict)
@@ -258,10 +262,13 @@ class Visits:
 
     def _end(self, visit: _Visit, last: Visitor) -> None:
         self._visits.remove(visit)
-        direction = "in" if visit.crossings > 0 else "out" if visit.crossings else self._direction
+        crossings = visit.crossings + visit.borrowed
+        direction = "in" if crossings > 0 else "out" if crossings else self._direction
         for heir in (v for v in self._visits if v.told.visit_key == visit.duplicate_of):
-            heir.crossings += visit.crossings
-        is_nobody = visit.duplicate_of or last.verdict == "spoof"
+            heir.crossings += crossings
+        # A visit that outlasted its picture had a body, so somebody carried that.
+        is_picture = last.verdict == "spoof" and visit.told.verdict != "spoof"
+        is_nobody = visit.duplicate_of or is_picture
         more = {"direction": None if is_nobody else direction, "duplicate_of": visit.duplicate_of}
         self._reports.append(last.event(Exited, self._frame.time, **more))
 

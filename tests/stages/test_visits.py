@@ -148,6 +148,20 @@ def test_a_crossing_counts_for_the_visit_that_had_the_body_then():
     assert ends == [("Ada", "in"), ("Bea", None)]
 
 
+def test_a_face_that_only_seemed_to_be_on_a_passer_by_does_not_take_their_crossing():
+    passer_by, own = replace(body(), crossings=1), body(2, id=2, face=1)
+    steps = [track(*AS_ADA), replace(passer_by, face=1)], [track(*AS_ADA), passer_by, own], []
+    ends = [(r.name, r.direction) for r in play(*steps) if r.type == "exited"]
+    assert ends == [("Ada", None), (None, "in")]
+
+
+def test_whoever_carries_a_picture_over_the_line_has_gone_that_way():
+    picture, holder = replace(track(*AS_ADA), liveness="picture"), body(1, face=1)
+    steps = [replace(picture, liveness="unsure"), holder], [picture, holder]
+    (end,) = (r for r in play(*steps, replace(body(1), crossings=1), []) if r.type == "exited")
+    assert (end.verdict, end.direction) == ("spoof", "in")
+
+
 def test_a_carried_name_follows_the_gallery():
     away = facing(AS_ADA, 1), body(1)
     assert told(*away, replace(ADA, name="Adah"), body(1)) == [*NAMED, "judged 1 Adah"]
