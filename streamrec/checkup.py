@@ -19,7 +19,8 @@ from streamrec import recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client import local
 from streamrec.config import Camera, Config, folders
-from streamrec.config.network import Mqtt, Notify
+from streamrec.config.network import Mqtt
+from streamrec.config.notify import Rule
 from streamrec.daemon.diagnosis import diagnose
 from streamrec.discovery import complete, lacks_path
 from streamrec.errors import StreamrecError, explained, require_extra
@@ -69,8 +70,8 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
         yield _finding("history", lambda: _history(config))
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt))
-    if notify := config.notify:
-        yield (services := _finding("notify", lambda: _services(notify, config)))
+    for notify in config.notify or ():
+        yield (services := _finding("notify", partial(_services, notify, config)))
         if notifying and services.grade != "fault":
             yield from _trials(notify)
     # Unlike an executor's, these threads do not keep the process from ending.
@@ -210,7 +211,7 @@ def _broker(settings: Mqtt) -> Outcome:
     return "ok", f"{settings.address} accepts the login"
 
 
-def _services(settings: Notify, config: Config) -> Outcome:
+def _services(settings: Rule, config: Config) -> Outcome:
     require_extra("notify")
     from streamrec.notify.services import load_services
 
@@ -224,7 +225,7 @@ def _services(settings: Notify, config: Config) -> Outcome:
     return "ok", f"{', '.join(labels)}; `streamrec check --notify` sends a test"
 
 
-def _trials(settings: Notify) -> Iterator[Finding]:
+def _trials(settings: Rule) -> Iterator[Finding]:
     from streamrec.notify.services import load_services
 
     grey = jpeg(np.full((360, 640, 3), 128, np.uint8), SCENE_QUALITY) if settings.pictures else b""

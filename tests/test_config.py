@@ -159,7 +159,7 @@ def test_an_area_that_no_face_can_be_in_is_refused(area):
 def test_every_duration_takes_the_same_units(read, text, seconds):
     mqtt = f"mqtt: {{hold: {text}, stranger_hold: {text}}}"
     config = read(f"history: {text}\n{mqtt}\nnotify: {{urls: 'json://a', cooldown: {text}}}")
-    assert config.history.keep == config.notify.cooldown == seconds
+    assert config.history.keep == config.notify[0].cooldown == seconds
     assert config.mqtt.hold == config.mqtt.stranger_hold == seconds
 
 

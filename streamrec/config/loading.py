@@ -18,6 +18,8 @@ MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 MAX_VALUES = 1_000_000
 
+_RULE = re.compile(r"^notify\.(\d+)(\.?)")
+
 
 class _Loader(yaml.SafeLoader):
     """Leaves scalars as typed, for the schema to read: a camera may be called `no` or `010`."""
@@ -70,6 +72,7 @@ def load(path: Path | None = None, **overrides: object) -> Config:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"] if "constrained-" not in str(part))
+        key = _RULE.sub(lambda at: f"notify, rule {int(at[1]) + 1}{at[2] and ': '}", key)
         key = without_password(key)
         raise StreamrecError(f"{where}{key and f'{key}: '}{_problem(first)}") from None
     except StreamrecError as error:

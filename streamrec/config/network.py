@@ -4,19 +4,18 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from urllib.parse import unquote
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     IPvAnyAddress,
     ValidationInfo,
     model_validator,
 )
 
-from streamrec.config.values import Duration, Location, Name, Seconds, Section, beside_config
+from streamrec.config.values import Location, Seconds, Section, beside_config
 
 _TCP = re.compile(r"tcp://(\*|[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>[0-9]{1,5})")
 
@@ -174,41 +173,4 @@ class Mqtt(Section):
             raise ValueError('"ca_file" is for TLS. Start "broker" with mqtts://')
         if self.prefix == self.discovery_prefix:
             raise ValueError('"prefix" must differ from "discovery_prefix"')
-        return self
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
-def _no_url(given: Any) -> Any:
-    if "://" in str(given):  # an error about the file would show it
-        raise ValueError('expected the path of a file. Put a URL under "urls"')
-    return given
-
-
-_OneOrMore = BeforeValidator(_listed)
-_Notable = Literal["identified", "unknown", "someone", "spoof", "camera"]
-
-
-class Notify(Section):
-    urls: Annotated[tuple[str, ...], _OneOrMore, Field(repr=False)] = ()  # as Apprise writes them
-    urls_file: Annotated[Location | None, BeforeValidator(_no_url)] = None
-    events: Annotated[tuple[_Notable, ...], _OneOrMore] = ("identified", "unknown", "someone")
-    names: Annotated[tuple[Name, ...], _OneOrMore] = ()
-    cameras: Annotated[tuple[Name, ...], _OneOrMore] = ()
-    cooldown: Duration = 300.0  # seconds
-    pictures: bool = True
-
-    shorthand = "urls"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _urls_alone(cls, given: Any) -> Any:
-        return {"urls": given} if isinstance(given, list) else given
-
-    @model_validator(mode="after")
-    def _has_a_service(self) -> Self:
-        if not (self.urls or self.urls_file):
-            raise ValueError('expected a URL such as ntfys://HOST/TOPIC, or "urls" or "urls_file"')
         return self

@@ -17,7 +17,8 @@ from pydantic import (
 
 from streamrec.config import folders
 from streamrec.config.areas import Area, Doorway, require_something_watched
-from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Notify, Ray, Web
+from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Ray, Web
+from streamrec.config.notify import Rules
 from streamrec.config.values import (
     Location,
     Name,
@@ -181,7 +182,7 @@ class Config(Section):
     history: Annotated[History | None, Switch] = None
     web: Annotated[Web | None, Switch] = None
     mqtt: Annotated[Mqtt | None, Switch] = None
-    notify: Annotated[Notify | None, Switch] = None
+    notify: Rules = None
     metrics: Annotated[Metrics | None, Switch] = None
 
     @property
@@ -193,7 +194,9 @@ class Config(Section):
     @property
     def needs_pictures(self) -> bool:
         """Whether anything shows, keeps or sends the faces and snapshots of visits."""
-        sends = (self.notify and self.notify.pictures) or (self.mqtt and self.mqtt.snapshots)
+        sends = any(rule.pictures for rule in self.notify or ()) or (
+            self.mqtt and self.mqtt.snapshots
+        )
         return bool(self.learn or self.web or sends or (self.history and self.history.pictures))
 
     def checks_liveness(self, camera: Camera) -> bool:

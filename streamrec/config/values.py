@@ -149,11 +149,11 @@ Location = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(clean_name)]
 
 
-def _switched(given: Any) -> Any:
+def switched(given: Any) -> Any:
     word = str(given).lower()
     if word in ("true", "yes", "on"):
         return {}
     return None if word in ("false", "no", "off") else given
 
 
-Switch = BeforeValidator(_switched)
+Switch = BeforeValidator(switched)

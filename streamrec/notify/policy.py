@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from streamrec.client.subscriber import Item
-from streamrec.config.network import Notify
+from streamrec.config.notify import Rule
 from streamrec.protocol.events import (
     CameraChanged,
     Exited,
@@ -71,7 +71,7 @@ class _Outage:
 
 
 class Policy:
-    def __init__(self, settings: Notify, has_history: bool = True) -> None:
+    def __init__(self, settings: Rule, has_history: bool = True) -> None:
         self._settings, self._has_history = settings, has_history
         self._visits: dict[str, _Visit] = {}  # by key
         self._cooling: dict[_Subject, float] = {}  # until when

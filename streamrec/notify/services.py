@@ -17,7 +17,7 @@ from apprise.attachment.memory import AttachMemory
 from apprise.plugins.base import _delivery_tracker
 
 from streamrec.adapters.credentials import read_secret
-from streamrec.config.network import Notify
+from streamrec.config.notify import Rule
 from streamrec.errors import StreamrecError
 
 MAX_WAITING = 30  # notifications, for one service
@@ -97,7 +97,7 @@ def _failure(said: str) -> str:
     return "did not take a notification"
 
 
-def load_services(settings: Notify) -> list[Service]:
+def load_services(settings: Rule) -> list[Service]:
     """Contacts none of them."""
     for library in "apprise", "urllib3":  # both may quote a URL
         logging.getLogger(library).propagate = False

@@ -20,17 +20,18 @@ _TYPES = "entered", "judged", "exited", "spoof", "camera", "heartbeat"
 
 def serve(config: Config, beat: Callable[..., object]) -> None:
     assert config.notify
-    policy = Policy(config.notify, bool(config.history))
+    rule = config.notify[0]
+    policy = Policy(rule, bool(config.history))
     problems: deque[str] = deque(maxlen=20)
     with Subscriber(events_address(config), _TYPES) as events:  # first, since Apprise loads slowly
-        outboxes = [Outbox(service, problems.append) for service in load_services(config.notify)]
+        outboxes = [Outbox(service, problems.append) for service in load_services(rule)]
         for item in until_stopped(events):
             # A report carries one error, so the next waits until that has gone.
             problem = problems[0] if problems else ""
             if beat(error=problem) and problem:
                 problems.popleft()
             for news in policy.handle(item, time.monotonic()):
-                key = news.visit_key if config.notify.pictures else None
+                key = news.visit_key if rule.pictures else None
                 jpeg = key and ask_briefly(config, History.picture, "snapshot", key)
                 for outbox in outboxes:
                     outbox.put(news.title, news.body, jpeg or b"")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from streamrec.client import CameraChanged, Spoof
-from streamrec.config.network import Notify
+from streamrec.config.notify import Rule
 from streamrec.notify.policy import OUTAGE_S, SETTLE_S, SOMEONE_S, Policy
 from tests.mqtt.happenings import BOX, entered, exited, heartbeat, judged
 
@@ -14,7 +14,7 @@ COOLDOWN_S = 300
 
 class Phone:
     def __init__(self, **settings):
-        self._policy = Policy(Notify(urls="json://localhost", **settings))
+        self._policy = Policy(Rule(urls="json://localhost", **settings))
 
     def at(self, now, *items):
         """The titles that are sent."""

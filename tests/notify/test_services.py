@@ -15,7 +15,7 @@ from harness.daemon import until, write_config
 from harness.rtsp import free_port
 from harness.webhook import SECRET, Webhook, impersonating
 from streamrec.config import load
-from streamrec.config.network import Notify
+from streamrec.config.notify import Rule
 from streamrec.errors import StreamrecError
 from streamrec.notify.services import MAX_WAITING, Outbox, load_services
 from streamrec.stages.media import jpeg
@@ -50,7 +50,7 @@ def no_secret_is_logged(caplog, monkeypatch):
 
 
 def outboxes(problems, *urls):
-    services = load_services(Notify(urls=[f"{url}&rto=60" for url in urls]))
+    services = load_services(Rule(urls=[f"{url}&rto=60" for url in urls]))
     return [Outbox(service, problems.append) for service in services]
 
 
@@ -119,7 +119,7 @@ def test_a_service_that_refuses_everything_is_not_said_to_have_the_text():
 
 
 def test_a_second_notification_is_not_taken_for_a_repeat_of_the_first():
-    (service,) = load_services(Notify(urls=URLS["Discord"]))
+    (service,) = load_services(Rule(urls=URLS["Discord"]))
     with impersonating(lambda _: (200, {})) as taken:
         service.send("Ada at door", "Ada was seen.")
         service.send("Ada at door", "Ada was seen.")
@@ -183,7 +183,7 @@ def test_a_mail_server_that_refuses_the_picture_gets_plain_text_at_once(monkeypa
 def test_urls_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
     file = tmp_path / "secret_notify"
     file.write_text("\ufeff# Ada\r\n json://127.0.0.1/a \r\n\r\nform://127.0.0.1/b\r\n")
-    services = load_services(Notify(urls="xml://127.0.0.1", urls_file=file))
+    services = load_services(Rule(urls="xml://127.0.0.1", urls_file=file))
     assert [s.label for s in services] == [
         "service 1 (XML)",
         "service 2 (JSON)",
@@ -208,7 +208,7 @@ def test_urls_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
 )
 def test_a_mistake_is_named_and_no_url_is_shown(tmp_path, notify, problem):
     with pytest.raises(StreamrecError) as refusal:
-        load_services(load(write_config(tmp_path / "streamrec.yaml", notify=notify)).notify)
+        load_services(load(write_config(tmp_path / "streamrec.yaml", notify=notify)).notify[0])
     assert problem in str(refusal.value) and SECRET not in str(refusal.value)
 
 
