@@ -70,10 +70,10 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
         yield _finding("history", lambda: _history(config))
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt))
-    for notify in config.notify or ():
-        yield (services := _finding("notify", partial(_services, notify, config)))
+    for number, rule in enumerate(config.notify or (), 1):
+        yield (services := _finding("notify", partial(_services, rule, number, config)))
         if notifying and services.grade != "fault":
-            yield from _trials(notify)
+            yield from _trials(rule, number, config)
     # Unlike an executor's, these threads do not keep the process from ending.
     with ThreadPool(min(len(config.cameras), CAMERAS_AT_ONCE) or 1) as pool:
         looks = {
@@ -211,33 +211,39 @@ def _broker(settings: Mqtt) -> Outcome:
     return "ok", f"{settings.address} accepts the login"
 
 
-def _services(settings: Rule, config: Config) -> Outcome:
+def _services(settings: Rule, number: int, config: Config) -> Outcome:
     require_extra("notify")
     from streamrec.notify.services import load_services
 
-    services = load_services(settings)
+    services = load_services(settings, number)
     with Gallery(config.gallery, missing_ok=True) as gallery:
         if absent := [name for name in settings.names if gallery.find(name) is None]:
-            return "warning", f'"{absent[0]}" is not enrolled, but is listed under "names"'
+            return (
+                "warning",
+                f'"{absent[0]}" is not enrolled, but rule {number} lists it under "names"',
+            )
     if absent := [camera for camera in settings.cameras if camera not in config.cameras]:
-        return "warning", f'"{absent[0]}" is no camera of this config'
+        return "warning", f'"{absent[0]}" is no camera of this config, but rule {number} lists it'
+    if config.web and config.web.host.is_unspecified and not config.web.url:
+        return "warning", f'the links of rule {number} open only on this machine. Set "web.url"'
     labels = (s.label if s.takes_pictures else f"{s.label} without pictures" for s in services)
     return "ok", f"{', '.join(labels)}; `streamrec check --notify` sends a test"
 
 
-def _trials(settings: Rule) -> Iterator[Finding]:
+def _trials(settings: Rule, number: int, config: Config) -> Iterator[Finding]:
+    from streamrec.notify import wording
     from streamrec.notify.services import load_services
 
     grey = jpeg(np.full((360, 640, 3), 128, np.uint8), SCENE_QUALITY) if settings.pictures else b""
-    for service in load_services(settings):
-        yield _finding("notify", partial(_trial, service, grey))
+    for service in load_services(settings, number):
+        yield _finding("notify", partial(_trial, service, *wording.trial(config, number), grey))
 
 
-def _trial(service: "Service", picture: bytes) -> Outcome:
+def _trial(service: "Service", title: str, body: str, picture: bytes) -> Outcome:
     from streamrec.notify.services import PictureRefused
 
     try:
-        service.send("A test from streamrec", "Notifications will arrive here.", picture)
+        service.send(title, body, picture)
     except PictureRefused as error:
         return "warning", str(error)
     return "ok", f"{service.label} took a test notification"

@@ -55,6 +55,14 @@ class Rule(Section):
 
     shorthand = "urls"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _homecoming_is_no_alarm(cls, given: Any) -> Any:
+        is_alarm = isinstance(given, dict) and given.get("when") == "nobody_home"
+        if is_alarm and not (given.get("events") or given.get("names")):
+            return given | {"events": ("unknown", "someone")}
+        return given
+
     @model_validator(mode="after")
     def _has_a_service(self) -> Self:
         if not (self.urls or self.urls_file):

@@ -129,7 +129,8 @@ def plan(
         for name in OPTIONAL:
             if (section := getattr(config, name)) or name == "history":  # in memory, if it is off
                 inlet = ends.private(name) if ROLES[name].has_inlet else None
-                add(ROLES[name], section=history | {name: section}, inlet=inlet)
+                links: dict[str, object] = {"web": config.web} if name == "notify" else {}
+                add(ROLES[name], section=history | links | {name: section}, inlet=inlet)
     for number, inlet in enumerate(crops, 1):
         if f"estimator-{number}" in stages:
             add(ROLES["estimator"], str(number), inlet=inlet, outlet=ends.models())

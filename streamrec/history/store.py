@@ -194,6 +194,13 @@ class History:
         query = f"SELECT jpeg FROM {table} WHERE visit IN ({_OF_TRACK}) ORDER BY {order} DESC"
         return self.file.value(query, track)  # type: ignore[no-any-return]
 
+    def snapshot(self, key: str) -> tuple[bytes, list[float] | None] | None:
+        """A visit's JPEG of the scene, and where its person is in that, in shares of its sides."""
+        query = "SELECT jpeg, snapshot_box FROM visits JOIN snapshots ON visit = id WHERE key = ?"
+        return next(
+            ((jpeg, box and json.loads(box)) for jpeg, box in self.file.rows(query, key)), None
+        )
+
     def views(self, visit: int) -> list[PackedView]:
         query = "SELECT time, quality, landmarks, jpeg FROM views WHERE visit = ? ORDER BY time"
         return [

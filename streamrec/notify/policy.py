@@ -1,202 +1,177 @@
-"""Decides which visits are worth a notification, and words it. It has no socket and no clock.
+"""Decides which news each rule sends, and to which services. It has no socket and no clock.
 
-A visit has one piece of news waiting at a time. At first that is "Someone", due after `SOMEONE_S`.
-A verdict takes its place, and is due once it has stood for `SETTLE_S`, so that someone who is first
-seen badly and then named raises no alarm. When the visit ends, its news is due at once.
+A rule decides once on each piece of news. But while it only holds off, for the hour, the switch or
+who is at home, it goes on asking about a visitor with no name, who may still be there when that
+changes. What is sent starts a cool-down for its subject: the person, the stranger's number, or
+else the camera.
 
-Each kind of news has one turn in a visit, whether it is sent or a cool-down holds it back. What is
-sent starts a cool-down for its subject: the person, the stranger's number, or else the camera.
+A service hears of a visit once, whichever rules lead to it. Only graver news may follow.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from streamrec.client.subscriber import Item
+from streamrec.config import Config
 from streamrec.config.notify import Rule
-from streamrec.protocol.events import (
-    CameraChanged,
-    Exited,
-    Heartbeat,
-    Judged,
-    Spoof,
-    VisitEvent,
-)
+from streamrec.notify import wording
+from streamrec.notify.visits import News, Visit, Visits
+from streamrec.protocol.events import CameraChanged, Exited, Heartbeat, Published
 
-SETTLE_S = 2.0
-SOMEONE_S = 10.0  # time to walk up from 10 m away, and for the face to be judged
 OUTAGE_S = 30.0  # a camera that is down for less has only restarted
 
-_NAMELESS = {"unknown": "A stranger", "someone": "Someone", "spoof": "A picture of a face"}
+_NAMELESS = "someone", "unknown"
+_GRAVITY = {"identified": 0, "someone": 1, "unknown": 1, "spoof": 2}
 
-_Subject = tuple[str, int | str]
-_Turn = tuple[str, int | str | None]  # a kind of news, and the person if it names one
+_Subject = tuple[str, int | str | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Notification:
+    rule: int  # counted from 0
+    services: Sequence[int]  # their ids
     title: str
     body: str
     visit_key: str | None = None  # whose snapshot goes with it
 
 
-@dataclass(frozen=True, slots=True)
-class _News:
-    kind: str  # as in the config's `events`
-    event: VisitEvent | Spoof
-    due: float
-
-    @property
-    def turn(self) -> _Turn:
-        """Another person's name is a correction, and so has a turn of its own."""
-        event = self.event
-        return self.kind, None if isinstance(event, Spoof) else event.person or event.name
-
-
 @dataclass(slots=True)
-class _Visit:
-    first: VisitEvent
-    began: float
-    verdict: str = ""
-    waiting: _News | None = None
-    turns: set[_Turn] = field(default_factory=set)  # that it has had
-    nameless_until: float | None = None  # the cool-down's end, once "Someone" or a stranger is sent
+class _Route:
+    """A rule at work."""
+
+    index: int
+    rule: Rule
+    services: Collection[int]
+    cooling: dict[_Subject, float] = field(default_factory=dict)  # since when
+
+    def wants(self, kind: str, camera: str, name: str | None = None) -> bool:
+        rule = self.rule
+        is_other = name and rule.names and name not in rule.names
+        return kind in rule.events and camera in (rule.cameras or [camera]) and not is_other
+
+    def start_cooldown(self, subject: _Subject, now: float) -> bool:
+        """Whether the subject may be told of. If so, its cool-down starts."""
+        self.cooling = {s: t for s, t in self.cooling.items() if now < t + self.rule.cooldown}
+        if subject in self.cooling:
+            return False
+        self.cooling[subject] = now
+        return True
 
 
 @dataclass(slots=True)
 class _Outage:
     since: float
-    is_told: bool = False
+    told: dict[int, int] = field(default_factory=dict)  # by which rule each service heard of it
 
 
 class Policy:
-    def __init__(self, settings: Rule, has_history: bool = True) -> None:
-        self._settings, self._has_history = settings, has_history
-        self._visits: dict[str, _Visit] = {}  # by key
-        self._cooling: dict[_Subject, float] = {}  # until when
+    def __init__(self, config: Config, services: Sequence[Collection[int]]) -> None:
+        """`services` has the ids of each rule's."""
+        self._config, self._visits = config, Visits()
+        self._routes = [_Route(n, rule, services[n]) for n, rule in enumerate(config.notify or ())]
         self._outages: dict[str, _Outage] = {}
         self._reasons: dict[str, str] = {}  # why each camera last went down
+        self._date = 0.0  # of the last message, and a heartbeat comes every second
 
     def handle(self, item: Item | None, now: float) -> list[Notification]:
         """What is to be sent now. Call it with None too, as time passes."""
-        self._cooling = {subject: end for subject, end in self._cooling.items() if end > now}
-        sent: list[Notification] = []
+        self._date = item.time if isinstance(item, Published) else self._date
+        was_home = self._visits.household.anyone_home
+        self._visits.handle(item, now)
+        if self._visits.household.anyone_home not in (True, was_home):
+            for route in self._routes:  # those who left must not hide whoever comes next
+                route.cooling = {s: t for s, t in route.cooling.items() if s[0] not in _NAMELESS}
+        sent = [
+            notification
+            for visit in self._visits.by_key.values()
+            for news in visit.due(now)
+            for route in self._routes
+            for notification in self._decide(route, visit, news, now)
+        ]
         match item:
-            case Exited():
-                sent += self._end(item, now)
-            case VisitEvent():
-                self._judge(item, now)
-            case Spoof() if visit := self._visits.get(item.visit_key):
-                sent += self._tell(visit, _News("spoof", item, now), now)
+            case Exited(stranger=int(number)) if visit := self._visits.by_key.get(item.visit_key):
+                self._cool_stranger(visit, number, now)
             case CameraChanged(up=False):
                 self._reasons[item.camera] = item.reason
             case Heartbeat():
-                sent += [*self._correct(item, now), *self._camera_news(item, now)]
-        for visit in self._visits.values():
-            if (news := visit.waiting) and news.due <= now:
-                visit.waiting = None
-                sent += self._tell(visit, news, now)
+                sent += self._camera_news(item, now)
         return sent
 
-    def _judge(self, event: VisitEvent, now: float) -> None:
-        visit = self._visits.setdefault(event.visit_key, _Visit(event, now))
-        visit.verdict, waiting = event.verdict, visit.waiting
-        if event.verdict in ("identified", "unknown"):
-            news = _News(event.verdict, event, now + SETTLE_S)
-            visit.waiting = waiting if waiting and waiting.turn == news.turn else news
-        elif waiting and waiting.kind == "identified" and event.verdict == "unsure":
-            pass  # the body is in doubt, but the person did come
-        elif event.verdict == "spoof" or all(kind == "spoof" for kind, _ in visit.turns):
-            visit.waiting = _News("someone", visit.first, visit.began + SOMEONE_S)
-        elif waiting and waiting.kind != "someone":
-            visit.waiting = None
+    def _is_on(self, rule: Rule, is_nobody_home: bool) -> bool:
+        is_due = rule.when == "always" or is_nobody_home
+        return is_due and self._visits.household.armed and rule.is_in_hours(self._date)
 
-    def _end(self, event: Exited, now: float) -> Iterator[Notification]:
-        if not (visit := self._visits.get(event.visit_key)):
+    def _decide(
+        self, route: _Route, visit: Visit, news: News, now: float
+    ) -> Iterator[Notification]:
+        rule, decision = route.rule, (route.index, news.topic)
+        if decision in visit.decided or not route.wants(news.kind, news.event.camera, news.name):
             return
-        # A visit that outlasted its picture had a body, so somebody held that up.
-        is_picture = event.verdict == "spoof" and visit.verdict != "spoof"
-        self._judge(event, now)
-        del self._visits[event.visit_key]
-        if visit.waiting and not (event.duplicate_of or is_picture):
-            yield from self._tell(visit, visit.waiting, now)
-        if event.stranger and visit.nameless_until:
-            # Only the whole visit shows which stranger it was that has been told of.
-            subject = "stranger", event.stranger
-            self._cooling[subject] = max(visit.nameless_until, self._cooling.get(subject, now))
-
-    def _correct(self, beat: Heartbeat, now: float) -> Iterator[Notification]:
-        """Make up for missed events. A verdict from before we listened is no news."""
-        visitors = {visitor.visit_key: visitor for visitor in beat.visitors}
-        for visit in [self._visits.pop(key) for key in self._visits.keys() - visitors]:
-            if visit.waiting:
-                yield from self._tell(visit, visit.waiting, now)
-        for key, visitor in visitors.items():
-            if not (known := self._visits.get(key)):
-                self._adopt(visitor.event(Judged, beat.time), now)
-            elif known.verdict != visitor.verdict:
-                self._judge(visitor.event(Judged, beat.time, visit=known.first.visit), now)
-
-    def _adopt(self, event: Judged, now: float) -> None:
-        """One that is `unsure` may be someone named who is in doubt, so it is no "Someone"."""
-        self._judge(event, now)
-        visit = self._visits[event.visit_key]
-        if visit.waiting and event.verdict != "faceless":
-            visit.turns.add(visit.waiting.turn)
-
-    def _wants(self, kind: str, camera: str) -> bool:
-        settings = self._settings
-        return kind in settings.events and camera in (settings.cameras or [camera])
-
-    def _start_cooldown(self, subject: _Subject, now: float) -> bool:
-        """Whether the subject may be told of. If so, its cool-down starts."""
-        if self._cooling.get(subject, -math.inf) > now:
-            return False
-        self._cooling[subject] = now + self._settings.cooldown
-        return True
-
-    def _tell(self, visit: _Visit, news: _News, now: float) -> Iterator[Notification]:
-        event, names, (subject, who) = news.event, self._settings.names, _subject_of(news)
-        is_nameless = news.kind in ("someone", "unknown")
-        is_repeat = news.turn in visit.turns or (is_nameless and visit.nameless_until is not None)
-        visit.turns.add(news.turn)
-        is_other = news.kind == "identified" and names and who not in names
-        if is_repeat or is_other or not self._wants(news.kind, event.camera):
+        if not self._is_on(rule, self._visits.finds_nobody_home(visit, news, now)):
+            # Only who is at home may still show otherwise for a visit that has ended.
+            if news.name or (visit.ended <= now and not self._is_on(rule, True)):
+                visit.decided.add(decision)
             return
-        if self._start_cooldown(subject, now):
-            if is_nameless:
-                visit.nameless_until = self._cooling[subject]
-            number = f" This is visit {event.visit}." if event.visit and self._has_history else ""
-            body = f"{who} was seen at {event.camera} at {_clock(event.time)}.{number}"
-            yield Notification(f"{who} at {event.camera}", body, event.visit_key)
+        is_nameless = news.kind in _NAMELESS
+        if is_nameless and not rule.accompanied and visit.may_be_accompanied(now):
+            return
+        visit.decided.add(decision)
+        yield from self._tell(route, visit, news, now)
+
+    def _tell(self, route: _Route, visit: Visit, news: News, now: float) -> Iterator[Notification]:
+        told = {service: visit.told[service] for service in route.services if service in visit.told}
+        gravity = _GRAVITY[news.kind]
+        services = [s for s in route.services if s not in told or _GRAVITY[told[s].kind] < gravity]
+        if not services and all(old.topic != news.topic for old in told.values()):
+            return  # whereas the same news from another rule starts this one's cool-down too
+        wrong_name = next((told[s].name for s in services if s in told), None)
+        if (route.start_cooldown(_subject(news), now) or wrong_name) and services:
+            visit.told |= dict.fromkeys(services, news)
+            text = wording.visit(self._config, news, wrong_name)
+            key = news.event.visit_key if route.rule.pictures else None
+            yield Notification(route.index, services, *text, key)
+
+    def _cool_stranger(self, visit: Visit, number: int, now: float) -> None:
+        """Only the whole visit shows which stranger it was that has been told of."""
+        for route in self._routes:
+            if any(not visit.told[s].name for s in route.services if s in visit.told):
+                route.start_cooldown(("stranger", number), now)
 
     def _camera_news(self, beat: Heartbeat, now: float) -> Iterator[Notification]:
         before, self._outages = self._outages, {}
+        household = self._visits.household
         for camera, up in beat.cameras.items():
             outage = before.get(camera) or _Outage(now)
-            if up and outage.is_told:
-                body = f"It has worked again since {_clock(beat.time)}."
-                yield Notification(f"Camera {camera} is back", body)
-            elif not up and self._wants("camera", camera):
+            if camera in household.paused:
+                self._outages[camera] = _Outage(math.inf, outage.told)
+            elif not up:
                 self._outages[camera] = outage
-                is_due = not outage.is_told and now - outage.since >= OUTAGE_S
-                if is_due and self._start_cooldown(("camera", camera), now):
-                    outage.is_told = True
-                    since = _clock(beat.time - (now - outage.since))
-                    reason = self._reasons.get(camera, "it has not come up")
-                    yield Notification(f"Camera {camera} is down", f"Since {since}: {reason}")
+                outage.since = min(outage.since, now)
+                if now - outage.since >= OUTAGE_S:
+                    yield from self._tell_of_outage(camera, outage, now)
+            elif household.armed:
+                for service, rule in outage.told.items():
+                    yield Notification(rule, [service], *wording.camera_back(camera, beat.time))
+
+    def _tell_of_outage(self, camera: str, outage: _Outage, now: float) -> Iterator[Notification]:
+        is_nobody_home, told = not self._visits.household.anyone_home, {*outage.told}
+        for route in self._routes:
+            is_wanted = route.wants("camera", camera) and self._is_on(route.rule, is_nobody_home)
+            if (
+                is_wanted
+                and {*route.services} - told
+                and route.start_cooldown(("camera", camera), now)
+            ):
+                services = [service for service in route.services if service not in outage.told]
+                outage.told |= dict.fromkeys(services, route.index)
+                reason = self._reasons.get(camera, "it has not come up")
+                text = wording.camera_down(camera, self._date - (now - outage.since), reason)
+                yield Notification(route.index, services, *text)
 
 
-def _subject_of(news: _News) -> tuple[_Subject, str]:
-    """Whose cool-down it falls under, and what they are called."""
-    match news.kind, news.event:
-        case "identified", VisitEvent(name=str(name), person=person):
-            return ("person", person or name), name
-        case "unknown", VisitEvent(stranger=int(number)):
-            return ("stranger", number), f"Stranger {number}"
-    return (news.kind, news.event.camera), _NAMELESS[news.kind]
-
-
-def _clock(unix_time: float) -> str:
-    return f"{datetime.fromtimestamp(unix_time):%H:%M:%S}"
+def _subject(news: News) -> _Subject:
+    """Whose cool-down it falls under."""
+    if news.kind == "unknown" and (number := getattr(news.event, "stranger", None)):
+        return "stranger", number
+    return news.topic if news.name else (news.kind, news.event.camera)

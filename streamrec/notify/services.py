@@ -54,8 +54,10 @@ class PictureRefused(StreamrecError):
 
 
 class Service:
-    def __init__(self, number: int, plugin: NotifyBase) -> None:
-        self.label = f"service {number} ({plugin.service_name})"
+    def __init__(self, place: str, plugin: NotifyBase) -> None:
+        self.label = f"{place} ({plugin.service_name})"
+        # Equal for two rules that reach the same reader, however urgently.
+        self.id = hash(re.sub(r"\bpriority=[^&]*", "", plugin.url()))  # type: ignore[no-untyped-call]
         self.takes_pictures = bool(plugin.attachment_support)
         self._plugin, self._apprise = plugin, Apprise(plugin, _ASSET)
 
@@ -64,7 +66,9 @@ class Service:
         # Apprise notes here what has arrived, and leaves it out of the next try. Otherwise a
         # service that takes text and picture apart would get the text each time.
         _delivery_tracker.set(set())
-        title, body = self._literal(title, is_title=True), self._literal(body, is_title=False)
+        text, newline, links = body.partition("\n")  # an escape would break a link
+        title = self._literal(title, is_title=True)
+        body = self._literal(text, is_title=False) + newline + links
         for wait in *waits_s, None:
             if not (failure := self._try(title, body, jpeg)):
                 return
@@ -97,7 +101,7 @@ def _failure(said: str) -> str:
     return "did not take a notification"
 
 
-def load_services(settings: Rule) -> list[Service]:
+def load_services(settings: Rule, rule_number: int = 1) -> list[Service]:
     """Contacts none of them."""
     for library in "apprise", "urllib3":  # both may quote a URL
         logging.getLogger(library).propagate = False
@@ -105,14 +109,15 @@ def load_services(settings: Rule) -> list[Service]:
     listed = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
     services = []
     for number, url in enumerate([*settings.urls, *listed], 1):
+        place = f"service {number} of rule {rule_number}"
         if (plugin := Apprise.instantiate(url, _ASSET)) is None:
             is_web = url.lower().startswith(("http://", "https://"))
             hint = "For a webhook, write json:// or jsons:// in place of http:// or https://."
             usual = "Compare it with the examples in docs/notifications.md."
             raise StreamrecError(
-                f"Apprise cannot use the URL of service {number}. {hint if is_web else usual}"
+                f"Apprise cannot use the URL of {place}. {hint if is_web else usual}"
             )
-        services.append(Service(number, plugin))
+        services.append(Service(place, plugin))
     if not services:
         raise StreamrecError(f"{settings.urls_file}: holds no URL. Put one on each line.")
     return services

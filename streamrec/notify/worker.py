@@ -1,8 +1,12 @@
 """The `notify` process: a subscriber on one side, and the services' queues on the other."""
 
+import io
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from PIL import Image, ImageDraw
 
 from streamrec.client import Subscriber
 from streamrec.client.local import events_address
@@ -14,27 +18,48 @@ from streamrec.notify.policy import Policy
 from streamrec.notify.services import Outbox, load_services
 
 FINISH_S = 1.5  # of the 2 s that a worker has to stop, for what is still to be sent
+QUALITY = 85  # JPEG's scale
 
 _TYPES = "entered", "judged", "exited", "spoof", "camera", "heartbeat"
 
 
 def serve(config: Config, beat: Callable[..., object]) -> None:
     assert config.notify
-    rule = config.notify[0]
-    policy = Policy(rule, bool(config.history))
     problems: deque[str] = deque(maxlen=20)
     with Subscriber(events_address(config), _TYPES) as events:  # first, since Apprise loads slowly
-        outboxes = [Outbox(service, problems.append) for service in load_services(rule)]
+        outboxes = [
+            {service.id: Outbox(service, problems.append) for service in load_services(rule, n)}
+            for n, rule in enumerate(config.notify, 1)
+        ]
+        policy = Policy(config, outboxes)
         for item in until_stopped(events):
             # A report carries one error, so the next waits until that has gone.
             problem = problems[0] if problems else ""
             if beat(error=problem) and problem:
                 problems.popleft()
             for news in policy.handle(item, time.monotonic()):
-                key = news.visit_key if rule.pictures else None
-                jpeg = key and ask_briefly(config, History.picture, "snapshot", key)
-                for outbox in outboxes:
-                    outbox.put(news.title, news.body, jpeg or b"")
+                snapshot = news.visit_key and ask_briefly(config, History.snapshot, news.visit_key)
+                jpeg = framed(*snapshot) if snapshot else b""
+                for service in news.services:
+                    outboxes[news.rule][service].put(news.title, news.body, jpeg)
     deadline = time.monotonic() + FINISH_S
-    while any(outbox.is_busy for outbox in outboxes) and time.monotonic() < deadline:
+    queues = [outbox for of_rule in outboxes for outbox in of_rule.values()]
+    while any(outbox.is_busy for outbox in queues) and time.monotonic() < deadline:
         time.sleep(0.02)
+
+
+def framed(jpeg: bytes, box: Sequence[float] | None) -> bytes:
+    """With a frame around the person who is meant, as on the page."""
+    if not box:
+        return jpeg
+    with suppress(OSError), Image.open(io.BytesIO(jpeg)) as image:  # a damaged one goes as it is
+        x, y, width, height = (
+            share * side for share, side in zip(box, image.size * 2, strict=True)
+        )
+        line, draw = max(image.width // 200, 2), ImageDraw.Draw(image)
+        for colour, out, thickness in ("black", 3 * line, 2 * line), ("white", 2.5 * line, line):
+            edges = x - out, y - out, x + width + out, y + height + out
+            draw.rounded_rectangle(edges, out, outline=colour, width=thickness)
+        image.save(result := io.BytesIO(), "JPEG", quality=QUALITY)
+        return result.getvalue()
+    return jpeg

@@ -9,6 +9,7 @@ import threading
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness.commands import in_process
 from harness.daemon import until, write_config
@@ -18,6 +19,7 @@ from streamrec.config import load
 from streamrec.config.notify import Rule
 from streamrec.errors import StreamrecError
 from streamrec.notify.services import MAX_WAITING, Outbox, load_services
+from streamrec.notify.worker import framed
 from streamrec.stages.media import jpeg
 
 JPEG = jpeg(np.zeros((48, 64, 3), np.uint8), 75)
@@ -67,7 +69,9 @@ def test_a_service_that_hangs_holds_up_neither_the_caller_nor_another():
         until(lambda: not slow.is_busy)
     assert (sent.title, sent.body) == ("<b>Zoë</b> at door", "李雷 & *co*")
     assert sent.picture.size == (64, 48)
-    assert set(problems) == {"service 1 (JSON) is too far behind, so notifications are dropped"}
+    assert set(problems) == {
+        "service 1 of rule 1 (JSON) is too far behind, so notifications are dropped"
+    }
 
 
 def deliver(url, answer=lambda _: (200, AGREED), name="Ada", picture=JPEG):
@@ -115,7 +119,7 @@ def test_a_service_that_is_busy_for_a_moment_gets_text_and_picture_once(service)
 
 def test_a_service_that_refuses_everything_is_not_said_to_have_the_text():
     _, problems = deliver(URLS["ntfy"], lambda _: (401, {"code": 40101}))
-    assert problems == ["service 1 (ntfy) refused a notification with HTTP status 401"]
+    assert problems == ["service 1 of rule 1 (ntfy) refused a notification with HTTP status 401"]
 
 
 def test_a_second_notification_is_not_taken_for_a_repeat_of_the_first():
@@ -185,9 +189,9 @@ def test_urls_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
     file.write_text("\ufeff# Ada\r\n json://127.0.0.1/a \r\n\r\nform://127.0.0.1/b\r\n")
     services = load_services(Rule(urls="xml://127.0.0.1", urls_file=file))
     assert [s.label for s in services] == [
-        "service 1 (XML)",
-        "service 2 (JSON)",
-        "service 3 (Form)",
+        "service 1 of rule 1 (XML)",
+        "service 2 of rule 1 (JSON)",
+        "service 3 of rule 1 (Form)",
     ]
 
 
@@ -226,7 +230,7 @@ def test_check_sends_only_when_asked_and_says_which_service_fails(tmp_path, gall
         assert check(urls=urls, names="Karl")[0].startswith('warning notify: "Karl" is not')
         assert not server.taken
         _, dead, alive = check("--notify", urls=urls)
-    assert dead.startswith("fault notify: service 1 (JSON) cannot be reached")
+    assert dead.startswith("fault notify: service 1 of rule 1 (JSON) cannot be reached")
     assert alive.startswith("ok notify: service 2")
     assert server.taken[0].picture
 
@@ -237,3 +241,45 @@ def test_check_only_warns_if_the_text_arrives_without_its_picture(tmp_path, gall
         file = write_config(tmp_path / "streamrec.yaml", **keys)
         line = in_process("check", "--config", file, "--notify").stdout.splitlines()[-1]
     assert line.startswith("warning") and line.endswith("the text alone")
+
+
+def test_check_tries_each_rule(tmp_path, gallery):
+    with Webhook() as one, Webhook() as other:
+        rules = [
+            {"urls": one.url(), "pictures": False},
+            {"urls": other.url(), "hours": "1:00-1:01"},
+        ]
+        web = {"port": free_port(), "url": "https://door.example"}
+        keys = {"gallery": gallery, "recogniser": "classic", "notify": rules, "web": web}
+        file = write_config(tmp_path / "streamrec.yaml", **keys)
+        assert (
+            "service 1 of rule 2 (JSON) took"
+            in in_process("check", "--config", file, "--notify").stdout
+        )
+    (first,), (second,) = one.taken, other.taken
+    assert "rule 1" in first.body and not first.picture
+    assert second.body.endswith("https://door.example/#history") and second.picture
+
+
+def test_a_service_is_the_same_at_another_priority_but_not_with_another_topic():
+    urls = [f"ntfy://127.0.0.1/{end}" for end in ("a", "a/?priority=high", "b")]
+    one, urgent, other = (service.id for service in load_services(Rule(urls=urls)))
+    assert one == urgent != other
+
+
+@pytest.mark.parametrize("service", ["Discord", "Mattermost", "Telegram", "Slack"])
+def test_a_link_arrives_whole(service):
+    link = "https://my_door.example/#history?visit=a-1"
+    with impersonating(lambda _: (200, AGREED)) as taken:
+        load_services(Rule(urls=URLS[service]))[0].send("title", f"Ada was seen.\n{link}")
+    assert link in texts(taken)[0]
+
+
+def test_the_person_who_is_meant_is_framed():
+    scene = jpeg(np.full((400, 800, 3), 100, np.uint8), 75)
+    picture = np.asarray(Image.open(io.BytesIO(framed(scene, [0.5, 0.25, 0.25, 0.5]))).convert("L"))
+    rows, columns = np.nonzero(picture > 200)
+    edges = columns.min(), rows.min(), columns.max(), rows.max()
+    assert edges == pytest.approx((400, 100, 600, 300), abs=12)
+    assert (picture[105:295, 405:595] < 120).all()
+    assert framed(b"damaged", [0, 0, 1, 1]) == b"damaged"

@@ -1,0 +1,43 @@
+"""The title and the body of every notification. A body is one line of text, then a link a line."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+
+from streamrec.config import Config
+from streamrec.notify.visits import News
+
+_NAMELESS = {"unknown": "A stranger", "someone": "Someone", "spoof": "A picture of a face"}
+
+Text = tuple[str, str]
+
+
+def visit(config: Config, news: News, wrong_name: str | None) -> Text:
+    event = news.event
+    stranger = getattr(event, "stranger", None) if news.kind == "unknown" else None
+    who = news.name or (f"Stranger {stranger}" if stranger else _NAMELESS[news.kind])
+    title = f"{who} at {event.camera}" + (f", not {wrong_name}" if wrong_name else "")
+    number = f" This is visit {event.visit}." if event.visit and config.history else ""
+    lines = [f"{who} was seen at {event.camera} at {_clock(event.time)}.{number}"]
+    if config.web:
+        lines.append(f"{config.web.origin}/#history?{urlencode({'visit': event.visit_key})}")
+    return title, "\n".join(lines)
+
+
+def camera_down(camera: str, since: float, reason: str) -> Text:
+    return f"Camera {camera} is down", " ".join(f"Since {_clock(since)}: {reason}".split())
+
+
+def camera_back(camera: str, since: float) -> Text:
+    return f"Camera {camera} is back", f"It has worked again since {_clock(since)}."
+
+
+def trial(config: Config, rule_number: int) -> Text:
+    link = f"\n{config.web.origin}/#history" if config.web else ""
+    return (
+        "A test from streamrec",
+        f"The notifications of rule {rule_number} will arrive here.{link}",
+    )
+
+
+def _clock(unix_time: float) -> str:
+    return f"{datetime.fromtimestamp(unix_time):%H:%M:%S}"
