@@ -22,7 +22,7 @@ from streamrec.errors import StreamrecError
 
 if TYPE_CHECKING:
     from streamrec.config import Config
-    from streamrec.history import Filter, Visit
+    from streamrec.history import Attendance, Filter, Visit
 
 TIMES = "start", "end", "first_seen", "last_seen"
 
@@ -55,7 +55,7 @@ def visits(
     ] = None,
     limit: Limit = None,
     daily: Annotated[
-        bool, typer.Option("--daily", help="When each person was first and last seen each day.")
+        bool, typer.Option("--daily", help="Each person's ins, outs and hours each day.")
     ] = False,
     pictures: Annotated[
         Path | None, _option("--pictures", "FOLDER", "Also save each face and snapshot there.")
@@ -69,7 +69,7 @@ def visits(
 
     Times are local. --name, --stranger, --camera and --verdict may be repeated.
     """
-    from streamrec.history import Attendance, History, ask
+    from streamrec.history import History, ask
 
     wanted = _filter(
         since=since,
@@ -89,9 +89,32 @@ def visits(
     if pictures:
         _save_pictures(settings, found, pictures)
     if daily:
-        _print(Attendance, ask(settings, History.attendance, wanted), as_json, as_csv)
+        _print_sheet(ask(settings, History.attendance, wanted), as_json, as_csv)
+        if wanted.since and wanted.since < (kept := ask(settings, History.state, "kept since")):
+            note(f"the history holds nothing from before {_cell('start', kept)}.")
     else:
         print_visits(found, as_json, as_csv)
+
+
+def _print_sheet(sheet: Sequence["Attendance"], as_json: bool, as_csv: bool) -> None:
+    from streamrec.history import Attendance, attendance
+
+    if as_json:
+        _print(Attendance, sheet, as_json, as_csv)
+    elif as_csv:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        print(attendance.as_csv(sheet), end="")
+    else:
+        keys = ["day", "name", "first_seen", "last_seen", "visits"]
+        if any(row.hours is not None or row.ins or row.outs for row in sheet):
+            keys += ["ins", "outs", "hours"]
+        # The day has a column of its own.
+        texts = (
+            t | {key: t.get(key, "")[11:] for key in TIMES} for t in map(attendance.as_text, sheet)
+        )
+        keys += ["flags"] * any(row.flags for row in sheet)
+        rows = [[text[key] for key in keys] for text in texts]
+        _print_table([key.replace("_", " ") for key in keys], rows)
 
 
 def print_visits(found: Sequence["Visit"], as_json: bool, as_csv: bool = False) -> None:

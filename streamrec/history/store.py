@@ -2,21 +2,25 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
+from functools import cache
 from typing import Any
 
 from streamrec.errors import StreamrecError
+from streamrec.history.attendance import MAX_STAY_S, Attendance, Period, Seen, Timesheet
 from streamrec.history.database import HistoryFile
 from streamrec.history.filters import Filter
-from streamrec.history.times import midnight
+from streamrec.history.times import LATEST_S, midnight
 from streamrec.protocol.codec import decode
 from streamrec.protocol.events import Stored, TrackEvent, VisitEvent
 from streamrec.protocol.history import PackedView, Point
 
 PAGE_VISITS = 2000  # read in one transaction, since a long one would put off erasure
 HOUR_S = 3600
+_MARGIN_S = 25 * HOUR_S + MAX_STAY_S  # for the rest of a day, and a stay that reaches into it
 
 _SELECT = """SELECT visits.id, camera, start, iif(open AND ?, NULL, end), name, stranger,
     person, verdict, distance,
@@ -72,18 +76,6 @@ class Stranger:
     first_seen: float
     last_seen: float
     best_visit: int | None  # the one with the best picture of the face
-
-
-@dataclass(frozen=True, slots=True)
-class Attendance:
-    """One person on one local day."""
-
-    day: str  # as in 2027-01-31
-    name: str
-    person: int | None
-    first_seen: float
-    last_seen: float
-    visits: int
 
 
 class History:
@@ -149,11 +141,32 @@ class History:
         rows = self.file.rows(query, wanted.since, *values)
         return {(hour, verdict): count for hour, verdict, count in rows}
 
-    def attendance(self, wanted: Filter) -> list[Attendance]:
-        """The `limit` counts rows: with only some of its visits, a row's times would be wrong."""
+    def attendance(self, wanted: Filter, now: float | None = None) -> list[Attendance]:
+        """By day and name. The `limit` counts rows, since a row needs all of its visits."""
         _refuse_paging(wanted)
-        sheet = attendance(self.visits(replace(wanted, limit=None)), wanted, time.time())
+        since, until = wanted.since or 0, LATEST_S if wanted.until is None else wanted.until
+        around = replace(wanted, since=since - _MARGIN_S, until=until + _MARGIN_S)
+        where, values = self._where(around)
+        query = f"""SELECT who, start, iif(open AND ?, NULL, end), direction FROM visits
+            WHERE +who NOT NULL AND {where} ORDER BY start"""
+        seen = defaultdict(list)
+        with self.file.transaction():
+            for who, *visit in self.file.rows(query, self._is_live, *values):
+                seen[who].append(Seen(*visit))
+            people = self.file.rows("SELECT id, name, person FROM people")
+        expired = self.state("kept since") if self.state("horizon") else 0
+        period = Period(since, until, now or time.time(), expired, cache(self._has_passages))
+        sheet = [
+            row
+            for who, name, person in people
+            for row in Timesheet(name, person, period).fill(seen[who])
+        ]
+        sheet.sort(key=lambda row: (row.day, row.name, row.person or 0))
         return sheet if wanted.limit is None else sheet[max(len(sheet) - wanted.limit, 0) :]
+
+    def _has_passages(self, day: date) -> bool:
+        query = "SELECT 1 FROM visits WHERE start >= ? AND start < ? AND direction NOT NULL LIMIT 1"
+        return bool(self.file.value(query, midnight(day), midnight(day + timedelta(1))))
 
     def stranger(self, number: int) -> int:
         """The number that they have now: two strangers who turn out to be one keep the lower."""
@@ -269,26 +282,6 @@ _RAREST_FIRST = "track", "stranger", "person", "name", "camera", "verdict"
 
 class NotRemembered(StreamrecError):
     """There is no such visit or stranger, or there is none any more."""
-
-
-def attendance(visits: Iterable[Visit], wanted: Filter, now: float) -> list[Attendance]:
-    """Each person's first and last sighting of each day. A visit past midnight counts twice."""
-    sheet: dict[tuple[date, str, int], Attendance] = {}
-    for visit in visits:
-        start = max(visit.start, wanted.since or 0)
-        end = max(min(visit.end or now, wanted.until or now), start)
-        day = datetime.fromtimestamp(start).date()
-        while visit.name and midnight(day) <= start <= end:
-            tomorrow = midnight(day + timedelta(1))
-            last = min(end, tomorrow - 0.001)
-            key = day, visit.name, visit.person or 0
-            row = sheet.get(key) or Attendance(str(day), visit.name, visit.person, start, last, 0)
-            first, last = min(row.first_seen, start), max(row.last_seen, last)
-            sheet[key] = replace(row, first_seen=first, last_seen=last, visits=row.visits + 1)
-            if end <= tomorrow:
-                break
-            day, start = day + timedelta(1), tomorrow
-    return [sheet[key] for key in sorted(sheet)]
 
 
 def _refuse_paging(wanted: Filter) -> None:

@@ -1,6 +1,7 @@
 """The API for visits, their pictures, and strangers. It keeps nothing, and asks the history."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, cast
@@ -11,6 +12,7 @@ from streamrec import people
 from streamrec.config import Config
 from streamrec.history import Filter, History, ask
 from streamrec.history.access import NoHistory
+from streamrec.history.attendance import as_csv
 from streamrec.history.filters import parse_number
 from streamrec.history.store import HOUR_S
 from streamrec.web import access
@@ -33,6 +35,7 @@ class VisitRoutes:
             web.get("/api/visits", self._visits),
             web.get("/api/timeline", self._timeline),
             web.get("/api/{listing:attendance|strangers}", self._listing),
+            web.get("/api/{listing:attendance}.{csv:csv}", self._listing),
             web.delete(f"/api/{{kind:visits|strangers}}/{_NUMBER}", self._erase),
             web.get(f"/api/{_PICTURE}", self._picture),
             web.get(f"/api/{_PICTURE}/link", self._link),
@@ -63,7 +66,14 @@ class VisitRoutes:
         if not self._config.history:  # the last few visits would pass for all of them
             raise NoHistory
         rows = await self._ask(getattr(History, request.match_info["listing"]), wanted)
-        return web.json_response([*map(asdict, rows)])
+        headers = {"Kept-Since": str(await self._ask(History.state, "kept since"))}
+        # A year's sheet takes long enough to hold up other requests.
+        if "csv" in request.match_info:
+            text = await asyncio.to_thread(as_csv, rows)
+            text = f"\N{BYTE ORDER MARK}{text}"  # without which Excel garbles accents
+            return web.Response(text=text, content_type="text/csv", headers=headers)
+        text = await asyncio.to_thread(json.dumps, rows, default=_as_object)
+        return web.json_response(text=text, headers=headers)
 
     async def _erase(self, request: web.Request) -> web.Response:
         kind, number = request.match_info["kind"], int(request.match_info["number"])
@@ -101,6 +111,11 @@ class VisitRoutes:
 
     async def _ask(self, action: Callable[..., Any], *args: object) -> Any:
         return await asyncio.to_thread(ask, self._config, action, *args)
+
+
+def _as_object(record: Any) -> dict[str, Any]:
+    """Far quicker than `asdict`, which copies every value."""
+    return {key: getattr(record, key) for key in record.__slots__}
 
 
 def erased(done: people.Erasure) -> web.Response:

@@ -5,10 +5,8 @@ import os
 import runpy
 import shutil
 import sqlite3
-import time
 from contextlib import closing, nullcontext
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +26,7 @@ from streamrec.dynamics import fit
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.gallery.fit import load_view
-from streamrec.history import Filter, History, ask, attendance, people, store
+from streamrec.history import Filter, History, ask, people, store
 from streamrec.history.access import opened
 from streamrec.history.database import HistoryFile
 from streamrec.history.times import parse_time
@@ -59,15 +57,6 @@ def rig(tmp_path):
     with Rig(tmp_path, keep="1h") as rig:
         rig.enrol(Adelheid=1, Bo=2)
         yield rig
-
-
-@pytest.fixture
-def berlin(monkeypatch):
-    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-    time.tzset()
-    yield lambda text: datetime.fromisoformat(text).timestamp()
-    monkeypatch.undo()
-    time.tzset()
 
 
 def stored_events(rig):
@@ -240,7 +229,7 @@ def test_attendance_counts_a_visit_past_midnight_on_both_days(tmp_path, berlin):
             rig.now = berlin(start)
             rig.visit("Bo", seconds=seconds)
         rig.visit(face=ONE)
-        sheet = attendance(rig.visits(), Filter(), rig.now)
+        sheet = rig.writer.history.attendance(Filter(), rig.now)
     assert [(row.day, row.first_seen, round(row.last_seen), row.visits) for row in sheet] == [
         ("2027-05-01", berlin("2027-05-01 08:00"), berlin("2027-05-02 00:00"), 2),
         ("2027-05-02", berlin("2027-05-02 00:00"), berlin("2027-05-02 01:00"), 1),

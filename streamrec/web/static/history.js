@@ -1,17 +1,19 @@
 // The History tab. Its filters are in the address, so Back undoes one and a view can be bookmarked.
 //
 //   #history?day=2027-01-31&hour=8&who=stranger:7&camera=door
+//   #history?visit=KEY  opens that visit, as a notification's link does
 //
 // Days are the browser's own, so they go to the daemon as Unix times.
 
 import { get, getAbout, repeat, request } from "./api.js";
 import { $, fill, write } from "./dom.js";
 import { gallery } from "./enrol.js";
+import { announce } from "./notice.js";
 import { steadily } from "./steady.js";
 import { showStrangers } from "./strangers.js";
 import { showTimeline } from "./timeline.js";
 import { describeVisit, openVisit } from "./visit.js";
-import { clock, dayName, duration, sentence } from "./words.js";
+import { addDays, clock, dayName, duration, isoDay, nothingKeptBefore, sentence } from "./words.js";
 
 const PAGE = 24;
 const STRANGERS = 12;
@@ -26,9 +28,6 @@ let loads = 0;
 let named = null; // the id of the person who has just been enrolled
 let typing = null;
 let refresh = async () => {};
-
-const isoDay = (date) => date.toLocaleDateString("sv"); // Swedish writes dates as ISO does
-const addDays = (date, days) => new Date(date.getFullYear(), date.getMonth(), date.getDate() + days);
 
 function chosen() {
   const { day, hour, who = "", camera = "" } = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
@@ -49,6 +48,18 @@ export function watchHistory(signal) {
   refresh = (byItself) => load(signal, byItself);
   repeat(() => refresh(true), 3000, signal);
   repeat(async () => listPeople(await get("people", signal)), 15_000, signal);
+  repeat(() => openLinked(signal), 1000, signal);
+}
+
+// The address then becomes that of the visit's day, so that it is opened only once.
+async function openLinked(signal) {
+  const track = new URLSearchParams(location.hash.split("?")[1]).get("visit");
+  if (!track) return;
+  const [visit] = await get(`visits?${new URLSearchParams({ track })}`, signal);
+  history.replaceState(null, "", address({ visit: "", day: visit ? isoDay(new Date(1000 * visit.start)) : "" }));
+  refresh();
+  if (visit) openVisit(visit);
+  else announce("That visit is no longer kept.");
 }
 
 // What was listed for other filters goes at once, so that it is never seen under the new heading.
@@ -118,7 +129,7 @@ function show(filters, { kept, keptSince, visits, hours, strangers }) {
   const gone = span && span.until <= keptSince && !visits.length;
   const why = kept ? `The history is kept for ${duration(kept.keep)}.` : "The history is off.";
   const partly = span && !gone && span.since < keptSince && visits.every(({ start }) => start >= keptSince);
-  const unkept = `Nothing is kept from before ${new Date(1000 * keptSince).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}.`;
+  const unkept = nothingKeptBefore(keptSince);
   write($("#unkept"), partly ? unkept : "");
   showVisits(visits, gone ? `${unkept} ${why}` : excuse(filters));
   showTimeline(gone && !hours.length ? null : day, hours, filters.hour, (hour) => choose({ hour: hour === filters.hour ? "" : hour }));

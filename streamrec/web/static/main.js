@@ -5,11 +5,12 @@ import { showCameras, watchCameras } from "./cameras.js";
 import { $, mark, write } from "./dom.js";
 import { showHealth, summary } from "./health.js";
 import { showFilters, watchHistory } from "./history.js";
+import { watchHours } from "./hours.js";
 import { announce } from "./notice.js";
 import { watchPeople } from "./people.js";
 import { showPresence, watchVisits } from "./visits.js";
 
-const VIEWS = { live: [watchCameras, watchVisits], history: [watchHistory], people: [watchPeople], health: [] };
+const VIEWS = { live: [watchCameras, watchVisits], history: [watchHistory], hours: [watchHours], people: [watchPeople], health: [] };
 const POLL_MS = 1000;
 const SILENCE_MS = 4000; // without a status, after which nothing is shown as current
 

@@ -16,6 +16,13 @@ export const sentence = (text) => (/^\w+:/.test(text) ? text : capital(text)).re
 
 export const clock = (time) => new Date(1000 * time).toLocaleTimeString([], { timeStyle: "short" });
 
+export const isoDay = (date) => date.toLocaleDateString("sv"); // Swedish writes dates as ISO does
+
+export const addDays = (date, days) => new Date(date.getFullYear(), date.getMonth(), date.getDate() + days);
+
+export const nothingKeptBefore = (time) =>
+  `Nothing is kept from before ${new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}.`;
+
 export function dayName(date) {
   const daysAgo = Math.round((new Date().setHours(12) - new Date(date).setHours(12)) / 86_400_000);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
