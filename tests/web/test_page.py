@@ -97,3 +97,9 @@ def test_a_refused_config_is_shown_as_text_until_one_is_taken(page, site):
     site.daemon.reload(cameras=cameras)
     expect(page.locator("#refused")).to_be_hidden()
     expect(page.locator("#summary")).to_have_text("All is well")
+
+
+def test_the_hours_say_that_the_history_is_off(page, site):
+    page.goto(site.link)
+    page.get_by_role("link", name="Hours").click()
+    expect(page.locator("#hours-note")).to_contain_text("The history is off")
