@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import NAME as BROWSER
 from harness.commands import in_process
 from harness.daemon import until
 from harness.webhook import Webhook
@@ -39,6 +40,19 @@ def site(tmp_path_factory, enrolled, footage, phone):
         yield site
 
 
+def downloaded(page, control):
+    if BROWSER != "firefox":
+        with page.expect_download() as download:
+            control.click()
+        return download.value.path().read_bytes()
+    # Firefox's driver reports no download of a blob, so this takes the one that the page offers.
+    page.evaluate("() => { URL.createObjectURL = (blob) => ((window.offered = blob), 'data:,'); }")
+    page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
+    control.click()
+    until(lambda: page.evaluate("Boolean(window.offered)"), "the file")
+    return bytes(page.evaluate("async () => [...await window.offered.bytes()]"))
+
+
 def test_the_sheet_of_a_week_and_a_month_is_shown_and_downloaded(page, site):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.link)
@@ -54,9 +68,7 @@ def test_the_sheet_of_a_week_and_a_month_is_shown_and_downloaded(page, site):
     button(page, "Month").click()
     expect(page.locator(".calendar b")).to_have_count(31)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    with page.expect_download() as download:
-        button(page, "Download CSV").click()
-    text = download.value.path().read_text()
+    text = downloaded(page, button(page, "Download CSV")).decode()
     month = "--since", "2026-03-01", "--until", "2026-04-01"
     printed = in_process("visits", "--daily", "--csv", *month, "--config", site.daemon.file).stdout
     assert text == f"\N{BYTE ORDER MARK}{printed}"
