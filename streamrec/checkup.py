@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streamrec import recognisers
+from streamrec import home, recognisers
 from streamrec.adapters.endpoints import Endpoints
 from streamrec.client import local
 from streamrec.config import Camera, Config, folders
@@ -28,6 +28,7 @@ from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import damaged_views
 from streamrec.history.access import opened
+from streamrec.home.file import HomeFile
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.stills import needed_rotation, snapshot
 from streamrec.protocol.monitoring import Ending, Grade
@@ -74,11 +75,20 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
         yield (services := _finding("notify", partial(_services, rule, number, config)))
         if notifying and services.grade != "fault":
             yield from _trials(rule, number, config)
+    if (switches := _finding("switches", lambda: _switches(config))).text:
+        yield switches
+    yield from _cameras(config, find_faces=models.grade == "ok")
+
+
+def _cameras(config: Config, find_faces: bool) -> Iterator[Finding]:
+    paused = [name for name in config.cameras if home.is_paused(config, name)]
+    yield from (Finding(f"camera {name}", "ok", "it is paused, so not tried") for name in paused)
     # Unlike an executor's, these threads do not keep the process from ending.
     with ThreadPool(min(len(config.cameras), CAMERAS_AT_ONCE) or 1) as pool:
         looks = {
-            name: pool.apply_async(_camera_or_path, (config, name, models.grade == "ok"))
+            name: pool.apply_async(_camera_or_path, (config, name, find_faces))
             for name in config.cameras
+            if name not in paused
         }
         pairs = {}
         for name, look in looks.items():
@@ -201,6 +211,12 @@ def _gallery(config: Config) -> Outcome:
     if not people:
         return "warning", f"nobody is enrolled in {path}. Use `streamrec enroll`."
     return "ok", f"{len(people)} enrolled in {path}"
+
+
+def _switches(config: Config) -> Outcome:
+    """The text is empty if there is nothing to say."""
+    is_armed = HomeFile(config).read().armed
+    return ("ok", "") if is_armed else ("warning", "notifications are off until `streamrec arm`")
 
 
 def _broker(settings: Mqtt) -> Outcome:

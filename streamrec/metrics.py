@@ -92,9 +92,15 @@ def families(status: Status) -> Iterator[Metric]:
 
 
 def _cameras(status: Status) -> Iterator[Metric]:
+    """A paused camera is neither down nor empty, so it has no other metric."""
+    paused = GaugeMetricFamily("streamrec_camera_paused", "By a user.", labels=["camera"])
+    for camera in status.cameras:
+        paused.add_metric([camera], camera in status.paused)
+    yield paused
+    cameras = [camera for camera in status.cameras if camera not in status.paused]
     up = GaugeMetricFamily("streamrec_camera_up", "Whether it is watched.", labels=["camera"])
-    for camera, is_up in status.cameras.items():
-        up.add_metric([camera], is_up)
+    for camera in cameras:
+        up.add_metric([camera], status.cameras[camera])
     yield up
     visitors = Counter[tuple[str, str]]((v.camera, v.verdict) for v in status.visitors)
     faces = Counter((face.camera, _verdict(face)) for face in status.present)
@@ -103,7 +109,7 @@ def _cameras(status: Status) -> Iterator[Metric]:
         ("faces", "Faces in view.", FACE_VERDICTS, faces),
     ):
         family = GaugeMetricFamily(f"streamrec_{name}", text, labels=["camera", "verdict"])
-        for labels in product(status.cameras, verdicts):
+        for labels in product(cameras, verdicts):
             family.add_metric(labels, counts[labels])
         yield family
 

@@ -121,6 +121,8 @@ def status(config: ConfigFile = None, as_json: AsJson = False) -> None:
     for name, diagnosis in report.diagnoses.items():
         if news := _news(diagnosis):
             print(f"{diagnosis.grade}: camera {name}: {news}")
+    if report.household and not report.household.armed:
+        print("notifications are disarmed")
     if report.reload and (problem := _reload_problem(report.reload)):
         print(f"warning: config: {problem}")
 
@@ -138,17 +140,21 @@ def _rows(report: "Status") -> list[tuple[str, ...]]:
     workers = sorted(report.workers, key=lambda worker: order.get(worker.role, len(order)))
     here = {worker.name for worker in workers if worker.role == "capture"}
     elsewhere = [
-        (f"camera {name}", "up" if up else "down", *"-" * (len(HEADINGS) - 2), "")
-        for name, up in report.cameras.items()
+        (f"camera {name}", _camera_state(report, name), *"-" * (len(HEADINGS) - 2), "")
+        for name in report.cameras
         if name not in here
     ]
-    return [*elsewhere, *(_row(worker, report.cameras) for worker in workers)]
+    return [*elsewhere, *(_row(worker, report) for worker in workers)]
 
 
-def _row(worker: "WorkerStatus", cameras: dict[str, bool]) -> tuple[str, ...]:
+def _camera_state(report: "Status", name: str) -> str:
+    return "paused" if name in report.paused else "up" if report.cameras.get(name) else "down"
+
+
+def _row(worker: "WorkerStatus", report: "Status") -> tuple[str, ...]:
     state = worker.state
     if worker.role == "capture" and state == "running":
-        state = "up" if cameras.get(worker.name) else "down"
+        state = _camera_state(report, worker.name)
     counts = (str(getattr(worker, count)) for count in COUNTS)
     speed = f"{worker.rate:.1f}", f"{1000 * worker.delay:.0f} ms"
     return worker.label, state, str(worker.pid or "-"), *speed, *counts, worker.error

@@ -33,7 +33,7 @@ def events_address(config: Config) -> Address:
 
 def status(config: Config, timeout: float = 3.0) -> Status:
     """Of every role that runs on this machine. Raises if none does."""
-    answers = [decode(ask(address, timeout), Status) for address in _supervisors(config)]
+    answers = [decode(ask(address, timeout), Status) for address in _running(config)]
     return replace(
         cast(Status, answers[-1]),  # the matcher's, if it is here
         cameras={name: up for answer in answers for name, up in answer.cameras.items()},
@@ -51,7 +51,7 @@ def reload(config: Config, timeout: float = RELOAD_TIMEOUT_S) -> Reload:
     That is still "pending" if `timeout` passes first.
     """
     deadline = time.monotonic() + timeout
-    asked = {a: decode(ask(a, BUSY_TIMEOUT_S, RELOAD_QUERY), Status) for a in _supervisors(config)}
+    asked = {a: decode(ask(a, BUSY_TIMEOUT_S, RELOAD_QUERY), Status) for a in _running(config)}
     return cast(Reload, _worst([_outcome(*each, deadline) for each in asked.items()]))
 
 
@@ -73,8 +73,13 @@ def _worst(reloads: Iterable[Reload]) -> Reload | None:
     return max(reloads, key=lambda r: ("taken", "pending", "refused").index(r.state), default=None)
 
 
-def _supervisors(config: Config) -> list[Address]:
-    if not (addresses := _listening(config, "status")):
+def supervisors(config: Config) -> list[Address]:
+    """Of the roles that run on this machine."""
+    return _listening(config, "status")
+
+
+def _running(config: Config) -> list[Address]:
+    if not (addresses := supervisors(config)):
         raise StreamrecError(f"no daemon is running here on {config.events}. See `streamrec run`.")
     return addresses
 

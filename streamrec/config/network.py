@@ -155,6 +155,7 @@ class Mqtt(Section):
     stranger_hold: Seconds | None = None  # in place of `hold`
     snapshots: bool = False
     resume: bool = True
+    commands: bool = True
     discovery: bool = True
     discovery_prefix: Prefix = "homeassistant"
 

@@ -89,6 +89,7 @@ class Camera(Section):
     zones: tuple[Area, ...] = ()
     masks: tuple[Area, ...] = ()
     doorway: Doorway = None
+    indoors: bool = False
     min_face: Annotated[int, Field(ge=12)] | None = None
     liveness: bool | None = None  # in place of the config's
     bodies: bool | None = None  # likewise

@@ -2,7 +2,7 @@
 
 A camera is up only while its capture, its estimator and the matcher all work. The matcher says that
 it is, since word from the capture has then passed through all three. When one of them is lost, it
-is said here that the camera is down.
+is said here that the camera is down. A paused camera has no capture.
 
 A reload takes up to three steps, and the old config stays if any fails:
 
@@ -63,6 +63,7 @@ class Supervision:
         self._current: _Setup
         self._proposed: _Setup | None = None  # while its preflight runs
         self._previous: _Setup | None = None  # until the workers of a reload have all started
+        self._assigned: list[Job] = []  # with those of paused cameras
         self._stopping = False
         self.last_reload = Reload(0, "taken")
 
@@ -93,9 +94,16 @@ class Supervision:
         matchers = [job for job in setup.jobs if job.role.name == "matcher"]
         if matchers and matchers[0] not in current.jobs:
             self._proposed = setup
-            self.pool.assign([*current.jobs, replace(matchers[0], role=PREFLIGHT)], now)
+            self._assign([*current.jobs, replace(matchers[0], role=PREFLIGHT)], now)
         else:
             self._switch(setup, now)
+
+    def follow_pauses(self, now: float) -> None:
+        """Stop the captures of the cameras that the ledger has as paused, and start the others."""
+        before = self.pool.of_role("capture")
+        self._assign(self._assigned, now)
+        for slot in self.pool.of_role("capture"):
+            slot.has_started |= slot not in before  # if it fails, that must not end the daemon
 
     def handle(self, slot: WorkerSlot, message: Report | Health, now: float) -> None:
         if isinstance(message, Health):
@@ -123,7 +131,9 @@ class Supervision:
         failing = {slot.job.name: slot.fault for slot in self.pool.of_role("capture")}
         for name, up in cameras.items():
             endings = ledger.endings(name, self._effects.unix_time())
-            if fault := failing.get(name):
+            if name in ledger.paused:
+                found[name] = Diagnosis(grade="ok", finding=ledger.reason(name))
+            elif fault := failing.get(name):
                 found[name] = diagnose_outage(fault, endings)
             elif "matcher" in self._stages:
                 fault = Fault("stage", "", ledger.reason(name))
@@ -187,7 +197,11 @@ class Supervision:
         self._current, self._proposed = setup, None
         self._ledger.configure(setup.config.cameras)
         self._effects.adopt(setup.config)
-        self.pool.assign(setup.jobs, now)
+        self._assign(setup.jobs, now)
+
+    def _assign(self, jobs: list[Job], now: float) -> None:
+        self._assigned, paused = jobs, self._ledger.paused
+        self.pool.assign([j for j in jobs if j.role.name != "capture" or j.name not in paused], now)
 
     def _on_gone(self, slot: WorkerSlot, fault: str | None) -> None:
         self._effects.read_inbox()

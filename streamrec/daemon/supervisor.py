@@ -12,19 +12,20 @@ from contextlib import ExitStack
 
 import zmq
 
-from streamrec import recognisers
+from streamrec import home, recognisers
 from streamrec.adapters import systemd
 from streamrec.adapters.bus import Bus, Socket, waiting
 from streamrec.adapters.endpoints import Endpoints, Wiring
 from streamrec.config import Config
 from streamrec.daemon.history_link import HistoryLink
+from streamrec.daemon.home_keeper import HomeKeeper
 from streamrec.daemon.pool import Launcher, Process, fork
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Effects, Supervision
 from streamrec.daemon.worker import TOKEN_BYTES, Launch
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
-from streamrec.protocol.events import Backlog, Published, Report
+from streamrec.protocol.events import Backlog, Household, Published, Report
 from streamrec.protocol.history import Media, Roster, Running, Written
 from streamrec.protocol.monitoring import RELOAD_QUERY, Health, Status
 from streamrec.protocol.topics import PICTURES
@@ -93,6 +94,11 @@ class Supervisor:
         journal = self._publisher.journal if self._publisher else Journal(lambda _: None)
         self._history = HistoryLink(journal, self._ledger, bus, ends)
         self._wants_pictures = False
+        self._home: HomeKeeper | None = None
+        if self._publisher:
+            commands = bus.bind(zmq.REP, ends.private(home.COMMANDS))
+            self._handlers[commands] = lambda: self._obey(commands)
+            self._home = HomeKeeper(config, "capture" in self._stages, self._announce)
         self._poller = zmq.Poller()
         for socket in self._handlers:
             self._poller.register(socket, zmq.POLLIN)
@@ -161,11 +167,15 @@ class Supervisor:
             self._feed.send(bytes([self._wants_pictures]) + PICTURES)  # subscribe, or cease to
         if self._publisher:
             self._history.adopt(config, time.time())
+        if self._home:
+            self._home.adopt(config, time.time())
 
     def _tick(self) -> None:
         self._ticked = time.monotonic()
         self._now += TICK_S
         self._supervision.tick(self._now)
+        if self._home:
+            self._home.tick(time.time(), self._ledger.cameras_up())
         self._serve_subscribers()
         if self._pool.is_responsive(self._now):
             systemd.notify("WATCHDOG=1")
@@ -177,6 +187,20 @@ class Supervisor:
     def _send(self, messages: list[Published]) -> None:
         if self._publisher:
             self._publisher.send(messages)
+        if self._home:
+            self._home.hear(messages, time.time())
+
+    def _announce(self, household: Household) -> None:
+        self._send(self._ledger.announce(household, time.time()))
+
+    def _obey(self, commands: Socket) -> None:
+        """The answer to a pause comes only when the camera's process has gone."""
+        assert self._home
+        for question, *_ in waiting(commands, most=1):
+            paused, answer = self._ledger.paused, self._home.answer(question, time.time())
+            if paused != self._ledger.paused:
+                self._supervision.follow_pauses(self._now)
+            commands.send(answer)
 
     def _read_inbox(self) -> None:
         for data, *_ in waiting(self._inbox):
@@ -193,8 +217,9 @@ class Supervisor:
         if isinstance(message, Report | Health):
             self._supervision.handle(slot, message, self._now)
             return
-        if isinstance(message, Roster):
+        if isinstance(message, Roster) and self._home:
             self._send(self._ledger.follow(message, time.time()))
+            self._home.follow(message, time.time())
         self._history.handle(message)
 
     def _answer(self, queries: Socket) -> None:
@@ -210,6 +235,7 @@ class Supervisor:
                 cameras=cameras,
                 present=beat.present,
                 visitors=beat.visitors,
+                household=beat.household,
                 workers=tuple(self._history.with_backlog(slot.status) for slot in self._pool.slots),
                 diagnoses=self._supervision.diagnoses(cameras),
                 areas=self._supervision.areas(),
@@ -223,6 +249,8 @@ class Supervisor:
         while self._feed.poll(LAST_FRAMES_MS):  # or a recording would lack them
             _relay(self._feed, self._tap)
         self._send([self._ledger.heartbeat(time.time())])
+        if self._home:
+            self._home.close(time.time())
         self._finish_history()
         self._pool.stop(list(self._pool.slots))  # the rest, which pass those last events on
 

@@ -24,6 +24,7 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip
 from streamrec.gallery.fit import Fitter
 from streamrec.history import Visit, ask
+from streamrec.home import is_paused
 from streamrec.pipeline import StageFactory
 from streamrec.pipeline.footage import looks_at, watch
 from streamrec.stages.media import unpack
@@ -58,7 +59,9 @@ class Sources:
         if source not in config.cameras and os.path.isdir(source):  # noqa: PTH112 (it may be a URL)
             self._add_folder(Path(source).absolute(), bar)
             return
-        _, camera = camera_for(source, config)
+        name, camera = camera_for(source, config)
+        if camera is config.cameras.get(name) and is_paused(config, name):
+            raise StreamrecError(f'the camera "{name}" is paused. See `streamrec resume`.')
         with bar(shown(camera.source)) as progress:
             self._read(camera, shown(camera.source), progress, live_seconds)
 

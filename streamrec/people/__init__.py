@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from streamrec import home
 from streamrec.adapters.database import exists
 from streamrec.adapters.terminal import Progress, counted, unreported
 from streamrec.config import Config
@@ -21,6 +22,7 @@ from streamrec.gallery.store import Who
 from streamrec.gallery.transfer import Transfer
 from streamrec.history import Filter, History, ask, people
 from streamrec.history.access import every_history
+from streamrec.protocol.home import Command, Correction
 
 if TYPE_CHECKING:
     from streamrec.gallery.fit import Fitter
@@ -47,6 +49,7 @@ def changing(config: Config) -> Iterator[Gallery]:
 
 def follow(config: Config) -> None:
     """A running daemon does this too, a moment later. If it fails, the next change tries again."""
+    home.follow(config)
     with suppress(StreamrecError), Gallery(config.gallery) as gallery:
         roster = gallery.roster()
         for each in _own_histories(config, gallery):
@@ -74,8 +77,11 @@ def unlearn(config: Config, who: Who | None = None) -> tuple[int, list[str]]:
 def name_visits(config: Config, visits: Collection[int], name: str | None) -> None:
     """They are this person's, or with no name, nobody's who is enrolled."""
     with changing(config) as gallery:
-        gallery.disown(ask(config, History.keys, visits))
-        ask(config, people.name_visits, visits, gallery.person(name) if name else None, name or "")
+        keys, person = ask(config, History.keys, visits), gallery.person(name) if name else None
+        gallery.disown(keys)
+        ask(config, people.name_visits, visits, person, name or "")
+    with suppress(StreamrecError, OSError):  # the visits are corrected, whatever becomes of this
+        home.ask(config, Command(correction=Correction(tuple(keys), person)))
 
 
 def correct_visits(

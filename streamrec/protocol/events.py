@@ -28,6 +28,7 @@ class CameraChanged(Published):
     camera: str
     up: bool
     reason: str
+    paused: bool = False  # it is not up because a user wants that
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -233,7 +234,7 @@ class Whereabouts:
 class Household:
     """Who is at home, and how the switches stand."""
 
-    people: tuple[Whereabouts, ...] = ()
+    people: tuple[Whereabouts, ...] = ()  # of anyone else, nothing was ever known
     anyone_home: bool | None = None
     armed: bool = True  # notifications are sent
     paused: tuple[str, ...] = ()  # cameras

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from streamrec.errors import Code, Fault
-from streamrec.protocol.events import Presence, Visitor
+from streamrec.protocol.events import Household, Presence, Visitor
 
 BEAT_S = 1.0  # between a worker's reports of its health
 RELOAD_QUERY = b"reload"  # in place of an empty status query, it also asks for a reload
@@ -108,6 +108,11 @@ class Status:
     areas: dict[str, Areas] = field(default_factory=dict)  # of the cameras that are captured here
     reload: Reload | None = None  # a daemon before 0.3.0 does not say
     visitors: tuple[Visitor, ...] = ()
+    household: Household | None = None
+
+    @property
+    def paused(self) -> tuple[str, ...]:
+        return self.household.paused if self.household else ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from streamrec.protocol.events import (
     Exited,
     GalleryChanged,
     Heartbeat,
+    Household,
     Identified,
     Judged,
     Left,
@@ -31,6 +32,7 @@ from streamrec.protocol.monitoring import Ending
 
 RECENT_VISITS, RECENT_S = 20, 86400.0  # of each camera, for its diagnosis
 SETTLED_S = 3.0  # before a visit that goes on counts in it, since people come closer
+_UNCONNECTED = "it has not connected yet"
 
 P = TypeVar("P", bound=Published)
 T = TypeVar("T", bound=TrackEvent)
@@ -64,6 +66,7 @@ class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
         self.mark: int | None = None  # up to which the gallery's log has been announced
+        self.household: Household | None = None  # as a daemon last announced it
         self._latest: Counter[str] = Counter()
         self._open: dict[str, _OpenTrack] = {}
         self._visits: dict[str, _OpenVisit] = {}
@@ -74,6 +77,10 @@ class Ledger:
         self._configured: dict[str, bool] = {}  # heartbeats list these, even if never heard of
         self._removed: set[str] = set()
 
+    @property
+    def paused(self) -> tuple[str, ...]:
+        return self.household.paused if self.household else ()
+
     def configure(self, cameras: Collection[str]) -> None:
         self._removed = (self._removed | set(self._configured)) - set(cameras)
         self._configured = dict.fromkeys(cameras, False)
@@ -81,6 +88,8 @@ class Ledger:
     def publish(self, report: Report) -> list[Published]:
         news: Report | None = report
         match report:
+            case _ if report.camera in self.paused:  # it was on its way
+                news = None
             case CameraChanged():
                 self._reasons[report.camera] = report.reason
                 news = None if self._cameras.get(report.camera) == report.up else report
@@ -90,15 +99,31 @@ class Ledger:
             case TrackEvent():
                 news = self._note_track(report)
             case Scene():
-                for face in report.faces:
-                    if seen := self._open.get(face.track):
-                        seen.presence, seen.last_seen = face, report.time
-                    if visit := self._visits.get(face.visit_key):
-                        visit.flaws[face.track] = face.flaw
-                for visitor in report.visitors:
-                    if visit := self._visits.get(visitor.visit_key):
-                        visit.visitor, visit.last_seen = visitor, report.time
+                self._note_scene(report)
         return [self._stamp(news)] if news else []
+
+    def announce(self, household: Household, time: float) -> list[Published]:
+        """A heartbeat, after the ends of whatever a camera that is now paused had in view."""
+        before, now = set(self.paused), set(household.paused)
+        stamped = self.end_tracks(time, now - before)
+        for camera in sorted(before ^ now):
+            is_paused = camera in now
+            reason = self._reasons[camera] = "it is paused" if is_paused else _UNCONNECTED
+            self._cameras[camera] = False
+            change = CameraChanged(time=time, camera=camera, up=False, reason=reason)
+            stamped.append(self._stamp(replace(change, paused=is_paused)))
+        self.household = household
+        return [*stamped, self.heartbeat(time)]
+
+    def _note_scene(self, scene: Scene) -> None:
+        for face in scene.faces:
+            if seen := self._open.get(face.track):
+                seen.presence, seen.last_seen = face, scene.time
+            if visit := self._visits.get(face.visit_key):
+                visit.flaws[face.track] = face.flaw
+        for visitor in scene.visitors:
+            if visit := self._visits.get(visitor.visit_key):
+                visit.visitor, visit.last_seen = visitor, scene.time
 
     def _note_visit(self, event: Visiting) -> Visiting | None:
         """None if it is from a matcher whose visits have been ended for it."""
@@ -189,7 +214,7 @@ class Ledger:
         heard = {name: up for name, up in self._cameras.items() if up or name not in self._removed}
         cameras = self._configured | heard
         beat = Heartbeat(time=time, latest=latest, present=present, cameras=cameras)
-        return self._stamp(replace(beat, visitors=self._visitors()))
+        return self._stamp(replace(beat, visitors=self._visitors(), household=self.household))
 
     def endings(self, camera: str, time: float) -> list[Ending]:
         """Of the camera's recent visits, and of those that have gone on for a while."""
@@ -200,12 +225,15 @@ class Ledger:
             *lasting,
         ]
 
+    def cameras_up(self) -> list[str]:
+        return [camera for camera, up in self._cameras.items() if up]
+
     def visits(self) -> tuple[str, ...]:
         return tuple(self._visits)
 
     def reason(self, camera: str) -> str:
         """Why it is down."""
-        return self._reasons.get(camera, "it has not connected yet")
+        return self._reasons.get(camera, _UNCONNECTED)
 
     def _present(self) -> tuple[Presence, ...]:
         return tuple(track.presence for track in self._open.values())
