@@ -16,12 +16,13 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, RevisionCache
 from streamrec.history import History
 from streamrec.history.access import ask_briefly
+from streamrec.mqtt import household
 from streamrec.mqtt.broker import Broker, Owner
 from streamrec.mqtt.last_seen import LastSeen
 from streamrec.mqtt.presence import Occupancy
 from streamrec.mqtt.relay import TYPES, Relay
 from streamrec.mqtt.topics import Topics, announcements, digest, verdict_payload
-from streamrec.protocol.events import Verdict
+from streamrec.protocol.events import Household, Verdict
 
 
 def serve(config: Config, beat: Callable[[], object]) -> None:
@@ -43,6 +44,7 @@ class Bridge:
         self._last_seen = LastSeen(topics, partial(ask_briefly, config))
         self._revisions = RevisionCache(config.gallery)
         self._people: object = None
+        self._household = Household()
         self._follow_gallery()
         owner = Owner(socket.gethostname(), _daemon_id(config), sorted(config.cameras))
         with ExitStack() as on_failure:
@@ -56,7 +58,7 @@ class Bridge:
 
     @property
     def is_behind(self) -> bool:
-        return self._relay.is_behind
+        return self._relay.is_behind or bool(self._informed and self._broker.commands)
 
     def step(self, item: Item | None) -> None:
         self._relay.step(item, self._broker)
@@ -65,6 +67,8 @@ class Bridge:
         if item:
             self._changed |= self._occupancy.handle(item, now) | self._last_seen.handle(item)
         self._changed |= self._occupancy.expire(now)
+        if isinstance(item, Heartbeat) and item.household and item.household != self._household:
+            self._household, self._changed = item.household, True
         # Before the first heartbeat, we would call everyone absent only to take it back.
         self._informed |= isinstance(item, Heartbeat)
         # The picture goes first, so that it is there for an automation that the rest sets off.
@@ -76,6 +80,8 @@ class Bridge:
             self._broker.publish(self._topics.verdict(item.camera), verdict_payload(item))
         if self._informed:
             self._broker.poll(now)
+            if self._broker.commands:  # one at a time, so that a flood holds nothing else up
+                household.obey(self._config, *self._broker.commands.popleft())
 
     def close(self) -> None:
         self._relay.close()
@@ -108,10 +114,14 @@ class Bridge:
             self._broker.publish(self._topics.snapshot(verdict.camera), jpeg)
 
     def _publish_states(self) -> None:
-        self._changed, states = False, self._last_seen.states() | self._occupancy.states()
-        if self._settings.discovery:
-            people, cameras = self._occupancy.enrolled, frozenset(self._occupancy.cameras)
-            states = announcements(self._topics, people, cameras, self._settings.snapshots) | states
+        self._changed, settings, people = False, self._settings, self._occupancy.enrolled
+        # Until the daemon is heard, the switch would be a guess.
+        at_home = household.states(self._topics, self._household, people) if self._informed else {}
+        states = self._last_seen.states() | at_home | self._occupancy.states()
+        if settings.discovery:
+            cameras = frozenset(self._occupancy.cameras)
+            wanted = settings.snapshots, settings.commands
+            states = announcements(self._topics, people, cameras, *wanted) | states
         self._broker.retain(states)
 
 

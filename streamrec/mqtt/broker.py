@@ -8,6 +8,7 @@ prefix would clear each other's topics for ever, so the one that comes second gi
 import json
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -27,6 +28,8 @@ from streamrec.mqtt.topics import ONLINE, Retained, Topics, digest, payload
 MAX_OUTAGE_S = 30.0
 CLOSE_TIMEOUT_S = 1.0  # for the last messages to get through
 ROUND_TRIP_S = 2.0  # a broker that takes longer is not answering
+MAX_COMMANDS = 1000  # that wait for their turn; beyond that the oldest are dropped
+MAX_COMMAND_BYTES = 100
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +61,8 @@ class Broker:
         recall: Callable[[bytes], None] = lambda _: None,
     ) -> None:
         """`recall` is given each retained message on where someone was last seen."""
+        self.commands: deque[tuple[str, bytes]] = deque(maxlen=MAX_COMMANDS)  # subject, payload
+        self._takes_commands = settings.commands
         self._topics, self._address = topics, settings.address
         self._owner, self._people, self._recall = owner, people, recall
         self._queue: SimpleQueue[_Link | MQTTMessage | int] = SimpleQueue()  # an int is an ack
@@ -177,7 +182,8 @@ class Broker:
     def _subscribe(self) -> None:
         topics = self._topics
         first = topics.owner, topics.status, topics.people  # of thousands, a broker may drop some
-        self._client.subscribe([(topic, 0) for topic in (*first, *topics.owned, topics.birth)])
+        filters = [(topic, 0) for topic in (*first, *topics.owned, topics.birth)]
+        self._client.subscribe(filters + [(topics.command("#"), 1)] * self._takes_commands)
         # The answer to this comes after the retained messages, and so marks their end.
         _, self._end_mark = self._client.unsubscribe(topics.status)
 
@@ -192,6 +198,10 @@ class Broker:
         elif message.retain and message.topic not in self._sent:  # it came late
             self._sent[message.topic] = ""
             self._publish_changes()
+        elif message.topic.startswith(commands := self._topics.command("")):
+            # A retained one is old, and is cleared like any stray. That comes back here, empty.
+            if (text := bytes(message.payload[:MAX_COMMAND_BYTES])) and not message.retain:
+                self.commands.append((message.topic.removeprefix(commands), text))
         elif message.topic == self._topics.owner and (other := self._other(message.payload)):
             # We both started at the same moment. Both see this, and agree on who stays.
             if (other.host, other.daemon) < (self._owner.host, self._owner.daemon):

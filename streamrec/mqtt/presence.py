@@ -31,6 +31,7 @@ class Occupancy:
 
     def __init__(self, topics: Topics, hold: float, stranger_hold: float | None = None) -> None:
         self.cameras: dict[str, bool] = {}  # whether each is up
+        self._paused: set[str] = set()
         self._topics, self._hold = topics, hold
         self._stranger_hold = hold if stranger_hold is None else stranger_hold
         self._online = self._watching = False
@@ -65,6 +66,7 @@ class Occupancy:
                 self._see(Visitor.of(item), now)
             case CameraChanged():
                 self.cameras = self.cameras | {item.camera: item.up}
+                (self._paused.add if item.paused else self._paused.discard)(item.camera)
             case Connection(up=False):
                 self.go_offline()
             case _:
@@ -123,12 +125,13 @@ class Occupancy:
 
     def _correct(self, beat: Heartbeat, now: float) -> bool:
         """A visit whose end was missed is not held, for its name may have been withdrawn too."""
-        before = self._online, self._in_view(), dict(self._doubts), self.cameras
+        before = self._online, self._in_view(), dict(self._doubts), self.cameras, self._paused
         for visitor in beat.visitors:
             self._see(visitor, now)
         self._visits = {visitor.visit_key: visitor for visitor in beat.visitors}
         self._online, self.cameras = True, beat.cameras
-        return before != (self._online, self._in_view(), self._doubts, self.cameras)
+        self._paused = set(beat.household.paused if beat.household else ())
+        return before != (self._online, self._in_view(), self._doubts, self.cameras, self._paused)
 
     def _in_view(self) -> set[_Sighting]:
         return {*map(_sighting, self._visits.values())}
@@ -138,10 +141,12 @@ class Occupancy:
         return self._topics.person(name), state
 
     def _camera(self, camera: str, seen: list[_Sighting]) -> tuple[str, str]:
+        paused = camera in self._paused
         return self._topics.camera(camera), payload(
             camera=camera,
             up=self.cameras[camera],
-            occupied=bool(seen),
-            stranger=any(sighting.stranger for sighting in seen),
+            paused=paused,
+            occupied=None if paused else bool(seen),
+            stranger=None if paused else any(sighting.stranger for sighting in seen),
             people=sorted(self.enrolled.intersection(sighting.name for sighting in seen)),
         )

@@ -48,6 +48,10 @@ class Topics:
         return f"{self.prefix}/people"
 
     @property
+    def household(self) -> str:
+        return f"{self.prefix}/household"
+
+    @property
     def owner(self) -> str:
         return f"{self.prefix}/owner"
 
@@ -59,7 +63,7 @@ class Topics:
     @property
     def owned(self) -> list[str]:
         """Filters that match whatever we may have retained for a person or a camera."""
-        levels = "person", "camera", "seen"
+        levels = "person", "camera", "seen", "home"
         return [self.config("+", "+"), *(f"{self.prefix}/{level}/+" for level in levels)]
 
     def event(self, kind: str, about: str) -> str:
@@ -75,6 +79,12 @@ class Topics:
     def seen(self, name: str) -> str:
         return f"{self.prefix}/seen/{_level(name)}"
 
+    def home(self, name: str) -> str:
+        return f"{self.prefix}/home/{_level(name)}"
+
+    def command(self, subject: str) -> str:
+        return f"{self.prefix}/set/{subject}"
+
     def verdict(self, camera: str) -> str:
         return f"{self.prefix}/verdict/{_level(camera)}"
 
@@ -82,9 +92,9 @@ class Topics:
         return f"{self.prefix}/snapshot/{_level(camera)}"
 
     def of_person(self, name: str) -> list[str]:
-        """Their discovery, and their presence."""
+        """Their discovery, and their presence and whereabouts."""
         configs = [self.config(component, entity) for component, entity, _ in _person(self, name)]
-        return [*configs, self.person(name)]
+        return [*configs, self.person(name), self.home(name)]
 
     def config(self, component: str, entity: str) -> str:
         return f"{self.discovery_prefix}/{component}/{self.node}/{entity}/config"
@@ -113,10 +123,15 @@ def _level(name: str) -> str:
 
 @lru_cache(maxsize=1)
 def announcements(
-    topics: Topics, people: frozenset[str], cameras: frozenset[str], snapshots: bool = False
+    topics: Topics,
+    people: frozenset[str],
+    cameras: frozenset[str],
+    snapshots: bool = False,
+    commands: bool = True,
 ) -> Retained:
     entities = [entity for name in sorted(people) for entity in _person(topics, name)]
     entities += [entity for name in sorted(cameras) for entity in _camera(topics, name, snapshots)]
+    entities += _household(topics)
     return {
         topics.config(component, entity): payload(
             unique_id=f"{topics.node}-{entity}",
@@ -124,7 +139,20 @@ def announcements(
             **options,
         )
         for component, entity, options in entities
+        if commands or component != "switch"
     }
+
+
+def _household(topics: Topics) -> Iterator[Entity]:
+    own: dict[str, object] = {
+        "device": _device(topics.node, topics.prefix),
+        "availability": [{"topic": topics.status}],
+        "state_topic": topics.household,
+    }
+    anyone = {"device_class": "presence", "value_template": _if_known("anyone_home", "ON", "OFF")}
+    yield "binary_sensor", "anyone-home", own | anyone | {"name": "Anyone home"}
+    switch = _switch("armed", topics.command("armed"), "mdi:bell")
+    yield "switch", "armed", own | switch | {"name": "Armed"}
 
 
 def _person(topics: Topics, name: str) -> Iterator[Entity]:
@@ -139,6 +167,17 @@ def _person(topics: Topics, name: str) -> Iterator[Entity]:
         **_attribute("cameras", topics.person(name)),
     }
     yield "binary_sensor", entity, options
+
+    # A `person` takes a router's "home" before a phone's location, and that before its "not_home".
+    tracker: dict[str, object] = {
+        "name": name,
+        "device": device,
+        "availability": [{"topic": topics.status}],
+        "state_topic": topics.home(name),
+        "source_type": "router",
+        "value_template": _if_known("home", "home", "not_home"),
+    }
+    yield "device_tracker", f"{entity}-home", tracker
 
     # These stay true while the daemon is away, so they stay available.
     last: dict[str, object] = {"device": device, "state_topic": topics.seen(name)}
@@ -156,16 +195,19 @@ def _camera(topics: Topics, name: str, snapshots: bool) -> Iterator[Entity]:
         "state_topic": state,
     }
     link = {"name": "Stream", "entity_category": "diagnostic", **_flag("up", "connectivity")}
-    yield "binary_sensor", f"{entity}-up", own | link
+    unpaused = {"topic": state, "value_template": _choice("paused", OFFLINE, ONLINE)}
+    yield "binary_sensor", f"{entity}-up", own | link | _available_if(topics, unpaused)
+    switch = _switch("paused", topics.command(f"paused/{_level(name)}"), "mdi:cctv-off")
+    yield "switch", f"{entity}-paused", own | switch | {"name": "Paused"}
     verdicts = {"state_topic": topics.verdict(name), "event_types": ["identified", "unknown"]}
     yield "event", f"{entity}-face", own | verdicts | {"name": "Face"}
     if snapshots:
         image = {"name": "Snapshot", "image_topic": topics.snapshot(name), "device": own["device"]}
         yield "image", f"{entity}-snapshot", image
 
-    # A camera that is down cannot say that the room is empty.
+    # A camera that is down or paused cannot say that the room is empty.
     is_up = {"topic": state, "value_template": _choice("up", ONLINE, OFFLINE)}
-    own |= {"availability": [{"topic": topics.status}, is_up], "availability_mode": "all"}
+    own |= _available_if(topics, is_up)
     for key, label in ("occupied", "Anyone"), ("stranger", "Stranger"):
         yield "binary_sensor", f"{entity}-{key}", own | {"name": label, **_flag(key, "occupancy")}
     people = {"name": "People", "value_template": _PEOPLE, **_attribute("people", state)}
@@ -176,12 +218,26 @@ def _device(identifier: str, name: str) -> dict[str, object]:
     return {"identifiers": [identifier], "name": name, "sw_version": __version__}
 
 
+def _available_if(topics: Topics, condition: dict[str, str]) -> dict[str, object]:
+    return {"availability": [{"topic": topics.status}, condition], "availability_mode": "all"}
+
+
+def _switch(key: str, command: str, icon: str) -> dict[str, str]:
+    return {"command_topic": command, "value_template": _choice(key, "ON", "OFF"), "icon": icon}
+
+
 def _flag(key: str, device_class: str) -> dict[str, str]:
     return {"device_class": device_class, "value_template": _choice(key, "ON", "OFF")}
 
 
 def _choice(key: str, yes: str, no: str) -> str:
     return f"{{{{ '{yes}' if value_json.{key} else '{no}' }}}}"
+
+
+def _if_known(key: str, yes: str, no: str) -> str:
+    """Home Assistant shows "None" as unknown."""
+    value = f"value_json.{key}"
+    return f"{{{{ 'None' if {value} is none else '{yes}' if {value} else '{no}' }}}}"
 
 
 def _attribute(key: str, topic: str) -> dict[str, str]:

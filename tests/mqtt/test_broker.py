@@ -263,7 +263,7 @@ def test_discovery_is_announced_again_at_home_assistants_birth(mosquitto, bridge
         watcher = mosquitto.watch()
         watcher.publish("homeassistant/status", "online")
         settle(bridge, mosquitto, lambda _: len(watcher.payloads(STATUS)) == 2)
-        assert sum(topic.endswith("/config") for topic in retained) == 2 * 3 + 2 * 5
+        assert sum(topic.endswith("/config") for topic in retained) == 2 * 4 + 2 * 6 + 2
         assert all(watcher.payloads(topic) == [same, same] for topic, same in retained.items())
 
 

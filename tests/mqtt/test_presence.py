@@ -11,9 +11,11 @@ import pytest
 from harness.history import Rig
 from streamrec.client import CameraChanged, Connection
 from streamrec.history import people
+from streamrec.mqtt import household
 from streamrec.mqtt.last_seen import REFRESH_S, LastSeen
 from streamrec.mqtt.presence import FIRST_LOOK_S, Occupancy
 from streamrec.mqtt.topics import Topics, announcements
+from streamrec.protocol.events import Household
 from streamrec.protocol.history import Change, Roster
 from tests.mqtt.happenings import entered, exited, heartbeat, judged
 
@@ -269,9 +271,9 @@ def test_discovery_has_distinct_legal_ids_and_refers_to_what_is_published():
     last_seen.set_people(Roster(tuple(enumerate(names)), (Change(1, "enrolled", 0),)))
     for name in names:
         last_seen.recall(json.dumps({"name": name, "camera": "door", "time": 1.0}))
-    states |= last_seen.states()
+    states |= last_seen.states() | household.states(TOPICS, Household(), names)
     entities = [json.loads(payload) for payload in found.values()]
-    assert len({entity["unique_id"] for entity in entities}) == 9 * len(names)
+    assert len({entity["unique_id"] for entity in entities}) == 11 * len(names) + 2
     for topic, entity in zip(found, entities, strict=True):
         assert re.fullmatch(r"homeassistant/[a-z_]+(/[a-zA-Z0-9_-]+){2}/config", topic)
         assert all(source["topic"] in states for source in entity.get("availability", ()))
