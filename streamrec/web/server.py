@@ -18,6 +18,7 @@ from streamrec.protocol.monitoring import BEAT_S
 from streamrec.web import access, guard
 from streamrec.web.compreface import CompreFaceRoutes
 from streamrec.web.enrol import EnrolRoutes
+from streamrec.web.home import HomeRoutes
 from streamrec.web.live import LiveRoutes
 from streamrec.web.people import PeopleRoutes
 from streamrec.web.recognise import RecogniseRoutes
@@ -66,6 +67,7 @@ def _application(config: Config, settings: Web) -> web.Application:
         LiveRoutes(config, token),
         VisitRoutes(config),
         PeopleRoutes(config),
+        HomeRoutes(config),
         enrolling,
         CompreFaceRoutes(config, recognising, enrolling),
     ):

@@ -9,6 +9,7 @@
 import { age, listen, repeat } from "./api.js";
 import { showBoxes } from "./boxes.js";
 import { $, fill, fromBase64, mark, offerButton, paint, write } from "./dom.js";
+import { changeHome } from "./home.js";
 import { duration, moment, sentence } from "./words.js";
 import { editAreas } from "./zones.js";
 
@@ -63,7 +64,7 @@ export function watchCameras(signal) {
 
 export function showCameras(status, excuse) {
   $("#unwatched").hidden = !status;
-  if (!status) return tiles.forEach((tile) => showTile(Object.assign(tile, { up: null, excuse })));
+  if (!status) return tiles.forEach((tile) => showTile(Object.assign(tile, { up: null, paused: null, excuse })));
   for (const name of tiles.keys()) if (!Object.hasOwn(status.cameras, name)) tiles.delete(name);
   fill($("#cameras"), "#camera", Object.keys(status.cameras), String, (element, name, fresh) => {
     if (fresh) addTile(element, name);
@@ -74,7 +75,7 @@ export function showCameras(status, excuse) {
     const spoofed = last_spoof && age(last_spoof) < SPOOF_NOTE_S;
     write($(".spoofed", element), spoofed ? `A picture of a face was refused at ${moment(last_spoof)}` : "");
     const excuse = up ? waiting : `${sentence(finding)} ${remedy}`;
-    showTile(Object.assign(tiles.get(name), { up, excuse, areas: status.areas[name] }));
+    showTile(Object.assign(tiles.get(name), { up, paused: status.household.paused.includes(name), excuse, areas: status.areas[name] }));
   });
 }
 
@@ -90,13 +91,15 @@ const fresh = (message, ms) => recent(message, ms) && 1000 * age(message.time) <
 
 const withFace = (visitor, { faces }) => ({ ...visitor, face: faces.find((face) => face.visit_key === visitor.visit_key) });
 
-function showTile({ element, up, excuse, areas, preview, scene, spoof }) {
+function showTile({ element, up, paused, excuse, areas, preview, scene, spoof }) {
   const live = up && fresh(preview, FRESH_MS);
   const late = up && !live && recent(preview, FRESH_MS);
-  const missing = up ? [late ? "Delayed" : "No picture", "warn"] : up === false ? ["Down", "bad"] : ["Not known", ""];
+  const missing = up ? [late ? "Delayed" : "No picture", "warn"] : paused ? ["Paused", "info"] : up === false ? ["Down", "bad"] : ["Not known", ""];
   mark($(".state", element), ...(live ? ["Live", "good"] : missing));
   write($(".blank", element), live ? "" : late ? `The newest picture is ${duration(age(preview.time))} old.` : excuse);
   offerButton($(".draw", element), live, () => editAreas(preview, areas));
+  write($(".pause", element), paused ? "Resume" : "Pause");
+  offerButton($(".pause", element), paused !== null, () => changeHome({ paused: { [element.dataset.key]: !paused } }));
   const visitors = live && recent(scene, FRESH_MS) ? scene.visitors.map((one) => withFace(one, scene)) : [];
   const pictures = live && recent(spoof, SPOOF_MS) ? [{ ...spoof, verdict: "spoof" }] : [];
   const real = visitors.filter((one) => one.body !== null || one.visit_key !== spoof?.visit_key);

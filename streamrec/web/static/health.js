@@ -4,16 +4,18 @@ import { $, fill, mark, write } from "./dom.js";
 import { VERDICTS, capital, count, duration, sentence } from "./words.js";
 
 const ORDER = { estimator: -2, matcher: -1 }; // the extras follow
-const TONES = { up: "good", running: "good", down: "bad", restarting: "bad", ok: "", warning: "warn", fault: "bad" };
+const TONES = { up: "good", paused: "info", running: "good", down: "bad", restarting: "bad", ok: "", warning: "warn", fault: "bad" };
 
-export function summary({ cameras, workers, diagnoses, reload }) {
-  const down = Object.values(cameras).filter((up) => !up).length;
+export function summary({ cameras, workers, diagnoses, reload, household: { paused, armed } }) {
+  const down = Object.values(cameras).filter((up) => !up).length - paused.length;
   const ailing = workers.filter((worker) => worker.state !== "running").length;
   const poor = Object.values(diagnoses).filter((diagnosis) => diagnosis.grade !== "ok").length;
   if (down) return [`${count(down, "camera")} down`, "warn"];
   if (ailing) return [`${count(ailing, "stage")} not running`, "warn"];
   if (reload?.state === "refused") return ["Config refused", "warn"];
   if (poor) return [`${count(poor, "camera")} to adjust`, "warn"];
+  if (paused.length) return [`${count(paused.length, "camera")} paused`, "info"];
+  if (!armed) return ["Disarmed", "info"];
   return Object.keys(cameras).length ? ["All is well", "good"] : ["No camera", "warn"];
 }
 
@@ -21,12 +23,13 @@ export function summary({ cameras, workers, diagnoses, reload }) {
 export function showHealth(status) {
   write($("#uptime"), status ? `Up for ${duration(status.uptime)}` : "");
   write($("#no-cameras"), status ? "No camera is configured." : "Not known until the daemon answers.");
-  const { workers = [], cameras = {}, diagnoses, reload } = status ?? {};
+  const { workers = [], cameras = {}, diagnoses, reload, household } = status ?? {};
   $("#refused").hidden = reload?.state !== "refused";
   write($("#refused span"), reload?.cause ?? "");
   const captures = Object.entries(cameras).map(([name, up]) => {
     const worker = workers.find((worker) => worker.role === "capture" && worker.name === name);
-    const state = (worker?.state ?? "running") !== "running" ? worker.state : up ? "up" : "down";
+    const watched = household.paused.includes(name) ? "paused" : up ? "up" : "down";
+    const state = (worker?.state ?? "running") !== "running" ? worker.state : watched;
     return { ...worker, title: name, state, diagnosis: diagnoses[name] };
   });
   const stages = workers

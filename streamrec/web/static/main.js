@@ -5,12 +5,13 @@ import { showCameras, watchCameras } from "./cameras.js";
 import { $, mark, write } from "./dom.js";
 import { showHealth, summary } from "./health.js";
 import { showFilters, watchHistory } from "./history.js";
+import { showHome, watchHome } from "./home.js";
 import { watchHours } from "./hours.js";
 import { announce } from "./notice.js";
 import { watchPeople } from "./people.js";
 import { showPresence, watchVisits } from "./visits.js";
 
-const VIEWS = { live: [watchCameras, watchVisits], history: [watchHistory], hours: [watchHours], people: [watchPeople], health: [] };
+const VIEWS = { live: [watchCameras, watchVisits, watchHome], history: [watchHistory], hours: [watchHours], people: [watchPeople], health: [] };
 const POLL_MS = 1000;
 const SILENCE_MS = 4000; // without a status, after which nothing is shown as current
 
@@ -72,6 +73,7 @@ function show(status, excuse) {
   mark($("#summary"), ...(status ? summary(status) : [excuse, excuse.endsWith("…") ? "" : "bad"]));
   showCameras(status, excuse);
   showPresence(status);
+  showHome(status);
   showHealth(status);
 }
 

@@ -34,7 +34,12 @@ export function showPresence(status) {
   const remove = () => gone.forEach((card) => card.remove());
   if (!status) remove();
   else if (gone.length) steadily(remove);
-  write($("#vacant"), !status ? "It is not known who is in view." : visitors.size ? "Someone is in view." : "Nobody is in view.");
+  write($("#vacant"), !status ? "It is not known who is in view." : visitors.size ? "Someone is in view." : vacancy(status));
+}
+
+function vacancy({ cameras, household: { paused } }) {
+  if (!paused.length) return "Nobody is in view.";
+  return paused.length < Object.keys(cameras).length ? "Nobody is in view of the cameras that are not paused." : "Every camera is paused.";
 }
 
 function show(list, visits) {
