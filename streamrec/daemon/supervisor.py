@@ -194,13 +194,15 @@ class Supervisor:
         self._send(self._ledger.announce(household, time.time()))
 
     def _obey(self, commands: Socket) -> None:
-        """The answer to a pause comes only when the camera's process has gone."""
+        """A pause is answered once the capture has gone. A launch is too slow to wait for."""
         assert self._home
         for question, *_ in waiting(commands, most=1):
-            paused, answer = self._ledger.paused, self._home.answer(question, time.time())
-            if paused != self._ledger.paused:
+            before, answer = {*self._ledger.paused}, self._home.answer(question, time.time())
+            if {*self._ledger.paused} - before:
                 self._supervision.follow_pauses(self._now)
             commands.send(answer)
+            if before - {*self._ledger.paused}:
+                self._supervision.follow_pauses(self._now)
 
     def _read_inbox(self) -> None:
         for data, *_ in waiting(self._inbox):

@@ -99,6 +99,7 @@ def house():
         ("door", "Grace", "in", (True, True)),
         ("door", "Grace", None, (True, False)),
         ("door", "faceless", "out", (None, False)),
+        ("door", "Ada spoof", "out", (None, False)),
         ("door", "unsure", "in", (True, None)),
         ("door", "unknown", "out", (True, False)),
         ("door", "unknown", "in", (True, False)),
