@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import zmq
 
 from streamrec.adapters.bus import Keys
 from streamrec.errors import StreamrecError
+
+if TYPE_CHECKING:
+    import ssl
 
 _Z85 = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
@@ -71,3 +75,16 @@ def read_secret(file: Path) -> str:
         raise StreamrecError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise StreamrecError(f"{file}: this is not text. Save it as UTF-8.") from None
+
+
+def tls_context(ca_file: Path | None) -> "ssl.SSLContext":
+    import ssl  # slow to import, and seldom needed
+
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        problem = "no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise StreamrecError(f"{ca_file}: {problem}") from None
+    # From 3.13, Python demands extensions that certificates made by Mosquitto's recipe lack.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context

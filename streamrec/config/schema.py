@@ -17,6 +17,7 @@ from pydantic import (
 
 from streamrec.config import folders
 from streamrec.config.areas import Area, Doorway, require_something_watched
+from streamrec.config.frigate import Frigate
 from streamrec.config.network import Endpoint, Hosts, Metrics, Mqtt, Ray, Web
 from streamrec.config.notify import Rules
 from streamrec.config.values import (
@@ -185,6 +186,7 @@ class Config(Section):
     mqtt: Annotated[Mqtt | None, Switch] = None
     notify: Rules = None
     metrics: Annotated[Metrics | None, Switch] = None
+    frigate: Annotated[Frigate | None, Switch] = None
 
     @property
     def history_path(self) -> Path:

@@ -8,7 +8,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from streamrec.adapters.credentials import passwords
+from streamrec.adapters.credentials import passwords, tls_context
 from streamrec.config.network import Mqtt
 from streamrec.errors import StreamrecError
 from streamrec.mqtt.topics import OFFLINE
@@ -55,19 +55,8 @@ def _client(settings: Mqtt, client_id: str, will_topic: str, password: str) -> C
     if settings.address.user:
         client.username_pw_set(settings.address.user, password or None)
     if settings.address.tls:
-        client.tls_set_context(_tls_context(settings))
+        client.tls_set_context(tls_context(settings.ca_file))
     return client
-
-
-def _tls_context(settings: Mqtt) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        problem = "no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise StreamrecError(f"{settings.ca_file}: {problem}") from None
-    # From 3.13, Python demands extensions that certificates made by Mosquitto's recipe lack.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
 
 
 def _log_in(client: Client, settings: Mqtt) -> ReasonCode | None:
