@@ -218,6 +218,7 @@ class Scene(Published):
     frame: int = 0  # the number that its crops have
     tracklets: tuple[int, ...] = ()  # the id of each face in those crops
     visitors: tuple[Visitor, ...] = ()
+    size: tuple[int, int] = (0, 0)  # of the upright frame
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,7 +96,7 @@ class Crops:
     frame: int = 0  # its number, which the models and the scene that are made of it repeat
     snapshot: bytes = b""  # now and then a JPEG of the scene, if pictures are wanted
     held: float = 0.0  # seconds for which a sleeping stream kept it, and so is not counted late
-    size: tuple[int, int] = (0, 0)  # of the frame, if it has a snapshot
+    size: tuple[int, int] = (0, 0)  # of the frame
     bodies: tuple[Body, ...] = ()
     direction: Direction | None = None  # if everyone whom the camera sees goes that way
 
@@ -133,8 +133,8 @@ class Models:
     views: tuple[tuple[int, View], ...] = ()  # those that were just observed, by tracklet
     snapshot: bytes = b""
     held: float = 0.0  # as in its crops
-    size: tuple[int, int] = (0, 0)
     # As in its crops:
+    size: tuple[int, int] = (0, 0)
     bodies: tuple[Body, ...] = ()
     direction: Direction | None = None
 

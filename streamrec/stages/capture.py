@@ -103,7 +103,8 @@ class Capture:
         if not (had_anyone or self._listed):
             return []
         way = doorway if isinstance(doorway := self._camera.doorway, str) else None
-        return [Crops(self._name, time, faces, next(self._frames), bodies=bodies, direction=way)]
+        number, size = next(self._frames), frame.picture.size
+        return [Crops(self._name, time, faces, number, size=size, bodies=bodies, direction=way)]
 
     @property
     def _has_tracklets(self) -> bool:

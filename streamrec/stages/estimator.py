@@ -122,7 +122,8 @@ class Estimator:
                 if now:
                     self._cameras[camera] = now
                 tracks = tuple(_report(now[face.id], face) for face in faces)
-                models = Models(camera, time, tracks, self._method.embedder, message.frame)
+                embedder, size = self._method.embedder, message.size
+                models = Models(camera, time, tracks, embedder, message.frame, size=size)
                 return [replace(models, bodies=message.bodies, direction=message.direction)]
             case CameraChanged():
                 if not message.up:

@@ -281,6 +281,7 @@ def _scene(frame: Models, seen: list[_TrackState]) -> Scene:
         faces=tuple(map(_presence, seen)),
         frame=frame.frame,
         tracklets=tuple(state.track.tracklet for state in seen),
+        size=frame.size,
     )
 
 

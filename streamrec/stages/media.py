@@ -90,7 +90,7 @@ class Snapshots:
             return crops
         self._shown |= better
         self._taken = crops.time
-        return replace(crops, snapshot=scene_jpeg(picture, SNAPSHOT_PX), size=picture.size)
+        return replace(crops, snapshot=scene_jpeg(picture, SNAPSHOT_PX))
 
 
 class ObservedViews:
@@ -105,7 +105,7 @@ class ObservedViews:
         views = {face.id: face.view for face in crops.faces}
         fresh = (t for t in models.tracks if t.seen and t.observations > before.get(t.id, 0))
         observed = tuple((t.tracklet, view) for t in fresh if (view := views.get(t.tracklet)))
-        return replace(models, views=observed, snapshot=crops.snapshot, size=crops.size)
+        return replace(models, views=observed, snapshot=crops.snapshot)
 
 
 @dataclass(slots=True, eq=False)
