@@ -24,6 +24,7 @@ from streamrec.config.notify import Rule
 from streamrec.daemon.diagnosis import diagnose
 from streamrec.discovery import complete, lacks_path
 from streamrec.errors import StreamrecError, explained, require_extra
+from streamrec.frigate.survey import check_frigate
 from streamrec.gallery import Gallery
 from streamrec.gallery.database import RESTORE
 from streamrec.gallery.transfer import damaged_views
@@ -71,6 +72,8 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
         yield _finding("history", lambda: _history(config))
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt))
+    if config.frigate:
+        yield _finding("frigate", lambda: check_frigate(config))
     for number, rule in enumerate(config.notify or (), 1):
         yield (services := _finding("notify", partial(_services, rule, number, config)))
         if notifying and services.grade != "fault":

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 
 from streamrec.adapters.bus import Address
 from streamrec.adapters.endpoints import Endpoints
-from streamrec.config import Config
+from streamrec.config import Camera, Config
 from streamrec.errors import StreamrecError
 
 
@@ -65,6 +65,7 @@ ROLES = {
         Role("mqtt", "streamrec.mqtt.bridge:serve", _RECOGNITION, False, "mqtt", 12.0),
         Role("notify", "streamrec.notify.worker:serve", _RECOGNITION, extra="notify"),
         Role("metrics", "streamrec.metrics:serve", _RECOGNITION, extra="metrics"),
+        Role("frigate", "streamrec.frigate.worker:serve", _RECOGNITION),
     )
 }
 OPTIONAL = tuple(name for name, role in ROLES.items() if not role.is_stage)
@@ -130,6 +131,7 @@ def plan(
             if (section := getattr(config, name)) or name == "history":  # in memory, if it is off
                 inlet = ends.private(name) if ROLES[name].has_inlet else None
                 links: dict[str, object] = {"web": config.web} if name == "notify" else {}
+                links |= {"cameras": _rotations(config)} if name == "frigate" else {}
                 add(ROLES[name], section=history | links | {name: section}, inlet=inlet)
     for number, inlet in enumerate(crops, 1):
         if f"estimator-{number}" in stages:
@@ -145,6 +147,12 @@ def plan(
         for name, camera in config.cameras.items():
             add(ROLES["capture"], name, {"cameras": {name: camera}}, outlet=crops[shares[name]])
     return jobs
+
+
+def _rotations(config: Config) -> dict[str, Camera]:
+    """The cameras that are turned, with no other setting, and so with no password."""
+    turned = {name: camera.rotate for name, camera in config.cameras.items() if camera.rotate}
+    return {name: Camera.model_construct(source="", rotate=turn) for name, turn in turned.items()}
 
 
 def share_out(cameras: Collection[str], estimators: int, kept: dict[str, int]) -> dict[str, int]:

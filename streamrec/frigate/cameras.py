@@ -1,7 +1,7 @@
 """Frigate's cameras, and the addresses at which its go2rtc passes their streams on."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streamrec.config.frigate import Frigate
@@ -20,6 +20,8 @@ class FrigateCamera:
     source: str | None = field(default=None, repr=False)
     substream: str | None = field(default=None, repr=False)
     note: str = ""  # why it has no source, or else what is poor about that
+    is_wide: bool = True  # the picture in which Frigate detects
+    records: bool = True
 
 
 def list_cameras(settings: Frigate) -> list[FrigateCamera]:
@@ -28,8 +30,14 @@ def list_cameras(settings: Frigate) -> list[FrigateCamera]:
 
 
 def read_cameras(config: Any, settings: Frigate) -> list[FrigateCamera]:
-    go2rtc = config.get("go2rtc") or {}
-    return [_camera(name, camera, go2rtc, settings) for name, camera in config["cameras"].items()]
+    return [
+        replace(
+            _camera(name, camera, config.get("go2rtc") or {}, settings),
+            is_wide=(size := camera.get("detect", {})).get("width", 1) > size.get("height", 0),
+            records=camera.get("record", {}).get("enabled", False),
+        )
+        for name, camera in config["cameras"].items()
+    ]
 
 
 def _camera(name: str, camera: Any, go2rtc: Any, settings: Frigate) -> FrigateCamera:

@@ -21,7 +21,7 @@ from streamrec.errors import Code, Fault, StreamrecError
 TIMEOUT_S = 10.0
 MAX_ANSWER_BYTES = 64 * 2**20
 # Frigate may limit the logins from an address. Its manual suggests 1 a second and 20 an hour.
-LOGIN_GAP_S, REFUSED_PAUSE_S = 1.1, 3600.0
+LOGIN_GAP_S, LIMITED_PAUSE_S, REFUSED_PAUSE_S = 1.1, 600.0, 3600.0
 
 T = TypeVar("T")
 
@@ -34,11 +34,11 @@ class Client:
         self._refusal: tuple[list[str], float, StreamrecError] | None = None
 
     def get(self, path: str, read: Callable[[Any], T], **query: object) -> T:
-        """What `read` makes of the JSON."""
+        """What `read` makes of the JSON, or of the version, which is plain text."""
         status, body = self._request("GET", f"{path}?{urlencode(query)}".removesuffix("?"))
         if status == 200:
             with suppress(ValueError, LookupError, TypeError, AttributeError):
-                return read(json.loads(body))
+                return read(body.decode() if path == "version" else json.loads(body))
         raise self._unexpected(path, status, body)
 
     def post(self, path: str, content: object) -> None:
@@ -52,7 +52,7 @@ class Client:
 
     def _unexpected(self, path: str, status: int, body: bytes) -> StreamrecError:
         if status == 403:
-            return self.error("login", "this user may not do that", "Give them the role admin.")
+            return self.error("login", f"it forbids /api/{path}", "Use a user with the role admin.")
         if status == 400 and b"HTTPS" in body:
             return self.error("unsupported", "this port expects TLS", "Write https://.")
         if status >= 500:
@@ -76,13 +76,14 @@ class Client:
                 return status, body
         if status >= 500:
             raise self._unexpected("login", status, b"")
+        error = self.error("login", "it refused the login", "Check the user and the password.")
+        pause_s = REFUSED_PAUSE_S
         if status == 429:
             error = self.error("login", "it has had too many logins", "Try again later.")
-        else:
-            error = self.error("login", "it refused the login", "Check the user and the password.")
+            pause_s = LIMITED_PAUSE_S
         self._refusal = (
             choices,
-            self._clock() + REFUSED_PAUSE_S / (6 if status == 429 else 1),
+            self._clock() + pause_s,
             error,
         )
         raise error

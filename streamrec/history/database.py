@@ -113,6 +113,19 @@ CREATE TABLE erased (
     end REAL,
     places TEXT NOT NULL,
     stamp REAL);
+CREATE TABLE links (
+    event TEXT PRIMARY KEY,
+    visit INTEGER REFERENCES visits ON DELETE CASCADE,
+    named INTEGER NOT NULL,
+    clip TEXT,
+    due INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX links_by_visit ON links (visit);
+CREATE INDEX due_links ON links (event) WHERE due;
+CREATE TRIGGER link_moved AFTER UPDATE OF visit ON links WHEN old.visit IS NOT new.visit
+    BEGIN UPDATE links SET due = due + 1 WHERE event = new.event; END;
+CREATE TRIGGER visit_named AFTER UPDATE OF who, corrected ON visits
+    WHEN old.who IS NOT new.who OR old.corrected != new.corrected
+    BEGIN UPDATE links SET due = due + 1 WHERE visit = new.id AND (named OR new.corrected); END;
 CREATE TEMP TABLE last AS SELECT min(now, ifnull((SELECT max(time) FROM events), now)) AS time
     FROM (SELECT (julianday() - 2440587.5) * 86400 AS now);
 UPDATE visits SET stamp = min(end, (SELECT time FROM last));

@@ -169,7 +169,7 @@ class EntryWriter:
         if self._is_erased(heir_key):
             people.erase_visits(self.history, [visit])
         elif heir := self._number(heir_key):
-            for table in "events", "tracks":
+            for table in "events", "tracks", "links":
                 self.file.rows(f"UPDATE {table} SET visit = ? WHERE visit = ?", heir, visit)
         for table in "views", "snapshots":  # which do not go by themselves if they are in memory
             self.file.rows(f"DELETE FROM {table} WHERE visit = ?", visit)

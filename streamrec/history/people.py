@@ -98,6 +98,7 @@ def erase_visits(history: History, visits: Collection[int]) -> int:
         for visit in visits:
             _note_erased(history, visit, now)
             file.rows("DELETE FROM events WHERE visit = ?", visit)
+            file.rows("UPDATE links SET visit = NULL, clip = NULL WHERE visit = ?", visit)
             count += file.sql.execute("DELETE FROM visits WHERE id = ?", [visit]).rowcount
         if count:
             snapshots.blank_erased(file, "main", before)

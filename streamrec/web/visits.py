@@ -10,7 +10,7 @@ from aiohttp import web
 
 from streamrec import people
 from streamrec.config import Config
-from streamrec.history import Filter, History, ask
+from streamrec.history import Filter, History, ask, links
 from streamrec.history.access import NoHistory
 from streamrec.history.attendance import as_csv
 from streamrec.history.filters import parse_number
@@ -130,6 +130,8 @@ def describe_visits(history: History, wanted: Filter) -> list[dict[str, Any]]:
         newest = history.visits(replace(wanted, limit=most + len(present)))
         ended = [visit for visit in newest if visit.end is not None][:most]
         return [
-            asdict(visit) | history.details(visit.id) | {"unknown": visit.verdict == "unknown"}
+            asdict(visit)
+            | history.details(visit.id)
+            | {"unknown": visit.verdict == "unknown", "clip": links.clip(history, visit)}
             for visit in [*([] if wanted.before else present), *ended]
         ]

@@ -85,6 +85,7 @@ export function openVisit(visit) {
 function show(visit) {
   describeVisit(dialog, visit);
   explainVisit(dialog, visit);
+  offerButton($(".clip", dialog), visit.clip, () => window.open(visit.clip, "_blank", "noreferrer"));
   const who = visit.person ? `person:${visit.person}` : visit.stranger && `stranger:${visit.stranger}`;
   offerButton($(".theirs", dialog), who, () => {
     dialog.close();
