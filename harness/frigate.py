@@ -54,7 +54,6 @@ def event_of(name, track, now=math.inf, camera="door"):
         "top_score": None,
         "false_positive": None,
         "box": None,
-        "thumbnail": None,
         "data": {"type": "object", "box": best, "score": 0.8, "top_score": 0.8, "path_data": path},
     }
 
@@ -147,7 +146,8 @@ class Frigate(ExitStack):
             found = [e for e in events if all(_FILTERS[k](e, v) for k, v in query.items())]
             return 200, found[: int(query.get("limit", 100))]
         if path == "/api/event_ids" and [*query] == ["ids"]:
-            return 200, [event for event in events if event["id"] in query["ids"].split(",")]
+            more = dict.fromkeys(["thumbnail", "model_hash", "detector_type", "model_type"])
+            return 200, [e | more for e in events if e["id"] in query["ids"].split(",")]
         plain = {
             "/api/version": self.version,
             "/api/config": self.config,
