@@ -34,6 +34,7 @@ class Notification:
     title: str
     body: str
     visit_key: str | None = None  # whose snapshot goes with it
+    clip_key: str | None = None  # whose clip it links to, if Frigate has one
 
 
 @dataclass(slots=True)
@@ -130,7 +131,7 @@ class Policy:
             visit.told |= dict.fromkeys(services, news)
             text = wording.visit(self._config, news, wrong_name)
             key = news.event.visit_key if route.rule.pictures else None
-            yield Notification(route.index, services, *text, key)
+            yield Notification(route.index, services, *text, key, news.event.visit_key)
 
     def _cool_stranger(self, visit: Visit, number: int, now: float) -> None:
         """Only the whole visit shows which stranger it was that has been told of."""

@@ -12,7 +12,7 @@ from streamrec.client import Subscriber
 from streamrec.client.local import events_address
 from streamrec.client.serving import until_stopped
 from streamrec.config import Config
-from streamrec.history import History
+from streamrec.history import History, links
 from streamrec.history.access import ask_briefly
 from streamrec.notify.policy import Policy
 from streamrec.notify.services import Outbox, load_services
@@ -38,14 +38,26 @@ def serve(config: Config, beat: Callable[..., object]) -> None:
             if beat(error=problem) and problem:
                 problems.popleft()
             for news in policy.handle(item, time.monotonic()):
-                snapshot = news.visit_key and ask_briefly(config, History.snapshot, news.visit_key)
+                found = news.clip_key and ask_briefly(
+                    config, _look_up, news.visit_key, news.clip_key
+                )
+                snapshot, clip = found or (None, None)
                 jpeg = framed(*snapshot) if snapshot else b""
+                body = f"{news.body}\n{clip}" if clip else news.body
                 for service in news.services:
-                    outboxes[news.rule][service].put(news.title, news.body, jpeg)
+                    outboxes[news.rule][service].put(news.title, body, jpeg)
     deadline = time.monotonic() + FINISH_S
     queues = [outbox for of_rule in outboxes for outbox in of_rule.values()]
     while any(outbox.is_busy for outbox in queues) and time.monotonic() < deadline:
         time.sleep(0.02)
+
+
+def _look_up(
+    history: History, visit_key: str | None, clip_key: str
+) -> tuple[tuple[bytes, list[float] | None] | None, str | None]:
+    """The snapshot and the clip in one question, so that a slow history is waited for once."""
+    snapshot, visit = history.snapshot(visit_key) if visit_key else None, history.visit_of(clip_key)
+    return snapshot, links.clip(history, visit) if visit else None
 
 
 def framed(jpeg: bytes, box: Sequence[float] | None) -> bytes:

@@ -1,4 +1,4 @@
-"""Two people before one camera, through `streamrec run`, with the history off."""
+"""Labels and links through `streamrec run`, with the history off."""
 
 import time
 
@@ -10,6 +10,9 @@ from harness.daemon import Daemon, looped, until
 from harness.frigate import PASSWORD, USER, Frigate, event_of
 from harness.studio import images_of
 from harness.video import film
+from harness.webhook import Webhook
+from streamrec.history import History, links
+from streamrec.history.access import ask_briefly
 
 # Where each stands in the joined picture, as model-labelled.
 BOXES = {"left": (0.13, 0.1, 0.24, 0.9), "right": (0.65, 0.18, 0.18, 0.82)}
@@ -54,3 +57,15 @@ def test_each_of_two_people_s_events_gets_its_own_name(tmp_path, data, pair, bod
         with Daemon(tmp_path, **keys):
             until(lambda: frigate.labels() == {"right": "Rob"}, "the labels to follow")
         assert not daemon.config.history_path.exists()
+
+
+def test_a_notification_links_to_the_clip(tmp_path, gallery, clip):
+    with Frigate() as frigate, Webhook() as phone:
+        keys = {"frigate": frigate.url, "notify": {"urls": phone.url(), "pictures": False}}
+        with Daemon(tmp_path, gallery=gallery, **keys) as daemon:
+            until(lambda: daemon.worker("notify").state == "running")
+            until(lambda: ask_briefly(daemon.config, History.state, links.CAMERAS), "the survey")
+            daemon.reload(cameras={"door": looped(clip)})
+            (sent,) = until(lambda: phone.taken, "the notification")
+    link = sent.body.splitlines()[-1]
+    assert link.startswith(f"{frigate.url}/api/door/start/") and not sent.picture
