@@ -26,6 +26,7 @@ from streamrec.cli import (
 from streamrec.errors import RESTORE_OPENCV, StreamrecError, explained, require_processor
 
 COMMANDS = (
+    setup.setup,
     demo.demo,
     enroll.enroll,
     gallery.people,

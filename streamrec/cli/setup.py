@@ -1,4 +1,4 @@
-"""The commands that set a machine up: `models`, `check`, `keys` and `service`."""
+"""The commands that set a machine up: `setup`, `models`, `check`, `keys` and `service`."""
 
 import os
 import shutil
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamrec.adapters.terminal import bar
+from streamrec.adapters.terminal import bar, note
+from streamrec.cli.daemon import run
 from streamrec.cli.options import ConfigFile, GalleryFile, RecogniserChoice, configured
 from streamrec.errors import StreamrecError
 
@@ -21,6 +22,8 @@ Names = Annotated[
 
 if TYPE_CHECKING:
     from streamrec.adapters.model_files import ModelFile
+    from streamrec.config import Config
+    from streamrec.config.network import Web
 
 SHIPPED = Path(__file__).parents[1] / "systemd"
 PLACES = {
@@ -31,6 +34,68 @@ PLACES = {
     "streamrecctl": "usr/local/bin/streamrecctl",
 }
 HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by ProtectHome= and PrivateTmp=
+FIRST_CONFIG = """\
+# The page's Settings change this file, and keep your comments.
+# After you edit it yourself, run `streamrec reload`.
+web:
+  host: "{web.host}"
+  port: {web.port}
+"""
+
+
+def setup(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where the page listens, in a new config.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The page's port, in a new config.")
+    ] = 8750,
+    config: ConfigFile = None,
+) -> None:
+    """Start here: fetch the models, write a first config, and run. The page does the rest.
+
+    A config that exists is left as it is. The link that opens the page is printed at the first
+    start, and after that only on a terminal.
+    """
+    from streamrec.config import Config, folders
+    from streamrec.web import link
+
+    file = config or folders.usual_config_file()
+    is_first = not os.path.lexists(file)
+    settings = Config(web=_first_web(host, port)) if is_first else configured(file)
+    fetch(_needed(settings), settings.models)
+    url = settings.web and link(settings)
+    if is_first:  # only now, so that the start after a failed one is still the first
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600, exist_ok=False)  # it will hold passwords
+        file.write_text(FIRST_CONFIG.format(web=settings.web))
+        note(f"wrote {file}")
+    if not url:
+        note(f'the page is off. To turn it on, add "web: true" to {file}')
+    elif is_first or sys.stdout.isatty():
+        print(f"Open {url}", flush=True)
+    run(file)
+
+
+def _first_web(host: str, port: int) -> "Web":
+    from streamrec.config.network import Web
+
+    try:
+        return Web.model_validate({"host": host, "port": port})
+    except ValueError:
+        raise StreamrecError("--host: expected an IP address, such as 0.0.0.0 for all") from None
+
+
+def _needed(config: "Config") -> "list[ModelFile]":
+    from streamrec.adapters.model_files import BODY_MODELS, MINIFASNET, NAMING_MODELS
+
+    cameras = config.cameras.values()
+    needed = [*NAMING_MODELS]
+    if config.liveness or any(map(config.checks_liveness, cameras)):
+        needed.append(MINIFASNET)
+    if config.bodies or any(map(config.follows_bodies, cameras)):
+        needed += BODY_MODELS
+    return needed if config.recogniser == "neural" else []
 
 
 def models(
