@@ -63,7 +63,12 @@ def setup(
     file = config or folders.usual_config_file()
     is_first = not os.path.lexists(file)
     settings = Config(web=_first_web(host, port)) if is_first else configured(file)
-    fetch(_needed(settings), settings.models)
+    try:
+        fetch(_needed(settings), settings.models)
+    except StreamrecError as error:
+        if is_first:
+            raise
+        note(str(error))  # the daemon can do without some, and stops for the others
     url = settings.web and link(settings)
     if is_first:  # only now, so that the start after a failed one is still the first
         file.parent.mkdir(parents=True, exist_ok=True)
