@@ -77,7 +77,7 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
     for number, rule in enumerate(config.notify or (), 1):
         yield (services := _finding("notify", partial(_services, rule, number, config)))
         if notifying and services.grade != "fault":
-            yield from _trials(rule, number, config)
+            yield from try_rule(rule, number, config)
     if (switches := _finding("switches", lambda: _switches(config))).text:
         yield switches
     yield from _cameras(config, find_faces=models.grade == "ok")
@@ -101,6 +101,21 @@ def _cameras(config: Config, find_faces: bool) -> Iterator[Finding]:
         for name, pair in pairs.items():
             if (substream := _finding(f"sub-stream {name}", partial(pair.get, HUNG_S))).text:
                 yield substream
+
+
+def try_camera(config: Config, name: str, show: Callable[[Frame], object]) -> Iterator[Finding]:
+    """`show` is given a frame of each second."""
+    yield (camera := _finding("camera", lambda: _camera_or_path(config, name, True, show)))
+    if camera.grade != "fault" and config.cameras[name].substream:
+        yield _finding("sub-stream", lambda: _substream(config.cameras[name]))
+
+
+def try_broker(settings: Mqtt) -> Finding:
+    return _finding("mqtt", lambda: _broker(settings))
+
+
+def try_history(config: Config) -> Finding:
+    return _finding("history", lambda: _history(config))
 
 
 def _finding(subject: str, attempt: Callable[[], Outcome]) -> Finding:
@@ -249,13 +264,17 @@ def _services(settings: Rule, number: int, config: Config) -> Outcome:
     return "ok", f"{', '.join(labels)}; `streamrec check --notify` sends a test"
 
 
-def _trials(settings: Rule, number: int, config: Config) -> Iterator[Finding]:
+def try_rule(
+    settings: Rule, number: int, config: Config, picture: bytes = b""
+) -> Iterator[Finding]:
+    """Sends each service a test, with this JPEG or else a grey one."""
     from streamrec.notify import wording
     from streamrec.notify.services import load_services
 
-    grey = jpeg(np.full((360, 640, 3), 128, np.uint8), SCENE_QUALITY) if settings.pictures else b""
+    picture = picture or jpeg(np.full((360, 640, 3), 128, np.uint8), SCENE_QUALITY)
+    message = *wording.trial(config, number), picture if settings.pictures else b""
     for service in load_services(settings, number):
-        yield _finding("notify", partial(_trial, service, *wording.trial(config, number), grey))
+        yield _finding("notify", partial(_trial, service, *message))
 
 
 def _trial(service: "Service", title: str, body: str, picture: bytes) -> Outcome:
@@ -268,11 +287,13 @@ def _trial(service: "Service", title: str, body: str, picture: bytes) -> Outcome
     return "ok", f"{service.label} took a test notification"
 
 
-def _camera_or_path(config: Config, name: str, find_faces: bool) -> Outcome:
+def _camera_or_path(
+    config: Config, name: str, find_faces: bool, show: Callable[[Frame], object] = id
+) -> Outcome:
     """Some cameras need no path, so one is sought only if the address fails without."""
     camera = config.cameras[name]
     try:
-        return _camera(config, name, find_faces)
+        return _camera(config, name, find_faces, show)
     except StreamrecError as error:
         if not lacks_path(camera.source) or error.fault.code not in ("no_video", "unsupported"):
             raise
@@ -284,7 +305,9 @@ def _camera_or_path(config: Config, name: str, find_faces: bool) -> Outcome:
     return "fault", f"{shown(camera.source)}: the address needs a path. {advice}"
 
 
-def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
+def _camera(
+    config: Config, name: str, find_faces: bool, show: Callable[[Frame], object]
+) -> Outcome:
     camera = config.cameras[name]
     # Left to itself, capture would overlook the small faces that we want to tell of.
     keen = camera.faces_only().model_copy(update={"min_face": camera.min_face or MIN_FACE_PX})
@@ -299,6 +322,7 @@ def _camera(config: Config, name: str, find_faces: bool) -> Outcome:
         frames += 1
         if int(frame.time) not in snapshots:
             snapshots[int(frame.time)] = snapshot(frame.picture)
+            show(frame)
         for face in (f for c in (capture.handle(frame) if capture else ()) for f in c.faces):
             if face.confirmed:
                 widths[face.id] = max(face.box[2], widths.get(face.id, 0))

@@ -54,7 +54,7 @@ def run(
     config = config or folders.config_file()  # if it is gone at a reload, that is a fault
 
     def load() -> "Config":
-        return configured(config, gallery, recogniser, ray)
+        return configured(config, gallery, recogniser, ray).reloaded_from(config)
 
     start_logging()
     settings = load()

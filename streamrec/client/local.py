@@ -45,13 +45,15 @@ def status(config: Config, timeout: float = 3.0) -> Status:
     )
 
 
-def reload(config: Config, timeout: float = RELOAD_TIMEOUT_S) -> Reload:
+def reload(
+    config: Config, timeout: float = RELOAD_TIMEOUT_S, query: bytes = RELOAD_QUERY
+) -> Reload:
     """Has every role on this machine read its config again, and waits for the outcome.
 
     That is still "pending" if `timeout` passes first.
     """
     deadline = time.monotonic() + timeout
-    asked = {a: decode(ask(a, BUSY_TIMEOUT_S, RELOAD_QUERY), Status) for a in _running(config)}
+    asked = {a: decode(ask(a, BUSY_TIMEOUT_S, query), Status) for a in _running(config)}
     return cast(Reload, _worst([_outcome(*each, deadline) for each in asked.items()]))
 
 

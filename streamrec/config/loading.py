@@ -64,8 +64,12 @@ for _kind in ("bool", "int", "float", "timestamp"):
 def load(path: Path | None = None, **overrides: object) -> Config:
     """The config in `path`, else the user's own if there is one, else the defaults."""
     path = path or folders.config_file()
-    given = _parse(path) if path else {}
+    given = parse(read(path), path) if path else {}
     given |= {key: value for key, value in overrides.items() if value is not None}
+    return validated(given, path)
+
+
+def validated(given: dict[str, Any], path: Path | None) -> Config:
     where = f"{path}: " if path else ""
     try:
         return Config.model_validate(given, context=path and path.parent)
@@ -98,19 +102,24 @@ def _problem(error: ErrorDetails) -> str:
     return error["msg"].removeprefix("Value error, ")
 
 
-def _plain_spaces(text: str) -> str:
+def plain_spaces(text: str) -> str:
     """Editors indent with tabs and web pages with no-break spaces. YAML takes neither."""
     blanks = r"(?m)(?:^|(?<=:))[ \t\xa0]+"
     return re.sub(blanks, lambda run: run[0].replace("\xa0", " ").expandtabs(), text)
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def read(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StreamrecError(f"{path}: too large for a config (over {MAX_BYTES >> 20} MiB)")
-        given = yaml.load(_plain_spaces(Reader(path.read_bytes()).buffer[:-1]), _Loader) or {}
+        return path.read_bytes()
     except OSError as error:
         raise StreamrecError(f"{path}: {error.strerror}") from None
+
+
+def parse(content: bytes, path: Path) -> dict[str, Any]:
+    try:
+        given = yaml.load(plain_spaces(Reader(content).buffer[:-1]), _Loader) or {}
     except yaml.MarkedYAMLError as error:
         # str(error) quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1

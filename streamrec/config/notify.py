@@ -77,7 +77,7 @@ class Rule(Section):
         )
 
 
-def _rules(given: Any) -> Any:
+def listed_rules(given: Any) -> Any:
     """A mapping, a URL or a list of URLs is one rule."""
     if (given := switched(given)) in (None, []):
         return None
@@ -86,4 +86,4 @@ def _rules(given: Any) -> Any:
     return [{"urls": given}] if all(isinstance(url, str) for url in given) else given
 
 
-Rules = Annotated[tuple[Rule, ...] | None, BeforeValidator(_rules)]
+Rules = Annotated[tuple[Rule, ...] | None, BeforeValidator(listed_rules)]

@@ -188,6 +188,18 @@ class Config(Section):
     metrics: Annotated[Metrics | None, Switch] = None
     frigate: Annotated[Frigate | None, Switch] = None
 
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """That which a daemon reloads, and its page changes. Only `run` sets it."""
+        return self._file
+
+    def reloaded_from(self, file: Path | None) -> Self:
+        copy = self.model_copy()
+        copy._file = file and file.absolute()
+        return copy
+
     @property
     def history_path(self) -> Path:
         """By default beside the gallery, so that `forget` finds it even with the history off."""

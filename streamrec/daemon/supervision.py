@@ -29,7 +29,6 @@ from streamrec.errors import Fault, StreamrecError
 from streamrec.protocol.events import Published, Report
 from streamrec.protocol.monitoring import Areas, Diagnosis, Health, Reload
 from streamrec.publishing.ledger import Ledger
-from streamrec.video.logins import allow_retry
 
 NEEDS_RESTART = ("events", "events_group", "estimators", "hosts", "ray")
 MAX_CAUSE_BYTES = 2000
@@ -78,7 +77,6 @@ class Supervision:
     def reload(self, load: Callable[[], Config], now: float) -> None:
         current = self._current
         self.last_reload = Reload(self.last_reload.number + 1, "pending")
-        allow_retry()
         try:
             config = load()
             for key in NEEDS_RESTART:

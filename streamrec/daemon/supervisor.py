@@ -27,11 +27,12 @@ from streamrec.daemon.worker import TOKEN_BYTES, Launch
 from streamrec.protocol.codec import Message, ProtocolError, decode, encode
 from streamrec.protocol.events import Backlog, Household, Published, Report
 from streamrec.protocol.history import Media, Roster, Running, Written
-from streamrec.protocol.monitoring import RELOAD_QUERY, Health, Status
+from streamrec.protocol.monitoring import RELOAD_QUERY, SAVED_QUERY, Health, Status
 from streamrec.protocol.topics import PICTURES
 from streamrec.publishing.journal import HOLD_S, Journal
 from streamrec.publishing.ledger import Ledger
 from streamrec.publishing.publisher import Publisher, publishing
+from streamrec.video.logins import allow_retry
 
 TICK_S = 0.5  # between looks at the workers
 LAST_FRAMES_MS = 50  # for what a stage that has ended put on the tap to arrive
@@ -63,7 +64,7 @@ def supervise(
         while set(signals) <= {signal.SIGHUP}:
             if signal.SIGHUP in signals:
                 signals.remove(signal.SIGHUP)
-                supervisor.wants_reload = True
+                supervisor.ask_for_reload(RELOAD_QUERY)
             if supervisor.wants_reload and supervisor.ready:
                 supervisor.reload(load_usable)
             supervisor.step()
@@ -78,7 +79,7 @@ class Supervisor:
         ends: Endpoints,
         resources: ExitStack,
     ) -> None:
-        self.ready = self.wants_reload = False
+        self.ready = self.wants_reload = self._retries_logins = False
         self._endpoint, self._stages = config.events, chosen_stages(config, roles)
         self._ledger = Ledger(secrets.token_hex(4))
         self._started = self._ticked = time.monotonic()
@@ -123,8 +124,15 @@ class Supervisor:
             self._supervision.warn_if_idle()
             systemd.notify("READY=1")
 
+    def ask_for_reload(self, query: bytes) -> None:
+        """A few saves in a row must not get this machine locked out of a camera."""
+        self.wants_reload |= query in (RELOAD_QUERY, SAVED_QUERY)
+        self._retries_logins |= query == RELOAD_QUERY
+
     def reload(self, load: Callable[[], Config]) -> None:
-        self.wants_reload = False
+        if self._retries_logins:
+            allow_retry()
+        self.wants_reload = self._retries_logins = False
         systemd.notify_reloading()
         self._supervision.reload(lambda: self._checked(load()), self._now)
         systemd.notify("READY=1")
@@ -226,7 +234,7 @@ class Supervisor:
 
     def _answer(self, queries: Socket) -> None:
         for query in waiting(queries, most=1):
-            self.wants_reload |= query == [RELOAD_QUERY]
+            self.ask_for_reload(b"".join(query))
             beat = self._ledger.heartbeat(time.time())
             self._send([beat])
             cameras = self._supervision.cameras(beat.cameras)

@@ -8,6 +8,7 @@ from streamrec.protocol.events import Household, Presence, Visitor
 
 BEAT_S = 1.0  # between a worker's reports of its health
 RELOAD_QUERY = b"reload"  # in place of an empty status query, it also asks for a reload
+SAVED_QUERY = b"saved"  # for one after a save on the page, which retries no refused login
 
 Grade = Literal["ok", "warning", "fault"]
 Polygon = tuple[tuple[float, float], ...]  # its corners, in shares of the frame's width and height

@@ -72,6 +72,13 @@ def split_path(url: str) -> tuple[str, str]:
     return url.removesuffix(path), path
 
 
+def split_login(url: str) -> tuple[str, str, str]:
+    """The URL without its login, and the user and the password as they are spelt in it."""
+    if login := _login(url):
+        return login["scheme"] + login["rest"], login["user"], login["password"]
+    return url, "", ""
+
+
 def secrets_in(url: str) -> list[str]:
     """Its user and password, or else all that may be one in its path."""
     if login := _login(url):

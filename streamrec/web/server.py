@@ -22,6 +22,7 @@ from streamrec.web.home import HomeRoutes
 from streamrec.web.live import LiveRoutes
 from streamrec.web.people import PeopleRoutes
 from streamrec.web.recognise import RecogniseRoutes
+from streamrec.web.settings.routes import SettingsRoutes
 from streamrec.web.visits import VisitRoutes
 
 STATIC = Path(__file__).with_name("static")
@@ -63,7 +64,10 @@ def _application(config: Config, settings: Web) -> web.Application:
     recognising, enrolling = RecogniseRoutes(config), EnrolRoutes(config)
     app.on_cleanup.append(recognising.stop)
     app.add_routes(recognising.routes())
+    configuring = SettingsRoutes(config, token)
+    app.cleanup_ctx.append(configuring.running)
     for part in (
+        configuring,
         LiveRoutes(config, token),
         VisitRoutes(config),
         PeopleRoutes(config),

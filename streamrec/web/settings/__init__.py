@@ -1,0 +1,1 @@
+"""Reading, trying and changing the config from the page. The file stays the only truth."""
