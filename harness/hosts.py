@@ -1,5 +1,6 @@
 """Several hosts on one machine, as network namespaces."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -24,6 +25,18 @@ def host(name):
         yield prefix
     finally:
         ip([], "netns", "delete", name)
+
+
+@contextmanager
+def entered(on):
+    """This thread, and what it starts meanwhile, is on that host."""
+    setns = ctypes.CDLL(None).setns  # os.setns came with Python 3.12
+    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{on[-1]}") as there:  # noqa: PTH123
+        assert setns(there.fileno(), 0) == 0
+        try:
+            yield
+        finally:
+            assert setns(home.fileno(), 0) == 0
 
 
 def cable(one, other, addresses):

@@ -105,10 +105,14 @@ def command(address, port, password=""):
     return [sys.executable, "-m", "harness.onvif", address, str(port), password]
 
 
-if __name__ == "__main__":
-    address, port, password = sys.argv[1:]
-    handler = _virtual_handler(password, local_ip=address, onvif_port=int(port), name=f"Cam{port}")
+def announce(address, port, password, **settings):
+    settings |= {"local_ip": address, "onvif_port": int(port), "name": f"Cam{port}"}
+    handler = _virtual_handler(password, **settings)
     with http.server.ThreadingHTTPServer((address, int(port)), handler) as server:
         _ipycam().WSDiscoveryServer(handler.camera.onvif).start()
         print("listening", flush=True)
         server.serve_forever()
+
+
+if __name__ == "__main__":
+    announce(*sys.argv[1:])

@@ -31,17 +31,17 @@ class Server:
     Given a certificate, it serves `rtsps://` too, on `tls_port`.
     """
 
-    def __init__(self, folder, password=None, transport="tcp", certificate=None):
+    def __init__(self, folder, password=None, transport="tcp", certificate=None, host="127.0.0.1"):
         if not (program := shutil.which("mediamtx")):
             pytest.skip("needs mediamtx on PATH")
-        self.port, self._cameras = free_port(), []
+        self.host, self.port, self._cameras = host, free_port(), []
         reader = {"user": "any"}
         if password:
             digest = base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
             reader = {"user": "viewer", "pass": f"sha256:{digest}"}
         settings = {
             **dict.fromkeys(_OFF, False),
-            "rtspAddress": f"127.0.0.1:{self.port}",
+            "rtspAddress": f"{host}:{self.port}",
             "rtspTransports": [transport],
             "readTimeout": "60s",
             "authInternalUsers": [
@@ -70,7 +70,7 @@ class Server:
 
     def url(self, path, password=None):
         login = f"viewer:{password}@" if password else ""
-        return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
+        return f"rtsp://{login}{self.host}:{self.port}/{path}"
 
     @property
     def refused_logins(self):
@@ -83,7 +83,7 @@ class Server:
     def _listens(self):
         assert self.process.poll() is None, self.log.read_text()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0
 
     def __enter__(self):
         return self

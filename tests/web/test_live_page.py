@@ -12,8 +12,10 @@ from harness.daemon import looped, until
 from harness.relay import relaying
 from harness.rtsp import Server, free_port
 from harness.video import film
+from streamrec.config import load
+from streamrec.config.areas import DoorwayLine
 from streamrec.web import link
-from tests.web.site import serving, still
+from tests.web.site import button, serving, still
 
 LONG_NAME = "Carl Friedrich Hieronymus von Münchhausen the Younger, of Bodenwerder"
 
@@ -141,36 +143,63 @@ def overlap(part, other):
     return np.prod([max(side, 0) for side in sides]) / (part["width"] * part["height"])
 
 
-def test_a_mask_that_is_drawn_hides_that_face_once_it_is_in_the_config(page, site, rtsp, watch):
-    def drag(*shares):
-        board = page.locator(".board").bounding_box()
-        for step, (x, y) in enumerate(shares):
-            page.mouse.move(board["x"] + x * board["width"], board["y"] + y * board["height"])
-            if not step:
-                page.mouse.down()
-        page.mouse.up()
+def drag(page, *shares):
+    board = page.locator(".board").bounding_box()
+    for step, (x, y) in enumerate(shares):
+        page.mouse.move(board["x"] + x * board["width"], board["y"] + y * board["height"])
+        if not step:
+            page.mouse.down()
+    page.mouse.up()
 
+
+def test_a_mask_that_is_drawn_moved_and_saved_hides_that_face(page, site, watch):
     page.goto(site.link)
     expect(page.locator(".box")).to_have_count(2)
-    page.get_by_role("button", name="Zones").click()
-    expect(page.locator(".lines")).to_contain_text("zones: []")
-    drag((0.9, 0.9), (0.02, 0.02))
-    drag((0.9, 0.46), (0.96, 0.5))  # the middle of a side
+    button(page, "Zones").click()
+    expect(page.locator(".board")).to_be_visible()
+    drag(page, (0.9, 0.9), (0.02, 0.02))
+    drag(page, (0.9, 0.46), (0.96, 0.5))  # the middle of a side
     page.get_by_label("Mask to ignore").check()
-    drag((0.1, 0.4), (0.6, 0.8), (0.1, 0.8))  # the last step would leave it no width
-    lines = page.locator(".lines").text_content()
-    zone = [[0.9, 0.9], [0.02, 0.9], [0.02, 0.02], [0.9, 0.02]]
-    assert yaml.safe_load(lines) == {
-        "zones": [[[0.96, 0.5], *zone]],
-        "masks": [[0.1, 0.4, 0.6, 0.8]],
-    }
-    page.keyboard.press("Escape")
-    watch(door={"source": rtsp[0], **yaml.safe_load(lines)})
-    until(lambda: site.daemon.status().areas["door"].masks, "the reload")
-    page.reload()
+    drag(page, (0.3, 0.3), (0.8, 0.7), (0.3, 0.7))  # the last step would leave it no width
+    page.get_by_label("Zone to watch").check()
+    drag(page, (0.5, 0.5), (0.3, 0.6))
+    button(page, "Save").click()
+    expect(page.locator("#zones")).to_be_hidden()
+    door = yaml.safe_load(site.daemon.file.read_text())["cameras"]["door"]
+    assert door["zones"] == [[[0.96, 0.5], [0.9, 0.9], [0.02, 0.9], [0.02, 0.02], [0.9, 0.02]]]
+    assert door["masks"] == [[0.1, 0.4, 0.6, 0.8]]
     expect(page.locator(".box")).to_have_text(["Carl"])
-    page.get_by_role("button", name="Zones").click()
-    expect(page.locator(".lines")).to_have_text(lines)
+
+
+@pytest.mark.slow
+def test_a_doorway_is_drawn_and_turned_round_and_escape_asks_first(page, site, watch):
+    def open_editor():
+        button(page, "Zones").click()
+        expect(page.locator(".board")).to_be_visible()
+
+    def saved():
+        button(page, "Save").click()
+        expect(page.locator("#zones")).to_be_hidden()
+        return load(site.daemon.file).cameras["door"].doorway
+
+    page.goto(site.link)
+    open_editor()
+    page.get_by_label("Doorway line").check()
+    drag(page, (0.1, 0.6), (0.9, 0.6))
+    drag(page, (0.3, 0.6), (0.3, 0.7))
+    for _ in range(2):
+        page.keyboard.press("Escape")
+        button(page.locator("#notice"), "Cancel").click()
+    assert saved() == DoorwayLine(line=((0.1, 0.7), (0.9, 0.7)), inside=(0.5, 0.8))
+    open_editor()
+    button(page, "Swap inside and outside").click()
+    assert saved().inside == (0.5, 0.6)
+    open_editor()
+    button(page, "Remove doorway").click()
+    page.keyboard.press("Escape")
+    button(page, "Discard").click()
+    open_editor()
+    assert saved().inside == (0.5, 0.6)
 
 
 def test_health_says_what_status_says_of_small_faces_and_a_wrong_address(

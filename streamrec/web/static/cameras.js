@@ -75,7 +75,7 @@ export function showCameras(status, excuse) {
     const spoofed = last_spoof && age(last_spoof) < SPOOF_NOTE_S;
     write($(".spoofed", element), spoofed ? `A picture of a face was refused at ${moment(last_spoof)}` : "");
     const excuse = up ? waiting : `${sentence(finding)} ${remedy}`;
-    showTile(Object.assign(tiles.get(name), { up, paused: status.household.paused.includes(name), excuse, areas: status.areas[name] }));
+    showTile(Object.assign(tiles.get(name), { up, paused: status.household.paused.includes(name), excuse }));
   });
 }
 
@@ -91,13 +91,13 @@ const fresh = (message, ms) => recent(message, ms) && 1000 * age(message.time) <
 
 const withFace = (visitor, { faces }) => ({ ...visitor, face: faces.find((face) => face.visit_key === visitor.visit_key) });
 
-function showTile({ element, up, paused, excuse, areas, preview, scene, spoof }) {
+function showTile({ element, up, paused, excuse, preview, scene, spoof }) {
   const live = up && fresh(preview, FRESH_MS);
   const late = up && !live && recent(preview, FRESH_MS);
   const missing = up ? [late ? "Delayed" : "No picture", "warn"] : paused ? ["Paused", "info"] : up === false ? ["Down", "bad"] : ["Not known", ""];
   mark($(".state", element), ...(live ? ["Live", "good"] : missing));
   write($(".blank", element), live ? "" : late ? `The newest picture is ${duration(age(preview.time))} old.` : excuse);
-  offerButton($(".draw", element), live, () => editAreas(preview, areas));
+  offerButton($(".draw", element), live, () => editAreas(preview));
   write($(".pause", element), paused ? "Resume" : "Pause");
   offerButton($(".pause", element), paused !== null, () => changeHome({ paused: { [element.dataset.key]: !paused } }));
   const visitors = live && recent(scene, FRESH_MS) ? scene.visitors.map((one) => withFace(one, scene)) : [];

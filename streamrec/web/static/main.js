@@ -9,9 +9,17 @@ import { showHome, watchHome } from "./home.js";
 import { watchHours } from "./hours.js";
 import { announce } from "./notice.js";
 import { watchPeople } from "./people.js";
+import { showFirstSteps, watchFirstSteps, watchSettings } from "./settings.js";
 import { showPresence, watchVisits } from "./visits.js";
 
-const VIEWS = { live: [watchCameras, watchVisits, watchHome], history: [watchHistory], hours: [watchHours], people: [watchPeople], health: [] };
+const VIEWS = {
+  live: [watchCameras, watchVisits, watchHome, watchFirstSteps],
+  history: [watchHistory],
+  hours: [watchHours],
+  people: [watchPeople],
+  health: [],
+  settings: [watchSettings],
+};
 const POLL_MS = 1000;
 const SILENCE_MS = 4000; // without a status, after which nothing is shown as current
 
@@ -75,6 +83,7 @@ function show(status, excuse) {
   showPresence(status);
   showHome(status);
   showHealth(status);
+  showFirstSteps(status);
 }
 
 function closeDialogs() {
