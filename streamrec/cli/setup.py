@@ -57,6 +57,7 @@ def setup(
     A config that exists is left as it is. The link that opens the page is printed at the first
     start, and after that only on a terminal.
     """
+    from streamrec.adapters import hassio
     from streamrec.config import Config, folders
     from streamrec.web import link
 
@@ -71,14 +72,19 @@ def setup(
         note(str(error))  # the daemon can do without some, and stops for the others
     url = settings.web and link(settings)
     if is_first:  # only now, so that the start after a failed one is still the first
+        mqtt = "mqtt: true\n" if hassio.token() and hassio.broker() else ""
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch(0o600, exist_ok=False)  # it will hold passwords
-        file.write_text(FIRST_CONFIG.format(web=settings.web))
+        file.write_text(FIRST_CONFIG.format(web=settings.web) + mqtt)
         note(f"wrote {file}")
     if not url:
         note(f'the page is off. To turn it on, add "web: true" to {file}')
+    elif hassio.token():  # its logs are posted in forums, and nobody needs the token there
+        note('choose "Open web UI" in Home Assistant')
     elif is_first or sys.stdout.isatty():
         print(f"Open {url}", flush=True)
+        if settings.web and settings.web.is_anywhere:
+            note("on another device, change the link's address to this machine's")
     run(file)
 
 

@@ -92,6 +92,11 @@ class Web(Section):
     shorthand = "port"
 
     @property
+    def is_anywhere(self) -> bool:
+        """Whether `origin` is only one of the ways in, and no good on another machine."""
+        return self.host.is_unspecified and not self.url
+
+    @property
     def origin(self) -> str:
         host = "127.0.0.1" if self.host.version == 4 else "::1"
         host = host if self.host.is_unspecified else str(self.host)

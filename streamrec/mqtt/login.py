@@ -8,6 +8,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from streamrec.adapters import hassio
 from streamrec.adapters.credentials import passwords, tls_context
 from streamrec.config.network import Mqtt
 from streamrec.errors import StreamrecError
@@ -32,6 +33,8 @@ def try_login(settings: Mqtt) -> None:
 
 def connect(settings: Mqtt, client_id: str, will_topic: str = "") -> Client:
     """A client that is logged in, and whose own thread connects again when it must."""
+    if hassio.token() and settings.address == Mqtt().address:
+        settings = _from_the_supervisor(settings)
     for password in passwords(settings.address.password, settings.password_file):
         client = _client(settings, client_id, will_topic, password)
         answer = _log_in(client, settings)
@@ -44,6 +47,14 @@ def connect(settings: Mqtt, client_id: str, will_topic: str = "") -> Client:
     raise StreamrecError(
         f"{settings.address} refused the login ({answer}). Check the user and the password."
     )
+
+
+def _from_the_supervisor(settings: Mqtt) -> Mqtt:
+    if not (url := hassio.broker()):
+        raise StreamrecError(
+            'Home Assistant has no broker. Start its Mosquitto add-on, or name one in "broker".'
+        )
+    return settings.model_copy(update={"broker": url})
 
 
 def _client(settings: Mqtt, client_id: str, will_topic: str, password: str) -> Client:

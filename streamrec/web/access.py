@@ -31,10 +31,17 @@ def link(config: Config, read_only: bool = False) -> str:
 
 
 def picture_link(
-    config: Config, track: str, picture: Picture = "snapshot", seconds: float = LINK_LIFE_S
+    config: Config,
+    track: str,
+    picture: Picture = "snapshot",
+    seconds: float = LINK_LIFE_S,
+    asked_at: str = "",
 ) -> str:
-    """A URL that gives this one JPEG to whoever has it, for so many seconds."""
-    origin, expires = _origin(config), str(round(time.time() + seconds))
+    """A URL that gives this one JPEG to whoever has it, for so many seconds.
+
+    `asked_at` is the host and port at which a client has reached the server.
+    """
+    origin, expires = _origin(config, asked_at), str(round(time.time() + seconds))
     signed = signature(token(config), picture, track, expires)
     query = urlencode({"track": track, "expires": expires, "signature": signed})
     return f"{origin}/pictures/{picture}.jpg?{query}"
@@ -79,7 +86,9 @@ def _create(path: Path) -> None:
             os.link(draft.name, path)
 
 
-def _origin(config: Config) -> str:
+def _origin(config: Config, asked_at: str = "") -> str:
     if not config.web:
         raise StreamrecError('the web page is off. Add "web: true" to the config.')
+    if asked_at and config.web.is_anywhere:
+        return f"http://{asked_at}"
     return config.web.origin

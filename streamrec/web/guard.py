@@ -16,7 +16,7 @@ from yarl import URL
 from streamrec.errors import StreamrecError
 from streamrec.history.access import NoHistory
 from streamrec.history.store import NotRemembered
-from streamrec.web import access
+from streamrec.web import access, ingress
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -43,6 +43,8 @@ COMPREFACE_CODES = {
     "no_image": 44,
 }
 RECOGNISING = "/api/recognise", f"{COMPREFACE}/recognize"  # posts that change nothing
+# Names that are not sold, so that only the local network can say where they lead.
+LOCAL_DOMAINS = ".local", ".lan", ".home", ".home.arpa", ".internal", ".localdomain"
 
 
 class Refusal(StreamrecError):
@@ -55,10 +57,14 @@ class Refusal(StreamrecError):
 
 def guard(token: str, origin: str) -> Middleware:
     """Without a token, only the page's own files and the picture of a signed link are served."""
+    administrators = ingress.Administrators()
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        _check_host(request, origin)
+        if ingress.came_through(request):
+            await _check_user(request, administrators)
+        else:
+            _check_host(request, origin)
         route = request.match_info.route.name
         if route == "link":
             _check_link(request, token)
@@ -96,12 +102,17 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
+    if ingress.came_through(request):  # Home Assistant's frame has the same origin as the page
+        framed = POLICY.replace("frame-ancestors 'none'", "frame-ancestors 'self'")
+        response.headers["Content-Security-Policy"] = framed
     if request.path.startswith("/pictures/"):  # a dashboard may show these
         response.headers["Cross-Origin-Resource-Policy"] = "cross-origin"
 
 
 def is_read_only(request: web.Request, token: str) -> bool:
     """Refuses a request that has neither token."""
+    if ingress.came_through(request):
+        return False
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     header = "Authorization: Bearer"
     if request.path.startswith(COMPREFACE) and not given:
@@ -116,19 +127,33 @@ def _changes_something(request: web.Request) -> bool:
     return request.method not in ("GET", "HEAD") and request.path not in RECOGNISING
 
 
+async def _check_user(request: web.Request, administrators: ingress.Administrators) -> None:
+    try:
+        if not await administrators.include(request, time.monotonic()):
+            raise Refusal(403, "only an administrator of Home Assistant may open this page")
+    except ConnectionError:
+        raise Refusal(503, "Home Assistant does not say who its administrators are") from None
+
+
 def _check_host(request: web.Request, origin: str) -> None:
     """Another site can point its own name at this machine, but it cannot own an address."""
     try:
         name = URL(f"//{request.host}").raw_host or ""
-        if name not in ("localhost", URL(origin).raw_host):
+        is_local = name.endswith(LOCAL_DOMAINS) or (name and "." not in name)
+        if not is_local and name != URL(origin).raw_host:
             ipaddress.ip_address(name)
     except ValueError:
-        raise Refusal(403, 'to reach the page by this name, set "web.url" in the config') from None
+        raise Refusal(403, 'use the IP address, or set "web.url" to this name') from None
 
 
 def _check_site(request: web.Request, origin: str) -> None:
     if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
         raise Refusal(403, "another site may not use this API")
+    if ingress.came_through(request):
+        # The login is a cookie there, and proxies rewrite Host. But no other origin can add this.
+        if request.headers.get("X-Requested-With") != "streamrec":
+            raise Refusal(403, "another site may not use this API")
+        return
     with suppress(ValueError):
         ours = _site(origin), _site(f"http://{request.host}")
         if _site(request.headers.get("Origin", origin)) in ours:

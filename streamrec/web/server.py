@@ -11,6 +11,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from streamrec.adapters import hassio
 from streamrec.config import Config
 from streamrec.config.network import Web
 from streamrec.errors import StreamrecError
@@ -92,5 +93,5 @@ async def _listen(runner: web.AppRunner, settings: Web) -> None:
             f'{os.strerror(error.errno or 0)}. Change "web.port" or "web.host" in the config.'
         ) from None
     log.info("the page is on %s. `streamrec web` prints the link that opens it.", settings.origin)
-    if not settings.host.is_loopback:
+    if not settings.host.is_loopback and str(settings.host) != hassio.HOST:
         log.warning("web.host: the token and the pictures cross the network unencrypted")

@@ -94,7 +94,8 @@ class VisitRoutes:
         if seconds > MAX_LINK_LIFE_S:
             raise Refusal(400, f"seconds: at most {MAX_LINK_LIFE_S}, which is 30 days")
         picture = cast(access.Picture, request.match_info["picture"])
-        url = access.picture_link(self._config, await self._track(query), picture, seconds)
+        track = await self._track(query)
+        url = access.picture_link(self._config, track, picture, seconds, request.host)
         return web.json_response({"url": url})
 
     async def _track(self, query: dict[str, str]) -> str:

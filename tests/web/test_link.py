@@ -8,7 +8,7 @@ from aiohttp import test_utils, web
 from harness.commands import streamrec
 from streamrec.config import load
 from streamrec.errors import StreamrecError
-from streamrec.web import guard, link
+from streamrec.web import guard, link, picture_link
 
 
 @pytest.fixture
@@ -63,6 +63,41 @@ def test_a_change_is_taken_from_web_url_as_a_browser_spells_it(
         return await guard.explain(request, lambda request: check(request, change))
 
     assert asyncio.run(ask()).status == status
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("192.0.2.7:18750", 204),
+        ("[2001:db8::1]:80", 204),
+        ("NAS:18750", 204),
+        ("raspberrypi.local:8750", 204),
+        ("nas.home.arpa", 204),
+        ("nas.local.example:8750", 403),
+        ("example.notlocal", 403),
+        ("rebound.example.", 403),
+    ],
+)
+def test_an_address_or_a_local_name_needs_no_web_url_on_any_port(configured, host, status):
+    async def change(_):
+        return web.Response(status=204)
+
+    check = guard.guard("token", configured("{host: 0.0.0.0}").web.origin)
+    headers = {"Host": host, "Origin": f"http://{host}", "Authorization": "Bearer token"}
+    request = test_utils.make_mocked_request("POST", "/api/people", headers)
+    assert asyncio.run(guard.explain(request, lambda r: check(r, change))).status == status
+
+
+@pytest.mark.parametrize(
+    ("web", "origin"),
+    [
+        ("{host: 0.0.0.0}", "http://nas:18750"),
+        ("{host: 0.0.0.0, url: 'https://cam.example'}", "https://cam.example"),
+        ("true", "http://127.0.0.1:8750"),
+    ],
+)
+def test_a_picture_link_works_where_it_was_asked_for(configured, web, origin):
+    assert picture_link(configured(web), "t", asked_at="nas:18750").startswith(f"{origin}/pictures")
 
 
 def test_by_default_the_page_listens_on_loopback(configured):

@@ -13,6 +13,7 @@ const UPLOAD_LIMIT = "Raise its limit, which in nginx is client_max_body_size.";
 
 // What a proxy in front of the daemon means by its own error pages.
 const PROXY_ERRORS = {
+  401: "The login to the proxy in front of the daemon has run out. Reload the page.",
   413: `The proxy in front of the daemon refuses an upload of this size. ${UPLOAD_LIMIT}`,
   502: "The proxy cannot reach the daemon.",
   503: "The proxy cannot reach the daemon.",
@@ -23,14 +24,17 @@ export const session = new EventTarget(); // says "refused" when a token has bee
 
 let offered = null; // a link's token, which replaces the stored one only once the daemon has accepted it
 
-export const token = () => offered ?? localStorage.token;
+// In Home Assistant its own login stands for the token, and localStorage is shared with every add-on.
+const INGRESS = location.pathname.includes("/api/hassio_ingress/");
+
+export const token = () => (INGRESS ? "ingress" : (offered ?? localStorage.token));
 
 export function offer(linkOrToken) {
   offered = encodeURIComponent(linkOrToken.trim().split("#token=").pop());
 }
 
 function settle(used, accepted) {
-  if (used !== token()) return;
+  if (INGRESS || used !== token()) return;
   if (accepted) localStorage.token = used;
   else if (used === localStorage.token) localStorage.removeItem("token");
   offered = null;
@@ -41,13 +45,13 @@ const withTimeout = (signal, ms) => AbortSignal.any([AbortSignal.timeout(ms), si
 
 export async function request(path, { method, json, body, signal, timeout = method ? CHANGE_MS : ANSWER_MS } = {}) {
   const used = token();
-  const headers = { Authorization: `Bearer ${used}` };
+  const headers = INGRESS ? { "X-Requested-With": "streamrec" } : { Authorization: `Bearer ${used}` };
   if (json) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(json);
   }
   if (timeout) signal = withTimeout(signal, timeout);
-  const response = await fetch(`/api/${path}`, { method, headers, body, signal }).catch((cause) => {
+  const response = await fetch(`api/${path}`, { method, headers, body, signal }).catch((cause) => {
     if (method && cause.name === "TimeoutError") {
       const late = `The daemon has not answered within ${duration(timeout / 1000)}. The change may or may not have been made.`;
       throw Object.assign(new Error(late), { code: "no_answer" });
