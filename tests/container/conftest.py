@@ -5,11 +5,11 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
-from harness.first_run import network_camera
 from playwright.sync_api import expect
 
 from harness.browser import launched, new_page
 from harness.daemon import TIMEOUT_S
+from harness.first_run import network_camera
 from harness.hosts import cable, host, ip
 from harness.podman import Container
 from harness.webhook import Webhook

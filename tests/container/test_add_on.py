@@ -9,10 +9,10 @@ from urllib.request import urlopen
 
 import pytest
 import yaml
-from harness.first_run import first_run
 from playwright.sync_api import expect
 
 from harness.daemon import until
+from harness.first_run import first_run
 from harness.hassio import PREFIX, TOKEN, ingress, supervisor
 from harness.mosquitto import USER, Mosquitto
 from streamrec.adapters import hassio

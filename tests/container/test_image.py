@@ -12,10 +12,10 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
-from harness.first_run import first_run
 from PIL import Image
 
 from harness.daemon import TIMEOUT_S, Listener, looped, until, write_config
+from harness.first_run import first_run
 from harness.podman import Container, podman
 
 IMAGE = "localhost/streamrec"
