@@ -64,7 +64,7 @@ def resume_journal(
     journal.turn_on(ledger.run, offer, flag.set if path else lambda _: None, cursor, lost)
     for end in ends:
         journal.publish(end, unix_time)
-    journal.keep(Running(flag.boot, ledger.visits()))
+    journal.keep(Running(flag.boot, ledger.visits(), journal.cursor))
 
 
 def _take_over(history: History, ledger: Ledger, unix_time: float) -> list[Left | Exited]:

@@ -47,11 +47,16 @@ class EntryWriter:
                 self._keep_media(entry)
             case Running():
                 file.set_state("boot", entry.boot)
+                self._begin(entry.cursor)
                 self._close_all_but(entry.visits)
             case Heartbeat():
                 self._prolong(entry, now)
             case _:
                 self._keep_event(entry, now)
+
+    def _begin(self, cursor: int | None) -> None:
+        if cursor:
+            self.file.rows("INSERT OR IGNORE INTO state VALUES ('begun after', ?)", cursor)
 
     def _follow(self, roster: Roster) -> None:
         if roster.since(self.roster.mark):
@@ -83,7 +88,7 @@ class EntryWriter:
     def _keep_event(self, event: Published, now: float) -> None:
         file, visit = self.file, None
         file.set_state("cursor", event.cursor)
-        file.rows("INSERT OR IGNORE INTO state VALUES ('begun after', ?)", event.previous_cursor)
+        self._begin(event.previous_cursor)
         if isinstance(event, TrackEvent | VisitEvent):
             if self._is_erased(event.visit_key) or self._is_erased(snapshots.subject(event)):
                 self._pass_over(event, now)

@@ -47,7 +47,8 @@ class Relay:
             self._cursor, is_first = _stale_cursor(), True  # a first start sends nothing old
         if is_first or not config.history:  # then it is no loss that the history is younger
             begun = ask_briefly(config, History.state, "begun after")
-            self._cursor = self._cursor if begun and begun <= self._cursor else 0
+            last = ask_briefly(config, History.state, "cursor") or 0  # a later one would be a gap
+            self._cursor = min(self._cursor, last) if begun and begun <= self._cursor else 0
             self._mark(self._cursor)
         self._events = Subscriber(events_address(config), TYPES, after=self._cursor)
         self._next: Item | None = None

@@ -96,6 +96,7 @@ class Running:
     type: ClassVar[str] = "running"
     boot: str  # the id of the host's boot, or nothing once every event has been given
     visits: tuple[str, ...] = ()  # the keys of those that go on
+    cursor: int = 0  # which the run's first event follows, and subscribers are told until then
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,10 @@ class Journal:
     def unwritten(self) -> int:
         return len(self._unwritten)
 
+    @property
+    def cursor(self) -> int:
+        return self._cursor
+
     def turn_on(
         self,
         run: str,

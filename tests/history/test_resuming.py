@@ -141,6 +141,11 @@ def test_only_a_cursor_older_than_the_history_gives_a_gap(rig):
     assert Client(rig, cursors[4]).catch_up() == [Gap("history", 0), *kept]
 
 
+def test_a_subscriber_that_resumes_before_any_event_is_told_of_no_gap(rig):
+    (first := Client(rig, 0)).catch_up()
+    assert first.resumption.cursor and Client(rig, first.resumption.cursor).catch_up() == []
+
+
 def test_a_cursor_from_the_future_gives_a_gap_and_then_the_live_events(rig):
     client = Client(rig, 10**17)
     client.catch_up()

@@ -114,3 +114,23 @@ def test_what_an_outage_made_stale_is_counted_in_a_gap(
     assert (gaps["identified"], gaps["left"], "history" in gaps) == (2, 2, False)
     of_visits = {gap["of"]: gap["missed"] for gap in watcher.payloads("streamrec/visit/gap")}
     assert of_visits["entered"] == 2 and "entered" not in gaps
+
+
+def test_a_first_start_after_a_quiet_time_tells_of_no_gap(tmp_path, gallery, clip, monkeypatch):
+    with Mosquitto(tmp_path) as broker, Daemon(tmp_path, gallery=gallery) as daemon:
+        mqtt, watcher = Mqtt(broker=broker.address), broker.watch()
+        config = daemon.ready().config.model_copy(update={"mqtt": mqtt})
+        daemon.reload(cameras={"door": "absent.mp4"})
+        stale = daemon.events.expect("camera").cursor + 1
+        monkeypatch.setattr("streamrec.mqtt.relay._stale_cursor", lambda: stale)
+        with closing(Bridge(config)) as bridge:
+            resumption = bridge._relay._events._sequence
+
+            def has_caught_up():
+                bridge.step(heartbeat())
+                return resumption._sequence._up and not resumption.is_behind
+
+            until(has_caught_up)
+            daemon.reload(cameras={"door": looped(clip)})
+            until(lambda: bridge.step(heartbeat()) or watcher.payloads(f"{EVENTS}identified"))
+    assert not watcher.payloads(f"{EVENTS}gap")
