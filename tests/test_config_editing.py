@@ -109,6 +109,11 @@ def test_a_file_stays_as_it_was_typed_and_saved(step, encoding, mark, end):
             "notify:\n# night\n- urls: ntfy://c/d # mine\n  pictures: no\n  when: nobody_home\n",
         ),
         (
+            "notify: # all\n- ntfy://a/b # me\n- ntfy://c/d\n",
+            {"notify": {"0": {"pictures": False}}},
+            "notify: # all\n  urls:\n  - ntfy://a/b # me\n  - ntfy://c/d\n  pictures: false\n",
+        ),
+        (
             "notify:\n-   urls: ntfy://a/b\n    pictures: no\n",
             {"notify": {"0": {"urls": "json://c"}}},
             "notify:\n-   urls: json://c\n    pictures: no\n",
@@ -122,6 +127,36 @@ def test_a_file_stays_as_it_was_typed_and_saved(step, encoding, mark, end):
 )
 def test_only_the_keys_concerned_change(old, patch, new):
     assert change(old, patch) == new
+
+
+TV, MIRROR, MOVED = [0.1, 0, 0.2, 0.1], [0.2, 0, 0.3, 0.1], [0.5, 0, 0.6, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("masks", "comments"),
+    [
+        ([MOVED, MIRROR], ["TV", "mirror"]),
+        ([TV, MOVED], ["TV", "mirror"]),
+        ([MIRROR], ["mirror"]),
+        ([TV], ["TV"]),
+        ([TV, MIRROR, MOVED], ["TV", "mirror", ""]),
+        ([MIRROR, MIRROR], ["mirror", "TV"]),
+    ],
+)
+def test_each_mask_keeps_its_comment(masks, comments):
+    def config(masks, comments):
+        items = (f"      - {m} # {c}".rstrip("# ") for m, c in zip(masks, comments, strict=True))
+        return "cameras:\n  door:\n    source: 0\n    masks: # all\n" + "\n".join(items) + "\n"
+
+    old = config([TV, MIRROR], ["TV", "mirror"])
+    assert change(old, camera("door", masks=masks)) == config(masks, comments)
+
+
+def test_a_name_s_comment_goes_with_it_and_to_no_other():
+    start = "notify:\n  urls: ntfy://a/b\n  names:\n"
+    old = f"{start}    - Eve # aunt\n    - Bob # son\n    - Ada # daughter\n"
+    new = f"{start}    - Ada # daughter\n    - Bob # son\n    - Cy\n"
+    assert change(old, {"notify": {"0": {"names": ["Ada", "Bob", "Cy"]}}}) == new
 
 
 def test_a_change_that_would_reach_another_camera_is_refused():

@@ -107,20 +107,36 @@ def _changed(node: Any, old: Any, new: Any) -> Any:
             if key not in old or old[key] != value:
                 node[_node(key)] = _changed(node.get(key), old.get(key), value)
         return node
-    if isinstance(new, list) and any(isinstance(item, dict) for item in new) and old:
-        return _changed_rules(node, old, new)
+    if isinstance(new, dict) and isinstance(old, list):  # a list of URLs becomes a rule
+        node.ca.comment = None  # which the key above has too
+        return CommentedMap((key, node if v == old else _node(v)) for key, v in new.items())
+    if isinstance(new, list) and old and new:
+        is_alike = isinstance(old, list) and type(old[0]) is type(new[0])
+        if is_alike and not node.fa.flow_style():  # within [ ], ruamel.yaml misplaces comments
+            return _changed_items(node, old, new)
+        if isinstance(new[0], dict) and not is_alike:  # a lone rule becomes the first of a list
+            return _changed_items(CommentedSeq([node]), [old], new)
     return _node(new)
 
 
-def _changed_rules(node: Any, old: Any, new: list[Any]) -> Any:
-    if not isinstance(old, list):
-        node, old = CommentedSeq([node]), [old]
-    while len(old) > len(new):
-        del node[gone := next((at for at, item in enumerate(old) if item not in new), len(new))]
-        old = old[:gone] + old[gone + 1 :]
-    for place, item in enumerate(old):
-        node[place] = _changed(node[place], item, new[place])
-    node.extend(map(_node, new[len(old) :]))
+def _changed_items(node: Any, old: list[Any], new: list[Any]) -> Any:
+    """An item takes its comment along, also when it is a rule or an area that has been changed."""
+    unused = dict(enumerate(old))
+    origins: dict[int, int] = {}  # the old place of each new item that has one
+    for place, item in enumerate(new):
+        if equal := [at for at, each in unused.items() if each == item]:
+            origins[place] = equal[0]
+            del unused[equal[0]]
+    changed = [at for at, item in enumerate(new) if at not in origins and not isinstance(item, str)]
+    origins |= zip(changed, [*unused][-len(changed) :], strict=False)
+    items, comments = [*node], node.ca.items.copy()
+    node.clear()
+    node.ca.items.clear()
+    for place, item in enumerate(new):
+        at = origins.get(place)
+        node.append(_node(item) if at is None else _changed(items[at], old[at], item))
+        if at in comments:
+            node.ca.items[place] = comments[at]
     return node
 
 
@@ -143,11 +159,11 @@ def _merged(lines: list[str], before: list[str], after: list[str]) -> Iterator[s
         if kind != "equal":
             gone.update(range(start, stop))
             added[start if stop > start else start - 1] = after[new_start:new_stop]
-    shifts: list[tuple[int, int]] = []  # for each indentation so far, how much more the file has
+    shifts: list[tuple[int, int]] = []  # for each depth so far, how much more the file indents
     tabs = any(line.startswith("\t") for line in lines)
 
     def placed(line: str) -> str:
-        shift = next((more for at, more in reversed(shifts) if at <= _indent(line)), 0)
+        shift = next((more for at, more in reversed(shifts) if at <= _depth(line)), 0)
         indent = " " * (_indent(line) + shift)
         return (indent.replace(" " * 8, "\t") if tabs else indent) + line.lstrip(" ")
 
@@ -155,9 +171,9 @@ def _merged(lines: list[str], before: list[str], after: list[str]) -> Iterator[s
     for numbers, own in _counterparts(before, lines) if before else ():
         values = [line for line in own if not _REMARK.fullmatch(line)]
         if numbers and values:
-            indent = _indent(before[numbers[0]])
-            shifts = [shift for shift in shifts if shift[0] < indent]
-            shifts.append((indent, _indent(plain_spaces(values[0])) - indent))
+            first = before[numbers[0]]
+            shifts = [shift for shift in shifts if shift[0] < _depth(first)]
+            shifts.append((_depth(first), _indent(plain_spaces(values[0])) - _indent(first)))
         is_kept = gone.isdisjoint(numbers) and added.keys().isdisjoint(numbers[:-1])
         yield from own if is_kept else filter(_REMARK.fullmatch, own)
         for number in numbers:
@@ -187,6 +203,11 @@ def _differences(one: list[str], other: list[str]) -> list[tuple[Any, int, int, 
 
 def _squeezed(line: str) -> str:
     return "".join(line.split())
+
+
+def _depth(line: str) -> int:
+    """A dash may stand right under its key, so its shift must not be used for keys."""
+    return _indent(line) + line.lstrip(" ").startswith("- ")
 
 
 def _indent(line: str) -> int:
