@@ -73,7 +73,7 @@ def check_up(config: Config, notifying: bool = False) -> Iterator[Finding]:
     if mqtt := config.mqtt:
         yield _finding("mqtt", lambda: _broker(mqtt))
     if config.frigate:
-        yield _finding("frigate", lambda: check_frigate(config))
+        yield try_frigate(config)
     for number, rule in enumerate(config.notify or (), 1):
         yield (services := _finding("notify", partial(_services, rule, number, config)))
         if notifying and services.grade != "fault":
@@ -112,6 +112,10 @@ def try_camera(config: Config, name: str, show: Callable[[Frame], object]) -> It
 
 def try_broker(settings: Mqtt) -> Finding:
     return _finding("mqtt", lambda: _broker(settings))
+
+
+def try_frigate(config: Config) -> Finding:
+    return _finding("frigate", lambda: check_frigate(config))
 
 
 def try_history(config: Config) -> Finding:

@@ -23,6 +23,11 @@ class FrigateCamera:
     is_wide: bool = True  # the picture in which Frigate detects
     records: bool = True
 
+    @property
+    def streams(self) -> dict[str, str]:
+        urls = {"source": self.source, "substream": self.substream}
+        return {key: url for key, url in urls.items() if url}
+
 
 def list_cameras(settings: Frigate) -> list[FrigateCamera]:
     """Raises a StreamrecError, whose `fault` has a code, if Frigate does not tell."""
@@ -48,8 +53,10 @@ def _camera(name: str, camera: Any, go2rtc: Any, settings: Frigate) -> FrigateCa
     urls: dict[str, str | None] = {}  # by role
     for each in camera["ffmpeg"]["inputs"]:
         parts = _INPUT.fullmatch(each["path"])
-        stream = parts["stream"] if parts and parts["port"] == port else None
-        url = f"{base}/{stream}" if stream in (go2rtc.get("streams") or ()) else None
+        stream = parts["stream"] if parts and parts["port"] == port else ""
+        # A bare @ would make what follows it the host, which would get the restream's login.
+        path = stream.replace("@", "%40")
+        url = f"{base}/{path}" if stream in (go2rtc.get("streams") or ()) else None
         urls |= dict.fromkeys(each["roles"], url)
     main, small = urls.get("record"), urls.get("detect")
     advice = f"Add it under go2rtc in Frigate's config, and read it from rtsp://127.0.0.1:{port}."

@@ -65,7 +65,7 @@ class Client:
         if status != 401:
             return status, body
         if not self.address.user:
-            remedy = 'Put a user in the address, as in https://user@host, and set "password_file".'
+            remedy = "Give a user and a password, as in https://USER:PASSWORD@HOST:8971."
             raise self.error("login", "it asks for a login", remedy)
         choices = passwords(self.address.password, self.settings.password_file)
         if self._refusal and self._refusal[0] == choices and self._clock() < self._refusal[1]:
@@ -81,11 +81,7 @@ class Client:
         if status == 429:
             error = self.error("login", "it has had too many logins", "Try again later.")
             pause_s = LIMITED_PAUSE_S
-        self._refusal = (
-            choices,
-            self._clock() + pause_s,
-            error,
-        )
+        self._refusal = choices, self._clock() + pause_s, error
         raise error
 
     def _log_in(self, choices: list[str]) -> int:

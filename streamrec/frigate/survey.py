@@ -1,6 +1,7 @@
 """Whether a Frigate will take our labels, and which of our cameras it has."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,11 @@ OLDEST, NEWEST = (0, 16), (0, 18)  # before 0.16, an event has no path
 class Survey:
     version: tuple[int, int]
     cameras: dict[str, FrigateCamera]
+
+    def by_our_names(self, pairs: Mapping[str, str]) -> dict[str, FrigateCamera]:
+        """A camera that is not paired has the same name in both programs."""
+        names = {name: name for name in self.cameras} | dict(pairs)
+        return {ours: self.cameras[its] for ours, its in names.items() if its in self.cameras}
 
 
 def survey(client: Client) -> Survey:
@@ -40,14 +46,14 @@ def check_frigate(config: Config) -> tuple[Grade, str]:
     settings = config.frigate
     assert settings
     found = survey(Client(settings))
-    theirs = {name: settings.cameras.get(name, name) for name in config.cameras}
-    shared = {name: found.cameras[its] for name, its in theirs.items() if its in found.cameras}
+    known = found.by_our_names(settings.cameras)
+    shared = {name: known[name] for name in config.cameras if name in known}
     labelled = ", ".join(shared) or "no camera"
     summary = "version {}.{} takes labels for {}".format(*found.version, labelled)
     warnings, lines = [], []
     if found.version > NEWEST:
         warnings.append("it is newer than {}.{}, the last that is known to work".format(*NEWEST))
-    if not shared or {*settings.cameras} - {*shared}:
+    if (config.cameras and not shared) or {*settings.cameras} - {*shared}:
         warnings.append(
             f"its cameras are {', '.join(found.cameras)}. Give yours the same names, "
             'or pair them under "frigate", as in "cameras: {YOURS: ITS}"'
@@ -55,15 +61,14 @@ def check_frigate(config: Config) -> tuple[Grade, str]:
     for name, camera in shared.items():
         if camera.source and shown(config.cameras[name].source) != shown(camera.source):
             lines.append(f"its restream is {_settings(name, camera)}")
-    unused = (camera for name, camera in found.cameras.items() if name not in theirs.values())
+    unused = (camera for camera in found.cameras.values() if camera not in shared.values())
     lines += [f"not watched: {_settings(camera.name, camera)}" for camera in unused]
     return "warning" if warnings else "ok", "\n    ".join([summary, *warnings, *lines])
 
 
 def _settings(name: str, camera: FrigateCamera) -> str:
     """As a line of the config, with no login."""
-    urls = {"source": camera.source, "substream": camera.substream}
     keys = ", ".join(
-        f'{key}: "{shown(url)}{split_path(url)[1]}"' for key, url in urls.items() if url
+        f'{key}: "{shown(url)}{split_path(url)[1]}"' for key, url in camera.streams.items()
     )
     return " ".join(filter(None, [f"{name}:", keys and f"{{{keys}}}", camera.note]))

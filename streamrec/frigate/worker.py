@@ -75,9 +75,7 @@ class Bridge:
                 kept.popleft()
 
     def _survey(self, now: float) -> None:
-        theirs, pairs = survey(self._client).cameras, self._settings.cameras
-        names = {name: name for name in theirs} | pairs
-        self._cameras = {ours: theirs[name] for ours, name in names.items() if name in theirs}
+        self._cameras = survey(self._client).by_our_names(self._settings.cameras)
         recorded = {
             ours: (f"{self._browser_url}/api/{quote(camera.name)}", self._ahead_s)
             for ours, camera in self._cameras.items()

@@ -12,6 +12,7 @@ from streamrec.config import load
 from streamrec.errors import StreamrecError
 from streamrec.frigate import client, list_cameras
 from streamrec.frigate.survey import check_frigate, survey
+from streamrec.video.address import shown
 
 LOCAL = "rtsp://127.0.0.1:8554"
 
@@ -82,6 +83,14 @@ def test_only_cameras_that_frigate_reads_from_its_restream_are_offered():
         assert "asks for a login" in list_cameras(settings(frigate.url))[0].note
         own = settings({"url": frigate.url, "restream": "rtsp://me:pw@127.0.0.1:9554/"})
         assert list_cameras(own)[0].source == "rtsp://me:pw@127.0.0.1:9554/door"
+
+
+def test_a_stream_s_name_cannot_take_the_restream_s_login_to_another_host():
+    with Frigate() as frigate:
+        frigate.config["go2rtc"]["streams"] = {"a@other.example": []}
+        frigate.config["cameras"] = {"door": camera_of(f"{LOCAL}/a@other.example")}
+        own = settings({"url": frigate.url, "restream": "rtsp://me:pw@127.0.0.1:9554"})
+        assert shown(list_cameras(own)[0].source) == "rtsp://127.0.0.1:9554"
 
 
 def test_it_logs_in_once_and_again_when_the_session_has_ended():
@@ -157,6 +166,7 @@ def test_check_says_which_cameras_are_shared():
         assert f'not watched: door: {{source: "{LOCAL}/door"}}' in text
         grade, text = checked(cameras={"Porch": "door"})
         assert grade == "ok" and text.startswith("version 0.16 takes labels for Porch")
+        assert check_frigate(load(frigate=frigate.url))[0] == "ok"  # with no camera yet
         frigate.version = "0.19.0"
         assert checked(cameras={"Porch": "door"})[0] == "warning"
 

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from harness import onvif
 from harness.daemon import until
+from harness.frigate import Frigate, camera_of
 from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import Server
 from harness.web import serving as http_server
@@ -110,15 +111,6 @@ def test_saving_again_and_again_does_not_retry_a_wrong_password(site, tmp_path, 
 
 @pytest.mark.slow
 def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_path, clip):
-    class Frigate(BaseHTTPRequestHandler):
-        def do_GET(self):
-            inputs = [{"path": rtsp.url("yard"), "roles": ["detect", "record"]}]
-            go2rtc = {"streams": {"yard": []}, "rtsp": {"listen": f":{rtsp.port}"}}
-            config = {"go2rtc": go2rtc, "cameras": {"yard": {"ffmpeg": {"inputs": inputs}}}}
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(config if "config" in self.path else []).encode())
-
     def keep():
         expect(dialog.get_by_role("img")).to_be_visible()
         button(dialog, "Save").click()
@@ -128,7 +120,11 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
     page.route(
         "**/discover", lambda r: r.fallback() if r.request.post_data_json else r.fulfill(json=[])
     )
-    with Server(tmp_path) as rtsp, http_server(Frigate) as frigate:
+    with Server(tmp_path) as rtsp, Frigate() as frigate:
+        frigate.config = {
+            "go2rtc": {"streams": {"yard": []}, "rtsp": {"listen": f":{rtsp.port}"}},
+            "cameras": {"yard": camera_of(rtsp.url("yard"))},
+        }
         rtsp.publish("yard", clip)
         page.goto(site.link)
         button(page, "Add a camera").click()
@@ -142,13 +138,27 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
         page.get_by_role("link", name="Settings").click()
         button(page, "Add a camera").click()
         button(dialog, "From Frigate").click()
-        dialog.get_by_label("Frigate’s address").fill(frigate)
+        dialog.get_by_label("Frigate’s address").fill(frigate.url)
         button(dialog, "Save").click()
         dialog.get_by_role("button", name="yard").click()
         keep()
         expect(page.locator("#camera-settings strong")).to_have_text(["door", "yard"])
         until(lambda: site.daemon.status().cameras == {"door": True, "yard": True}, "the cameras")
         save(site, {"cameras": {"door": None, "yard": None}, "frigate": None})
+
+
+@pytest.mark.parametrize(
+    ("state", "grade", "words"),
+    [
+        ({}, "ok", "not watched: door"),
+        ({"role": "viewer"}, "fault", "may not write labels"),
+        ({"version": "0.15.2"}, "fault", "need 0.16"),
+    ],
+)
+def test_a_trial_of_frigate_says_what_check_says(site, state, grade, words):
+    with Frigate(**state) as frigate:
+        (finding,) = tried(site, {"frigate": {"url": frigate.url}}).json["findings"]
+    assert finding["grade"] == grade and words in finding["text"]
 
 
 def test_a_playlist_from_a_camera_shows_no_file_of_this_machine(site, clip):

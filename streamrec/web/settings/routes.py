@@ -139,7 +139,7 @@ class SettingsRoutes:
         if asked.frigate:
             if not (frigate := (await asyncio.to_thread(load, self._file)).frigate):
                 raise Refusal(400, 'set "frigate" first')
-            answer = await self._run("frigates", frigate)
+            answer = await self._run("ask_frigate", frigate)
         elif asked.host:
             answer = await self._run("ask", asked.host, asked.user, asked.password)
         else:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from streamrec import checkup, discovery
-from streamrec.adapters.terminal import counted
 from streamrec.client import local
 from streamrec.config import Camera, Config
 from streamrec.config.frigate import Frigate
@@ -55,22 +54,13 @@ def ask(host: str, user: str, password: str) -> Answer:
     return {"cameras": [*map(_listed, discovery.ask(address))]}
 
 
-def frigates(settings: Frigate) -> Answer:
-    listed = []
-    for camera in list_cameras(settings):
-        streams = {"source": camera.source, "substream": camera.substream}
-        known = {key: url for key, url in streams.items() if url}
-        hosts = {camera_url(url).origin for url in known.values()}
-        if settings.restream and hosts - {camera_url(settings.restream).origin}:
-            continue  # an @ in a stream's name would take the restream's login to another host
-        listed.append({"name": camera.name, "note": camera.note, "settings": known or None})
-    return {"cameras": listed}
-
-
-def try_frigate(config: Config) -> Answer:
-    assert config.frigate
-    cameras = counted(len(list_cameras(config.frigate)), "camera")
-    return _found(checkup.Finding("frigate", "ok", f"it answers, and has {cameras}"))
+def ask_frigate(settings: Frigate) -> Answer:
+    return {
+        "cameras": [
+            {"name": camera.name, "note": camera.note, "settings": camera.streams or None}
+            for camera in list_cameras(settings)
+        ]
+    }
 
 
 def _listed(camera: discovery.FoundCamera) -> Answer:
@@ -138,11 +128,11 @@ def _found(*findings: checkup.Finding) -> Answer:
 JOBS: dict[str, Any] = {
     "search": search,
     "ask": ask,
-    "frigates": frigates,
-    "frigate": try_frigate,
+    "ask_frigate": ask_frigate,
     "cameras": try_camera,
     "notify": try_rule,
     "mqtt": lambda config: _found(checkup.try_broker(config.mqtt)),
+    "frigate": lambda config: _found(checkup.try_frigate(config)),
     "history": lambda config: _found(checkup.try_history(config)),
 }
 

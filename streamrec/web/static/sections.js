@@ -118,9 +118,9 @@ export function editFrigate(config, saved) {
     title: "Frigate",
     hint: "Its cameras can then be added, and the people in its events get their names from here.",
     fields: [
-      { key: "url", label: "Frigate’s address", example: "http://192.0.2.5:5000", required: true },
+      { key: "url", label: "Frigate’s address", example: "http://192.0.2.5:5000", required: true, hint: "Port 5000 needs no login. Port 8971 needs https://, and a user with the role admin." },
       ...login(frigate ?? {}),
-      check("verify_tls", "Check its TLS certificate", { more: true }),
+      check("verify_tls", "Check its TLS certificate", { hint: "The one that Frigate makes itself fails this check." }),
     ],
     values: frigate ?? { verify_tls: true },
     changes: (changed) => ({ frigate: withUser(changed) }),
