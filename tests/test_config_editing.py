@@ -298,6 +298,15 @@ def test_a_password_stays_on_its_host_and_a_new_one_serves_both_streams():
     )
 
 
+def test_frigate_s_camera_is_paired_for_as_long_as_it_has_another_name():
+    old, found = "frigate: nvr\n", {"key": keys.Found({"source": "rtsp://nvr/a"}, "porch")}
+    assert change(old, camera("porch", found="key"), found=found).startswith(old)
+    text = change(old, camera("Front door", found="key"), found=found)
+    text = change(text, camera("Front door", rotate=90))
+    assert loaded(text).frigate.cameras == {"Front door": "porch"}
+    assert loaded(change(text, {"cameras": {"Front door": None}})).frigate == loaded(old).frigate
+
+
 def test_a_webcam_is_added_only_from_the_list(tmp_path):
     for number in 0, 1:
         (device := tmp_path / f"class/video{number}").mkdir(parents=True)
@@ -306,5 +315,6 @@ def test_a_webcam_is_added_only_from_the_list(tmp_path):
     (tmp_path / "usb-Desk").symlink_to("dev/video0")
     (listed,) = webcams(tmp_path / "class", tmp_path)
     assert listed["name"] == "Desk Cam"
-    text = change("", camera("desk", found="key", rotate=90), found={"key": listed["settings"]})
+    found = {"key": keys.Found(listed["settings"])}
+    text = change("", camera("desk", found="key", rotate=90), found=found)
     assert loaded(text).cameras["desk"].source == str(tmp_path / "usb-Desk")

@@ -141,10 +141,12 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
         dialog.get_by_label("Frigate’s address").fill(frigate.url)
         button(dialog, "Save").click()
         dialog.get_by_role("button", name="yard").click()
+        dialog.get_by_label("Camera’s name").fill("Garden")
         keep()
-        expect(page.locator("#camera-settings strong")).to_have_text(["door", "yard"])
-        until(lambda: site.daemon.status().cameras == {"door": True, "yard": True}, "the cameras")
-        save(site, {"cameras": {"door": None, "yard": None}, "frigate": None})
+        expect(page.locator("#camera-settings strong")).to_have_text(["door", "Garden"])
+        assert load(site.daemon.file).frigate.cameras == {"Garden": "yard"}
+        until(lambda: site.daemon.status().cameras == {"door": True, "Garden": True}, "the cameras")
+        save(site, {"cameras": {"door": None, "Garden": None}, "frigate": None})
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,13 @@ MAX_DEPTH = 8
 Given = dict[str, Any]  # as the file has it, with every scalar as text
 
 
+class Found(NamedTuple):
+    """A camera that the server has listed."""
+
+    settings: Given
+    in_frigate: str | None = None  # its name there
+
+
 class Server(NamedTuple):
     """A section that names a server to log in to."""
 
@@ -87,13 +94,13 @@ def _public(key: str, url: Url) -> Given:
     return {key: url.public, "user": unquote(url.user), "has_password": bool(url.password)}
 
 
-def patched(given: Given, patch: Any, found: Mapping[str, Given]) -> Given:
+def patched(given: Given, patch: Any, found: Mapping[str, Found]) -> Given:
     """The schema has yet to check the values."""
     patch = _only({"cameras", "notify", "history", "learn", *SERVERS}, _as_typed(patch))
     given = json.loads(json.dumps(given))  # which also parts what YAML's aliases have joined
     if "cameras" in patch:
-        cameras = _cameras(given.get("cameras") or {}, patch.pop("cameras"), found)
-        given["cameras"] = cameras or None  # the key stays, for those that are commented out
+        for name, change in _mapping(patch.pop("cameras")).items():
+            given = _with_camera(given, clean_name(name), change, found)
     if "notify" in patch:
         patch["notify"] = _rules(given.get("notify"), patch["notify"])
     for name, server in SERVERS.items():
@@ -151,20 +158,34 @@ def _section(old: Any, short: str, patch: Any, change: Callable[[Given, Any], Gi
     return new[short] if not was_long and [*new] == [short] else new or "true"
 
 
-def _cameras(cameras: Given, patch: Any, found: Mapping[str, Given]) -> Given:
-    spellings = {clean_name(name): name for name in cameras}
-    for typed, change in _mapping(patch).items():
-        name = spellings.get(clean_name(typed), clean_name(typed))
-        if change is not None:
-            change = _only(CAMERA | LOGIN | {"source", "substream", "found"}, change)
-            if (key := _text(change, "found")) and key not in found:
+def _with_camera(given: Given, name: str, change: Any, found: Mapping[str, Found]) -> Given:
+    cameras = given.get("cameras") or {}
+    name = next((spelt for spelt in cameras if clean_name(spelt) == name), name)
+    if change is None:
+        given = _paired(given, name, None)
+    else:
+        change = _only(CAMERA | LOGIN | {"source", "substream", "found"}, change)
+        old = cameras.get(name)
+        if key := _text(change, "found"):
+            if key not in found:
                 raise StreamrecError("that list of cameras is out of date. Search again.")
-            if key and name in cameras:
+            if name in cameras:
                 raise StreamrecError(f'there is a camera called "{name}" already')
-            old = _as_typed(found[key]) if key else cameras.get(name)
-            change = _section(old, Camera.shorthand, change, _camera)
-        cameras = _merged(cameras, {name: change})
-    return cameras
+            old = _as_typed(found[key].settings)
+            given = _paired(given, name, found[key].in_frigate)
+        change = _section(old, Camera.shorthand, change, _camera)
+    # The key stays, for the cameras that are commented out.
+    return given | {"cameras": _merged(cameras, {name: change}) or None}
+
+
+def _paired(given: Given, ours: str, its: str | None) -> Given:
+    """Frigate's camera gets labels under another name only if the config pairs the two."""
+    frigate = switched(given.get("frigate"))
+    old = (isinstance(frigate, dict) and frigate.get("cameras")) or {}
+    new = _merged(old, {ours: None if its == ours else its})
+    if not frigate or new == old:
+        return given
+    return given | {"frigate": _section(frigate, "url", {"cameras": new or None}, _merged)}
 
 
 def _camera(old: Given, patch: Given) -> Given:

@@ -46,7 +46,7 @@ class SettingsRoutes:
     def __init__(self, config: Config, token: str) -> None:
         self._config, self._token = config, token
         self._saver = Saver(config, config.file or Path())
-        self._found: dict[str, keys.Given] = {}  # with their passwords, which the page never gets
+        self._found: dict[str, keys.Found] = {}  # with their passwords, which the page never gets
         self._revisions: dict[str, str] = {}  # by the file's hash
         self._trying = asyncio.Lock()
 
@@ -148,7 +148,8 @@ class SettingsRoutes:
         for camera in cameras:
             if settings := camera.get("settings"):
                 key = secrets.token_hex(8)
-                self._found = dict([*self._found.items(), (key, settings)][-MAX_FOUND:])
+                found = keys.Found(settings, camera["name"] if asked.frigate else None)
+                self._found = dict([*self._found.items(), (key, found)][-MAX_FOUND:])
                 camera |= {"found": key, "settings": keys.public_camera(checked(Camera, settings))}
         return web.json_response(cameras)
 
