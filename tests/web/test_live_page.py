@@ -171,6 +171,18 @@ def test_a_mask_that_is_drawn_moved_and_saved_hides_that_face(page, site, watch)
     expect(page.locator(".box")).to_have_text(["Carl"])
 
 
+def test_the_picture_stays_under_the_finger_while_the_list_of_areas_grows(page, site):
+    page.set_viewport_size({"width": 390, "height": 900})
+    page.goto(site.link)
+    button(page, "Zones").click()
+    expect(page.locator(".board")).to_be_visible()
+    board, dialog = page.locator(".board").bounding_box(), page.locator("#zones").bounding_box()
+    for left in 0.05, 0.4, 0.75:
+        drag(page, (left, 0.1), (left + 0.2, 0.3))
+    assert page.locator("#zones").bounding_box()["height"] > dialog["height"]
+    assert page.locator(".board").bounding_box() == board
+
+
 @pytest.mark.slow
 def test_a_doorway_is_drawn_and_turned_round_and_escape_asks_first(page, site, watch):
     def open_editor():
