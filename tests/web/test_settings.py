@@ -220,7 +220,21 @@ def test_the_page_says_why_the_daemon_refuses_and_takes_the_correction(page, sit
     expect(dialog).to_be_hidden()
     (rule,) = load(site.daemon.file).notify
     assert (rule.hours, rule.names) == (("22:00-06:00",), ("Carl",))
+    expect(page.locator("#rule-settings")).to_contain_text("only Carl · 22:00-06:00")
     assert save(site, {"notify": {"0": None}})["state"] == "taken"
+
+
+def test_a_broken_file_is_not_shown_as_one_with_no_cameras_and_no_rules(page, site):
+    good = site.daemon.file.read_text()
+    site.daemon.file.write_text("lern: true")
+    try:
+        page.goto(site.link)
+        page.get_by_role("link", name="Settings").click()
+        expect(page.locator("#settings-fault")).to_contain_text('unknown key "lern"')
+        expect(page.get_by_text("None is sent")).to_be_hidden()
+    finally:
+        site.daemon.file.write_text(good)
+    expect(page.get_by_text("None is sent")).to_be_visible()
 
 
 def test_a_config_that_cannot_be_written_is_said_to_be_read_only(

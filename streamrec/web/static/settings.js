@@ -26,17 +26,20 @@ function show(config) {
   write($("#unwritable"), config.read_only ? sentence(config.read_only) : "");
   for (const add of $("#settings-view").querySelectorAll(".tools button")) add.hidden = Boolean(config.read_only);
   rows("#camera-settings", Object.entries(cameras).map(([name, { source }]) => ({ title: name, text: source, open: () => editCamera(config, name) })));
-  rows("#rule-settings", notify.map(({ urls, events }, place) => ({
-    title: `Rule ${place + 1}`,
-    text: [urls.join(" "), events.map((event) => EVENTS[event]).join(", ")].filter(Boolean).join(" · "),
-    open: () => editRule(config, place),
-  })));
+  rows("#rule-settings", notify.map((rule, place) => ({ title: `Rule ${place + 1}`, text: describeRule(rule), open: () => editRule(config, place) })));
   const kept = history ? `Visits are kept for ${duration(history.keep)}` : "No visits are kept";
   rows("#other-settings", [
     { title: "History and learning", text: `${kept}, and it ${learn ? "learns" : "does not learn"}`, open: opener(editHistory) },
     { title: "MQTT and Home Assistant", text: mqtt?.broker ?? "Off", open: opener(editBroker) },
     { title: "Frigate", text: frigate?.url ?? "Off", open: opener(editFrigate) },
   ]);
+}
+
+// With its limits, which the form folds away: one that is only for a removed camera sends nothing.
+function describeRule({ urls, events, cameras, names, hours, when }) {
+  const only = (list) => list.length && `only ${list.join(", ")}`;
+  const told = events.map((event) => EVENTS[event]).join(", ");
+  return [urls.join(" "), told, only(cameras), only(names), hours.join(", "), when === "nobody_home" && "while nobody is home"].filter(Boolean).join(" · ");
 }
 
 let hasCamera = null; // while it is not known, as for the next
