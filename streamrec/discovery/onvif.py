@@ -22,7 +22,7 @@ from zeep.exceptions import Fault as SoapFault
 
 from streamrec.discovery.address import Address, FoundCamera
 from streamrec.errors import Fault, StreamrecError
-from streamrec.video.logins import MAYBE_REFUSED, REFUSED, Login, refusal_fault
+from streamrec.video.logins import MAYBE_REFUSED, REFUSED, Login
 from streamrec.video.pairing import MAX_PIXEL_SHARE
 
 ANSWER_TIMEOUT_S = 5.0
@@ -35,7 +35,10 @@ _ABOUT_LOGIN = re.compile("auth|security|password|credential|locked", re.IGNOREC
 _NO_ANSWER = aiohttp.ClientError, TimeoutError
 # Zeep leaves None for whatever an answer lacks, and passes on what it cannot convert.
 _BAD_ANSWER = ONVIFError, ZeepError, AttributeError, LookupError, TypeError, ValueError
-_OWN_USERS = "Some cameras have separate users for ONVIF: give port 554 to do without it. "
+_CHECK_LOGIN = (
+    "Check the login. If it is right, the camera may have separate users for ONVIF: "
+    "give its address with port 554 to do without that."
+)
 
 
 class Profile(NamedTuple):
@@ -126,7 +129,7 @@ class _Conversation:
             except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
                 problem = MAYBE_REFUSED
             login.note_refusal(problem)
-            raise StreamrecError(refusal_fault(url, problem, _OWN_USERS))
+            raise StreamrecError(Fault("login", str(address), problem, _CHECK_LOGIN))
 
     async def _read_profiles(self) -> list[Profile]:
         async with self._service("devicemgmt", DEVICE_PATH) as device:

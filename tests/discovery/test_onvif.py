@@ -69,6 +69,7 @@ def test_a_wrong_password_is_sent_once_and_then_held_back():
         first, second = (refusal("discover", f"viewer:hunter2@{camera.host}") for _ in range(2))
     assert "refused the user name or password" in first and "not tried now" in second
     assert "hunter2" not in first + second
+    assert "port 554" in first and "reload" not in first  # nothing will try it again
     assert camera.logins == [False]
 
 

@@ -109,6 +109,26 @@ def test_saving_again_and_again_does_not_retry_a_wrong_password(site, tmp_path, 
         save(site, {"cameras": {"door": None}})
 
 
+def search_finds_nothing(page):
+    """In place of a real one, which would leave this machine."""
+    page.route(
+        "**/discover", lambda r: r.fallback() if r.request.post_data_json else r.fulfill(json=[])
+    )
+
+
+def test_a_camera_that_needs_a_login_sends_nobody_to_the_terminal(page, site):
+    search_finds_nothing(page)
+    page.goto(site.link)
+    button(page, "Add a camera").click()
+    button(page, "Type an address").click()
+    with onvif.virtual_camera(PASSWORD) as camera:
+        page.get_by_label("Address").fill(camera.host)
+        button(page, "Connect").click()
+        expect(page.locator("#setting .error")).to_have_text(
+            "The camera needs a user and a password."
+        )
+
+
 @pytest.mark.slow
 def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_path, clip):
     def keep():
@@ -116,10 +136,7 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
         button(dialog, "Save").click()
 
     dialog = page.locator("#setting")
-    # Not a real search, which would leave this machine.
-    page.route(
-        "**/discover", lambda r: r.fallback() if r.request.post_data_json else r.fulfill(json=[])
-    )
+    search_finds_nothing(page)
     with Server(tmp_path) as rtsp, Frigate() as frigate:
         frigate.config = {
             "go2rtc": {"streams": {"yard": []}, "rtsp": {"listen": f":{rtsp.port}"}},

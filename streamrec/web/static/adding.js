@@ -42,7 +42,9 @@ function askLogin(config, { name, address } = {}) {
   const run = async (_, signal) => {
     const { host = address, user, password } = formValues();
     if (HAS_PATH.test(host)) return describe(config, { typed: { source: host, user, password } });
-    const cameras = await discover({ host, user, password }, signal);
+    const cameras = await discover({ host, user, password }, signal).catch((error) => {
+      throw error.code === "login" && !user && !host.includes("@") ? new Error("The camera needs a user and a password.") : error;
+    });
     if (cameras.length === 1) describe(config, { ...cameras[0], name });
     else offer(config, cameras);
   };
