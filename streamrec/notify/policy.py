@@ -23,6 +23,8 @@ OUTAGE_S = 30.0  # a camera that is down for less has only restarted
 
 _NAMELESS = "someone", "unknown"
 _GRAVITY = {"identified": 0, "someone": 1, "unknown": 1, "spoof": 2}
+# Changes of `anyone_home`. From False to None is no emptying: someone unnamed has come in.
+_EMPTYING = (True, False), (True, None), (None, False)
 
 _Subject = tuple[str, int | str | None]
 
@@ -80,7 +82,8 @@ class Policy:
         self._date = item.time if isinstance(item, Published) else self._date
         was_home = self._visits.household.anyone_home
         self._visits.handle(item, now)
-        if self._visits.household.anyone_home not in (True, was_home):
+        is_home = self._visits.household.anyone_home
+        if (was_home, is_home) in _EMPTYING:
             for route in self._routes:  # those who left must not hide whoever comes next
                 route.cooling = {s: t for s, t in route.cooling.items() if s[0] not in _NAMELESS}
         sent = [

@@ -333,6 +333,13 @@ def test_the_back_of_the_last_to_leave_starts_no_cooldown_for_the_next_to_come()
     assert phone.visit(60, entered("hood")) == ["Someone at door"]
 
 
+def test_whoever_makes_the_household_not_known_by_coming_in_keeps_their_cooldown():
+    phone = Phone(when="nobody_home")
+    phone.at(0, house(False))
+    assert phone.at(50, entered("in"), exited("in", "faceless", direction="in"), house(None))
+    assert not phone.at(100, entered("out"), exited("out", "faceless", direction="out"))
+
+
 @pytest.mark.parametrize(
     ("ada", "sent_at"),
     [
