@@ -15,6 +15,7 @@ from queue import Full, Queue
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
 from apprise.attachment.memory import AttachMemory
 from apprise.plugins.base import _delivery_tracker
+from apprise.plugins.ntfy import NotifyNtfy
 
 from streamrec.adapters.credentials import read_secret
 from streamrec.config.notify import Rule
@@ -55,7 +56,8 @@ class PictureRefused(StreamrecError):
 
 class Service:
     def __init__(self, place: str, plugin: NotifyBase) -> None:
-        self.label = f"{place} ({plugin.service_name})"
+        kind = "the public ntfy.sh" if _is_public_ntfy(plugin) else plugin.service_name
+        self.label = f"{place} ({kind})"
         # Equal for two rules that reach the same reader, however urgently.
         self.id = hash(re.sub(r"\bpriority=[^&]*", "", plugin.url()))  # type: ignore[no-untyped-call]
         self.takes_pictures = bool(plugin.attachment_support)
@@ -93,6 +95,17 @@ class Service:
         return text.replace("@", "@\N{ZERO WIDTH SPACE}") if kind in _MENTION_CHATS else text
 
 
+def _is_public_ntfy(plugin: NotifyBase) -> bool:
+    return isinstance(plugin, NotifyNtfy) and (plugin.mode == "cloud" or plugin.host == "ntfy.sh")
+
+
+def _lacks_topic(plugin: NotifyBase) -> bool:
+    """Apprise takes `ntfy://nas:8080` for the topic "nas" on ntfy.sh, which anyone can read."""
+    if not isinstance(plugin, NotifyNtfy):
+        return False
+    return not plugin.topics or (plugin.mode == "cloud" and bool(plugin.port))
+
+
 def _failure(said: str) -> str:
     if status := re.search(r"error=(([1-5]\d\d)(\d\d)?)\b", said):  # ntfy adds two digits
         return _NTFY_CAUSES.get(status[1], f"refused a notification with HTTP status {status[2]}")
@@ -117,6 +130,8 @@ def load_services(settings: Rule, rule_number: int = 1) -> list[Service]:
             raise StreamrecError(
                 f"Apprise cannot use the URL of {place}. {hint if is_web else usual}"
             )
+        if _lacks_topic(plugin):
+            raise StreamrecError(f"the URL of {place} has a host but no topic. End it with /TOPIC.")
         services.append(Service(place, plugin))
     if not services:
         raise StreamrecError(f"{settings.urls_file}: holds no URL. Put one on each line.")

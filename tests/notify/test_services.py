@@ -201,6 +201,8 @@ def test_urls_are_read_from_a_file_as_an_editor_saves_it(tmp_path):
         (f"tgram://{SECRET}", "cannot use the URL of service 1"),
         (["json://127.0.0.1", SECRET], "cannot use the URL of service 2"),
         (f"https://127.0.0.1/{SECRET}", "write json:// or jsons://"),
+        (f"ntfy://{SECRET}:8080", "has a host but no topic"),
+        (f"ntfys://{SECRET}.example.org/", "has a host but no topic"),
         ({"urls_file": f"json://127.0.0.1/{SECRET}"}, 'Put a URL under "urls"'),
         ({"urls_file": "absent"}, "absent: No such file"),
         ({"urls_file": "/dev/null"}, "holds no URL"),
@@ -214,6 +216,19 @@ def test_a_mistake_is_named_and_no_url_is_shown(tmp_path, notify, problem):
     with pytest.raises(StreamrecError) as refusal:
         load_services(load(write_config(tmp_path / "streamrec.yaml", notify=notify)).notify[0])
     assert problem in str(refusal.value) and SECRET not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "kind"),
+    [
+        ("ntfy://nas/door", "ntfy"),
+        ("ntfy://nas", "the public ntfy.sh"),
+        ("ntfys://ntfy.sh:443/door", "the public ntfy.sh"),
+    ],
+)
+def test_the_public_ntfy_server_goes_by_its_name(url, kind):
+    (service,) = load_services(Rule(urls=url))
+    assert service.label == f"service 1 of rule 1 ({kind})"
 
 
 def test_check_sends_only_when_asked_and_says_which_service_fails(tmp_path, gallery):
