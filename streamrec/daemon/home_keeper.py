@@ -96,6 +96,7 @@ class HomeKeeper:
         household, before = self._state.household(), self._household
         if household is not before and household != before:
             self._household, must_save = household, True
+            _log_switches(before or Household(), household)
             self._announce(household)
         if must_save:
             self._save(now)
@@ -110,3 +111,11 @@ class HomeKeeper:
             if (problem := explained(error)) != self._problem:
                 log.error("who is home and the switches are not saved: %s", problem)
         self._problem = problem
+
+
+def _log_switches(before: Household, after: Household) -> None:
+    """So that the log can say why nothing was sent, or nobody was seen."""
+    if after.armed != before.armed:
+        log.info("notifications are %s", "armed" if after.armed else "disarmed")
+    for camera in sorted({*before.paused} ^ {*after.paused}):
+        log.info("camera %s is %s", camera, "paused" if camera in after.paused else "resumed")

@@ -45,6 +45,7 @@ class Effects:
     read_inbox: Callable[[], None]  # passes whatever the workers have said to `handle`
     unix_time: Callable[[], float]
     adopt: Callable[[Config], None] = lambda _: None  # before its workers are started
+    preload: Callable[[Job], None] = lambda _: None  # the slow part of a launch
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,8 +199,11 @@ class Supervision:
         self._assign(setup.jobs, now)
 
     def _assign(self, jobs: list[Job], now: float) -> None:
-        self._assigned, paused = jobs, self._ledger.paused
-        self.pool.assign([j for j in jobs if j.role.name != "capture" or j.name not in paused], now)
+        self._assigned = jobs
+        paused = [j for j in jobs if j.role.name == "capture" and j.name in self._ledger.paused]
+        self.pool.assign([job for job in jobs if job not in paused], now)
+        for job in paused:  # or the daemon would be silent for seconds when one is resumed
+            self._effects.preload(job)
 
     def _on_gone(self, slot: WorkerSlot, fault: str | None) -> None:
         self._effects.read_inbox()

@@ -9,6 +9,7 @@ import signal
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from dataclasses import replace
 
 import zmq
 
@@ -20,6 +21,7 @@ from streamrec.config import Config
 from streamrec.daemon.history_link import HistoryLink
 from streamrec.daemon.home_keeper import HomeKeeper
 from streamrec.daemon.pool import Launcher, Process, fork
+from streamrec.daemon.preloading import preload
 from streamrec.daemon.roles import chosen_stages
 from streamrec.daemon.slot import WorkerSlot
 from streamrec.daemon.supervision import Effects, Supervision
@@ -105,6 +107,8 @@ class Supervisor:
             self._poller.register(socket, zmq.POLLIN)
         self._launcher = launcher
         effects = Effects(self._launch, self._send, self._read_inbox, time.time, self._adopt)
+        if launcher is fork:
+            effects = replace(effects, preload=preload)
         self._supervision = Supervision(self._stages, ends, self._ledger, effects)
         self._pool = self._supervision.pool
         resources.callback(self._stop)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import stat
 
@@ -103,6 +104,9 @@ def test_a_daemon_knows_who_is_in_the_hall_and_keeps_its_pauses(tmp_path, galler
     with Daemon(tmp_path, **keys) as daemon:
         assert daemon.events.expect("heartbeat").household == household
         assert all(worker.role != "capture" for worker in daemon.ready().status().workers)
+        # To compile the networks only on resuming would silence the daemon for seconds.
+        loaded = psutil.Process(daemon.process.pid).memory_maps()
+        assert any("_cpu_plugin" in library.path for library in loaded)
         run(daemon.file, "home", "Carl", "--set", "away")
         assert who(daemon.file) == {"Carl": False}
         run(daemon.file, "resume", "hall")
@@ -118,6 +122,15 @@ def test_a_daemon_knows_who_is_in_the_hall_and_keeps_its_pauses(tmp_path, galler
         assert "a restart would undo it" in refusal("arm", "-c", daemon.file)
         assert daemon.status().household.armed
         assert daemon.stop() == 0
+        switched = re.findall(
+            "INFO (notifications are .*|camera .* (?:paused|resumed))", daemon.log
+        )
+        assert switched == [
+            "notifications are disarmed",  # as it found them
+            "camera hall is paused",
+            "camera hall is resumed",
+            "notifications are armed",
+        ]
 
 
 def test_a_daemon_sees_someone_leave_and_the_next_command_knows(tmp_path, gallery, clip):
