@@ -18,6 +18,7 @@ from streamrec.history.times import day_at, midnight
 SAME_PASSAGE_S = 120.0  # between two cameras that see someone go the same way
 # More is taken for a missed out and then a missed in. It is over a shift, and under a day.
 MAX_STAY_S = 16 * 3600.0
+DECIMALS = 4  # of hours. With two, the sum of a week could be over a minute out.
 
 
 @dataclass(slots=True)
@@ -89,7 +90,7 @@ class Timesheet:
             elif row.hours is None and not (flags or day in in_view) and period.has_passages(day):
                 flags.add("no in or out")
             row.flags = sorted(flags)
-            row.hours = None if flags or row.hours is None else round(row.hours, 4)
+            row.hours = None if flags or row.hours is None else round(row.hours, DECIMALS)
             yield row
 
     def _row(self, day: date) -> Attendance:
@@ -164,7 +165,7 @@ def _end_of(day: date) -> float:
     return midnight(day + timedelta(1))
 
 
-def as_text(row: Attendance) -> dict[str, str]:
+def as_text(row: Attendance, decimals: int = 2) -> dict[str, str]:
     """For a table or a spreadsheet, with local times."""
 
     def local(moment: float | None) -> str:
@@ -179,7 +180,7 @@ def as_text(row: Attendance) -> dict[str, str]:
         "visits": str(row.visits),
         "ins": " ".join(local(moment)[11:16] for moment in row.ins),
         "outs": " ".join(local(moment)[11:16] for moment in row.outs),
-        "hours": "" if row.hours is None else f"{row.hours:.2f}",
+        "hours": "" if row.hours is None else f"{row.hours:.{decimals}f}",
         "flags": ", ".join(row.flags),
     }
 
@@ -187,5 +188,5 @@ def as_text(row: Attendance) -> dict[str, str]:
 def as_csv(sheet: Iterable[Attendance]) -> str:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(column.name for column in fields(Attendance))
-    writer.writerows(map(inert, as_text(row).values()) for row in sheet)
+    writer.writerows(map(inert, as_text(row, DECIMALS).values()) for row in sheet)
     return text.getvalue()

@@ -77,7 +77,7 @@ def test_a_weeks_hours_of_fifteen_people_with_one_missed_exit(office):
     assert not any(row["flags"] for row in rows.values())
     table = csv.DictReader(daily(office, *week, "--csv").stdout.splitlines())
     hours = {(row["day"], row["name"]): float(row["hours"]) for row in table if not row["flags"]}
-    assert hours == pytest.approx(truth, abs=0.5 / 60)
+    assert hours == pytest.approx(truth, abs=1 / 3600)
     (line,) = [line for line in daily(office, *week).stdout.splitlines() if "missing" in line]
     assert line.startswith("2026-03-04  Person 7") and line.endswith("missing out")
 
