@@ -37,6 +37,7 @@ def site(tmp_path_factory, enrolled, footage, phone):
                 sql.execute(
                     add, (datetime.fromisoformat(f"2026-03-{time}").timestamp(), direction, who)
                 )
+            sql.execute(add, (datetime.now().timestamp(), "in", who))
         yield site
 
 
@@ -58,6 +59,7 @@ def test_the_sheet_of_a_week_and_a_month_is_shown_and_downloaded(page, site):
     page.goto(site.link)
     page.get_by_role("link", name="Hours").click()
     expect(page.locator("#hours-note")).to_contain_text("The history is kept for 7 days")
+    expect(page.locator(".total", has_text="0:00 h · still in, not yet counted")).to_be_visible()
     page.evaluate("location.hash = 'hours?day=2026-03-04'")
     expect(page.locator("#sheet strong")).to_have_text(NAME)
     expect(page.locator(".calendar b")).to_have_text(["8:15", "?", *"–" * 5])

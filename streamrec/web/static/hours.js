@@ -83,7 +83,8 @@ function showPerson(card, rows, days) {
   const hours = rows.reduce((sum, row) => sum + (row.hours ?? 0), 0);
   const total = rows.some(hasPassages) ? `${asClock(hours)} h` : `Seen on ${count(rows.length, "day")}`;
   write($("strong", card), rows[0].name);
-  write($(".total", card), flagged ? `${total} · ${count(flagged, "day")} not counted` : total);
+  const notes = [flagged && `${count(flagged, "day")} not counted`, rows.some(isInside) && "still in, not yet counted"];
+  write($(".total", card), [total, ...notes].filter(Boolean).join(" · "));
   fill($(".calendar", card), "#sheet-day", days, ([day]) => day, (cell, [day, label]) => {
     const row = rows.find((row) => row.day === day);
     cell.dataset.tone = toneOf(row);
