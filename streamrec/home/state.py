@@ -18,16 +18,17 @@ class HomeState:
         self._cameras: Collection[str] = ()
         self._captures = True
         self._names: dict[int, str] = {}
-        self._cached: tuple[object, Household] = None, Household()  # with the standings it is of
+        self._household = Household()
+        self._made_from: object = None  # the standings, or None if it must be made anew
 
     def configure(self, config: Config, captures: bool = True) -> None:
         """Only the daemon that `captures` the cameras can pause them."""
         self.inference.configure(config)
-        self._cameras, self._captures, self._cached = config.cameras, captures, (None, Household())
+        self._cameras, self._captures, self._made_from = config.cameras, captures, None
 
     def follow(self, roster: Roster) -> None:
         """A gallery that is gone may come back, so nothing is erased for that."""
-        self._names, self._cached = dict(roster.members), (None, Household())
+        self._names, self._made_from = dict(roster.members), None
         if roster.log:
             self.inference.follow(roster)
 
@@ -44,11 +45,11 @@ class HomeState:
             self._armed = command.armed
         for camera, paused in command.paused.items():
             (self._paused.add if paused else self._paused.discard)(camera)
-        self._cached = None, Household()
+        self._made_from = None
 
     def household(self) -> Household:
         """It leaves out those of whom nothing was ever known, who may be thousands."""
-        if (standings := self.inference.standings()) is not self._cached[0]:
+        if (standings := self.inference.standings()) is not self._made_from:
             people = tuple(
                 Whereabouts(person, name, standing.home, round(standing.since, 3))
                 for person, standing in sorted(standings.items())
@@ -58,8 +59,9 @@ class HomeState:
             all_away = states == {False} and len(people) == len(self._names)
             anyone = True if True in states else False if all_away else None
             paused = sorted(self._paused.intersection(self._cameras)) if self._captures else ()
-            self._cached = standings, Household(people, anyone, self._armed, tuple(paused))
-        return self._cached[1]
+            self._household = Household(people, anyone, self._armed, tuple(paused))
+            self._made_from = standings
+        return self._household
 
     def saved(self) -> Saved:
         standings, watched = self.inference.standings().values(), dict(self.inference.watched)
