@@ -136,6 +136,40 @@ def test_a_replay_gives_the_live_visits_and_their_bodies(run, enrolled, body_mod
     assert any(visitor["name"] == "Carl" and visitor["body"] for visitor in visitors)
 
 
+@pytest.mark.slow
+def test_a_daemon_that_learns_is_replayed_exactly(gallery, minifasnet, clip, tmp_path):
+    def visit():
+        daemon.reload(cameras={"door": looped(clip)})
+        key = daemon.events.expect("identified", checked=True).visit_key
+        daemon.reload(cameras={})
+        daemon.events.expect("exited", visit_key=key)
+        return key
+
+    def learnt():
+        with Gallery(gallery) as people:
+            return len(people.learnt(people.person("Carl")))
+
+    keys = {"events": "events", "gallery": gallery, "learn": True, "bodies": False}
+    path = tmp_path / "learning.mcap"
+    with Daemon(tmp_path, types=("identified", "exited"), **keys) as daemon:
+        daemon.ready()
+        visit()
+        until(learnt, "the lesson")
+    with (
+        recorder(config := tmp_path / "streamrec.yaml", path) as recording,
+        Daemon(tmp_path, types=("identified", "exited"), **keys) as daemon,
+    ):
+        daemon.ready()
+        *_, last = (visit() for _ in range(3))
+        until(lambda: recorded(path, "exited", visit_key=last))
+        recording.terminate()
+        assert recording.wait(TIMEOUT_S) == 0
+    again = replay(gallery, path, "--config", config, "--expect", path)
+    distances = [event["distance"] for event in again if event["type"] == "identified"]
+    assert distances == [event["distance"] for event in recorded(path, "identified")]
+    assert len(distances) >= 3 and learnt() == 1
+
+
 def as_recorded(path):
     nothing = {"STREAMREC_MODELS": path.parent / "no-models"}
     result = streamrec("replay", "--as-recorded", "-g", "none.db", path, env=nothing)

@@ -47,7 +47,7 @@ class Database:
     def __init__(
         self, path: Path | None, create: bool = False, timeout_s: float = 10, borrowed: bool = False
     ) -> None:
-        """A `borrowed` file, such as a backup, keeps its format."""
+        """A `borrowed` file, such as a backup, is only read, and keeps its format."""
         if path and create and not exists(path):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
@@ -60,6 +60,8 @@ class Database:
             on_failure.callback(self.close)
             if self._format() < len(self.MIGRATIONS):
                 self._migrate(create, borrowed)
+            elif borrowed:
+                self.rows("PRAGMA query_only = ON")
             on_failure.pop_all()
 
     def close(self) -> None:

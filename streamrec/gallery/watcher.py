@@ -147,8 +147,8 @@ class GalleryWatcher:
 
 
 def load_people(config: Config) -> list[Enrolled]:
-    """Everyone in the config's gallery, however long their refit takes."""
-    with Gallery(config.gallery) as gallery:
+    """Everyone in the config's gallery, however long their refit takes. It is only read."""
+    with Gallery(config.gallery, borrowed=True) as gallery:
         return everyone_in(gallery, Fitter(Recogniser(config)))
 
 

@@ -26,7 +26,7 @@ from streamrec.enrolment.plan import plan_for
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery, transfer, watcher
 from streamrec.gallery.fit import Fitter
-from streamrec.gallery.watcher import GalleryWatcher, load_people
+from streamrec.gallery.watcher import GalleryWatcher, everyone_in, load_people
 from streamrec.people import forget
 from streamrec.protocol.history import RANDOM_IDS, Roster
 from streamrec.recognisers import Recogniser
@@ -74,6 +74,11 @@ def views(path):
 def execute(path, statement, *values):
     with closing(sqlite3.connect(path)) as sql, sql:
         return sql.execute(statement, values).fetchall()
+
+
+def cache_models(config):
+    with Gallery(config.gallery) as store:
+        everyone_in(store, Fitter(Recogniser(config)))
 
 
 def flip_a_bit(path, table="views", column="png", row=1):
@@ -134,7 +139,7 @@ def test_a_restore_removes_people_only_by_force_and_a_watcher_follows_it(gallery
     with Gallery(gallery) as store:
         store.rename("Grace", "Hopper")
         store.add("Carl", [woman()])
-    load_people(config := Config(gallery=gallery))
+    cache_models(config := Config(gallery=gallery))
     (following := GalleryWatcher(config)).poll()
     assert "would remove Hopper" in refusal("restore", "-g", gallery, backup)
     assert views(gallery) == {"Carl": 5, "Hopper": 1}
@@ -233,11 +238,11 @@ def test_a_look_alike_is_not_named_when_the_person_s_own_views_are_damaged(tmp_p
 
 
 def test_a_damaged_fit_is_rebuilt(config):
-    load_people(config)
+    cache_models(config)
     before = execute(config.gallery, "SELECT models FROM fits ORDER BY person")
     flip_a_bit(config.gallery, "fits", "models")
     execute(config.gallery, "UPDATE fits SET models = 7 WHERE person = 2")
-    load_people(config)
+    cache_models(config)
     assert execute(config.gallery, "SELECT models FROM fits ORDER BY person") == before
 
 
@@ -248,7 +253,7 @@ def test_views_of_quality_0_can_be_fitted(config):
 
 @pytest.mark.parametrize("fault", ["deleted", "cut to nothing"])
 def test_a_watcher_says_that_the_gallery_is_gone_until_it_is_back(config, backup, fault):
-    load_people(config)
+    cache_models(config)
     (following := GalleryWatcher(config)).poll()
     SPOILERS[fault](config.gallery)
     assert sorted(told(following.poll())) == [(1, ""), (2, "")]
@@ -258,7 +263,7 @@ def test_a_watcher_says_that_the_gallery_is_gone_until_it_is_back(config, backup
 
 
 def test_a_long_refit_comes_person_by_person_and_holds_up_nothing(config):
-    load_people(config)
+    cache_models(config)
     write(config.gallery, Ann=[woman()], Bea=[woman()], Cy=[woman()], Di=[woman()])
     following = GalleryWatcher(config, clock=itertools.count().__next__)  # a second at each look
     first = following.poll()
@@ -274,7 +279,7 @@ def test_a_long_refit_comes_person_by_person_and_holds_up_nothing(config):
 
 
 def test_a_failed_refit_holds_up_nothing_and_is_tried_again(config, monkeypatch):
-    load_people(config)
+    cache_models(config)
     now = 0
     (following := GalleryWatcher(config, clock=lambda: now)).poll()
     with monkeypatch.context() as broken, Gallery(config.gallery) as store:

@@ -1,9 +1,11 @@
 """Learning from visits, as docs/learning.md gives it."""
 
 import json
+import shutil
 import threading
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -206,10 +208,17 @@ def test_events_do_not_wait_for_learning(gallery, minifasnet, monkeypatch):
     assert waited == [True, True]
 
 
-def test_replay_learns_nothing(gallery, minifasnet, clip, tmp_path):
+@pytest.mark.parametrize("state", ["as enrolled", "with no cached model", "of format 1"])
+def test_replay_writes_no_gallery(gallery, minifasnet, clip, tmp_path, state):
+    if state == "with no cached model":
+        with Gallery(gallery) as store:
+            store.file.rows("DELETE FROM fits")
+    if state == "of format 1":
+        shutil.copy(Path(__file__).parents[1] / "galleries/format-1.sqlite", gallery)
+    before = gallery.read_bytes()
     (config := tmp_path / "streamrec.yaml").write_text("learn: true")
     assert any(event.get("checked") for event in replay(gallery, clip, "--config", config))
-    assert learnt(gallery) == []
+    assert gallery.read_bytes() == before
 
 
 def test_learning_needs_the_recogniser_that_it_was_measured_on():
