@@ -238,6 +238,10 @@ def test_a_verdict_says_whether_the_face_was_shown_to_be_alive(checked, minifasn
     images = images_of(data / "clips/signers/signer1/help.mkv")[:45:3]
     assert flags(images) == [True]
     assert flags(filmed(map(grey, images))) == flags(images, liveness=False) == [False]
+    in_a_bezel = [cv2.copyMakeBorder(image, *[40] * 4, cv2.BORDER_CONSTANT) for image in images]
+    assert flags(in_a_bezel) == [False]  # a television, whose bezel the network does not see
+    in_a_doorway = [image[:-40] for image in in_a_bezel]
+    assert flags(in_a_doorway) == [True]
 
 
 def test_without_the_network_no_face_counts_as_checked():

@@ -10,11 +10,12 @@ import argparse
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, product
 from pathlib import Path
+from unittest.mock import patch
 
 from streamrec.adapters.processes import ONE_THREAD
 
@@ -34,6 +35,7 @@ from streamrec.stages.decision import Enrolled
 from streamrec.stages.geometry import Rect
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.recogniser import Frame, Observation
+from streamrec.stages.rims import is_framed
 from streamrec.video.pictures import StillPicture
 from tools.tables import Table, show
 
@@ -41,6 +43,13 @@ PIECE_S, WHOLE_S, WALL_S = 2.0, 1e6, 24
 ENROLLED_WALK = "P2E_S1_C3.mp4"
 RATES = {"poses": 8, "signers": 30, "speakers": 25}  # frames a second
 PRINTS_RATE = 8
+LIVING = (
+    "scenes/portal.mp4",
+    "bodies/mot16-09.mp4",
+    "bodies/corridor.avi",
+    "prints/live/*/*",
+    *(f"clips/{name}/*/*" for name in RATES),
+)
 CODECS = {
     "H.264": ("libx264", {"crf": "23", "g": "20", "preset": "veryfast"}),
     "H.264, starved": ("libx264", {"crf": "34", "g": "20", "preset": "veryfast"}),
@@ -59,6 +68,10 @@ class Visit:
     @property
     def spoof(self) -> bool:
         return _first(self.checked, "spoof") is not None
+
+    @property
+    def is_proven(self) -> bool:
+        return any(getattr(report, "checked", False) for report in self.checked)
 
     @property
     def caught(self) -> bool:
@@ -188,7 +201,7 @@ def _portraits(data: Path, scratch: Path, seconds: int, sway_px: float) -> Itera
         yield f"{'night' if night else 'day'}, {codec}", found
 
 
-VERDICTS = "with a verdict without the check", "with it", "called `spoof`"
+VERDICTS = "with a verdict without the check", "with it", "`checked`", "called `spoof`"
 
 
 def _verdict_counts(found: list[Visit]) -> tuple[int, ...]:
@@ -196,7 +209,7 @@ def _verdict_counts(found: list[Visit]) -> tuple[int, ...]:
         sum(_first(getattr(v, side), "identified", "unknown") is not None for v in found)
         for side in ("unchecked", "checked")
     )
-    return *verdicts, sum(v.spoof for v in found)
+    return *verdicts, sum(v.is_proven for v in found), sum(v.spoof for v in found)
 
 
 def wall(data: Path, scratch: Path) -> Table:
@@ -245,6 +258,24 @@ def _behind_a_window(images: list, random: np.random.Generator) -> Iterator:
         yield seen
 
 
+def _on_a_screen(images: list, random: np.random.Generator, lit: bool = True) -> Iterator:
+    """The whole clip, in a dark bezel, seen askew. It has no glare or moiré to give it away."""
+    height, width = images[0].shape[:2]
+    corners = np.float32([(0, 0), (width, 0), (width, height), (0, height)])
+    askew = (corners + width * random.uniform(0.15, 0.25, (4, 2))).astype(np.float32)
+    matrix, size = cv2.getPerspectiveTransform(corners, askew), (width // 4 * 6, width // 8 * 10)
+    wall = cv2.resize(random.integers(50, 220, (4, 4, 3), "u1"), size) // (1 if lit else 7)
+    cv2.polylines(wall, [askew.astype(np.int32)], True, (20, 20, 20), width // 20)
+    for image in images:
+        yield cv2.warpPerspective(
+            image, matrix, size, wall.copy(), borderMode=cv2.BORDER_TRANSPARENT
+        )
+
+
+def _on_a_screen_in_the_dark(images: list, random: np.random.Generator) -> Iterator:
+    return _on_a_screen(images, random, lit=False)
+
+
 def _letterboxed(images: list, _: np.random.Generator) -> Iterator:
     bar = len(images[0]) // 12 * 2
     return (cv2.copyMakeBorder(image, bar, bar, 0, 0, cv2.BORDER_CONSTANT) for image in images)
@@ -254,18 +285,55 @@ def _frozen(images: list, _: np.random.Generator) -> list:
     return images[:1] * 40 + images
 
 
-def framed(data: Path, scratch: Path) -> Table:
-    """Living people, at ten frames a second. Nobody is enrolled, so a verdict is `unknown`."""
-    yield "clips", *VERDICTS
-    steps = {"clips/signers": 3, "clips/speakers": 3, "prints/live": 1}
-    clips = [(c, step) for name, step in steps.items() for c in sorted(data.glob(f"{name}/*/*"))]
-    for change in _behind_a_window, _letterboxed, _frozen:
-        found, random = [], np.random.default_rng(1)
-        for clip, step in clips:
+def _changed(data: Path, scratch: Path, change: Callable[..., Iterable]) -> Iterator[Path]:
+    """Each clip of a living person, at ten frames a second. They share one file."""
+    random = np.random.default_rng(1)
+    for name, step in {"clips/signers": 3, "clips/speakers": 3, "prints/live": 1}.items():
+        for clip in sorted(data.glob(f"{name}/*/*")):
             images = degrade.read(clip)[::step][:25]
-            changed = film(scratch / "framed.mp4", change(images, random), preset="veryfast")
-            found += visits(changed, [])
+            yield film(scratch / "framed.mp4", change(images, random), preset="veryfast")
+
+
+def framed(data: Path, scratch: Path) -> Table:
+    """Living people. Nobody is enrolled, so a verdict is `unknown`."""
+    yield "clips", *VERDICTS
+    for change in _behind_a_window, _letterboxed, _frozen:
+        found = [v for clip in _changed(data, scratch, change) for v in visits(clip, [])]
         yield change.__name__.replace("_", " ").strip(), *_verdict_counts(found)
+
+
+def _bezel_costs(frames: Iterable[Frame]) -> np.ndarray:
+    """The faces that are `checked`, and the CPU seconds: without the search, and then with it."""
+    capture, proven, spent_s = (
+        pipeline().capture("door", Camera(source="-")),
+        (set(), set()),
+        [0, 0],
+    )
+    checks = [LivenessCheck(pipeline().recogniser.live_score) for _ in proven]
+    for frame in frames:
+        for crops, (n, search) in product(capture.handle(frame), enumerate((_no_frame, is_framed))):
+            with patch("streamrec.stages.liveness.is_framed", search):
+                before = time.process_time()
+                faces = checks[n].judge(frame, crops.faces)
+                spent_s[n] += time.process_time() - before
+            proven[n].update(face.id for face in faces if face.checked and face.confirmed)
+    return np.array([*map(len, proven), *spent_s])
+
+
+def _no_frame(*_: object) -> bool:
+    return False
+
+
+def screens(data: Path, scratch: Path) -> Table:
+    """What the search for a bezel takes from living people, and from videos of them on a screen."""
+    yield "faces", "`checked` without the search", "with it", "the check's CPU s without", "with"
+    sets = {pattern: sorted(data.glob(pattern)) for pattern in LIVING}
+    for change in _on_a_screen, _on_a_screen_in_the_dark, _behind_a_window, _letterboxed:
+        sets[change.__name__.replace("_", " ").strip()] = _changed(data, scratch, change)
+    for name, clips in sets.items():
+        whole = (f for clip in clips for _, f in pieces(Camera(source=str(clip)), WHOLE_S))
+        without, with_it, *spent_s = sum(map(_bezel_costs, whole))
+        yield name, int(without), int(with_it), *spent_s
 
 
 def crowd(data: Path, _: Path) -> Table:
@@ -278,7 +346,7 @@ def crowd(data: Path, _: Path) -> Table:
 
 def held_up(folder: Path) -> Table:
     """In pieces of two seconds. Caught is a `spoof` with no name and no `unknown`."""
-    yield "frames", "visits", "caught", "any verdict", "median wait for `spoof`"
+    yield "frames", "visits", "caught", "any verdict", "`checked`", "median wait for `spoof`"
     for kind in ("Fake", "Real"):
         timed = sorted(
             (float(f"{p.stem[:10]}.{p.stem[10:]}"), p) for p in (folder / kind).glob("*.jpg")
@@ -291,10 +359,11 @@ def held_up(folder: Path) -> Table:
         judged = sum(_first(v.checked, "unknown") is not None for v in found)
         waits = [_wait_s(v.checked, "spoof") for v in found if v.spoof]
         wait = float(np.median(waits)) if waits else None
-        yield kind, len(found), sum(v.caught for v in found), judged, wait
+        proven = sum(v.is_proven for v in found)
+        yield kind, len(found), sum(v.caught for v in found), judged, proven, wait
 
 
-TABLES = {table.__name__: table for table in (live, walks, framed, prints, wall, sway, crowd)}
+TABLES = {t.__name__: t for t in (live, walks, framed, screens, prints, wall, sway, crowd)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -5,7 +5,8 @@
 *It does not look like a print or a screen.* MiniFASNet scores each view, and the scores are pooled,
 since one alone is unreliable. It takes a window's edges for a print's, so it gets a second look
 from within any edges that `rims.py` finds fixed. It takes grey, dark and blurred faces for
-pictures, so those get the benefit of the doubt, unless a rim moves with them.
+pictures, so those get the benefit of the doubt, unless a rim moves with them. A video on a fixed
+screen passes as a face behind a window does, so a face in such a frame is not `checked`.
 
 A tracklet is "unsure" until both tests have passed or one has failed, and again after a break, when
 it may have passed to another face. A "picture" is still watched, and may yet prove to be "live".
@@ -23,7 +24,7 @@ from streamrec.protocol.messages import Image, Liveness, TrackletCrop, View
 from streamrec.stages.geometry import Rect
 from streamrec.stages.own_motion import Reference
 from streamrec.stages.recogniser import Frame, Picture
-from streamrec.stages.rims import RIM_SIDES, Rims
+from streamrec.stages.rims import RIM_SIDES, Rims, is_framed
 from streamrec.stages.views import assess, features
 
 # Of a face, by what is within a part of the frame: from 0 for a picture to 1 for a person.
@@ -188,9 +189,14 @@ class AppearanceTest:
         # For each view: the network's score, and the same with the benefit of the doubt.
         self._pool: deque[tuple[float, float]] = deque(maxlen=POOLED_VIEWS)
         self._began, self._scored = math.inf, -math.inf
+        self._may_be_on_screen = False
 
     @property
     def is_proven(self) -> bool:
+        return self._has_scored_enough and not self._may_be_on_screen
+
+    @property
+    def _has_scored_enough(self) -> bool:
         """Whether it has passed by the network's scores alone."""
         return self.verdict == "live" and sum(score for score, _ in self._pool) >= PASS_SUM
 
@@ -198,7 +204,8 @@ class AppearanceTest:
         if broken:
             self.verdict = "unsure"
             self._pool.clear()
-        if self.is_proven or (self.verdict != "unsure" and frame.time - self._scored < RECHECK_S):
+        is_resting = self.verdict != "unsure" and frame.time - self._scored < RECHECK_S
+        if is_resting or self._has_scored_enough:
             return
         self._scored, self._began = frame.time, min(self._began, frame.time)
         self._pool.append(self._judge(frame.picture, box, view))
@@ -230,6 +237,8 @@ class AppearanceTest:
             self._rims.update(picture, box)
             return 0, DOUBTFUL_SCORE if self._rims.may_move else MAX_SCORE
         score = min(self._best_score(picture, box), MAX_SCORE)
+        if score >= PASS_SUM / POOLED_VIEWS and not self._may_be_on_screen:  # it may prove the face
+            self._may_be_on_screen = is_framed(picture, box)
         is_blurred = assess(face, view.landmarks).sharpness < MIN_SHARPNESS
         is_excused = is_blurred and (self.verdict == "live" or self._rims.moving_sides < RIM_SIDES)
         return score, max(score, DOUBTFUL_SCORE) if is_excused else score

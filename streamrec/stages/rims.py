@@ -6,8 +6,11 @@ of a letterboxed video, stays where it is. Both show in grey as well as in colou
 Edges are found in a square about the face. In later frames each is sought twice in the same square:
 where it was, and where the face's motion would have carried it. Points are complex numbers, in the
 square's pixels.
+
+The bezel of a fixed screen stays too, and cannot be told from a window. `is_framed` finds either.
 """
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -37,6 +40,13 @@ SLACK = 0.3  # of the face's move, by which an edge may miss where it is expecte
 MAX_CARRIED_MISS_PX, MAX_STAYED_MISS_PX = 2, 0.4
 MAX_FIXED_MISS_PX = 0.1  # a phone that plays a video stays too, but trembles in the hand
 REMEMBERED_VIEWS = 10
+SCREEN_FACES, SCREEN_FACE_PX = 12, 20  # the square in which a bezel is sought, and its scale
+CLEAR_FACES = 0.4  # from the face's centre to a side of the bezel, at least
+BEZEL_FACES, BEZEL_SHARE = (
+    2,
+    0.7,
+)  # the part of a side that is abreast, and how much of it must show
+IN_LINE_FACES = 0.05  # between two pieces of one side
 
 _FACE_POINTS = np.array(
     [(CENTRE.real + x, CENTRE.imag + y) for x in (-10, -3, 3, 10) for y in (-13, -4, 4, 13)],
@@ -134,11 +144,40 @@ class Rims:
         return moved
 
 
-def _square(picture: Picture, region: Box) -> _Square:
-    grey = cv2.cvtColor(picture.cut(region, (SQUARE_PX, SQUARE_PX)), cv2.COLOR_BGR2GRAY)
+def is_framed(picture: Picture, face: Rect) -> bool:
+    """Whether a straight edge cuts off the body, and two more pass the face, as a screen's do.
+
+    A doorway has three sides too, but whoever stands in it hides any edge below their face.
+    """
+    x, y, width, height = region = Rect(*face.square(SCREEN_FACES)).within(picture.size)
+    scale = SCREEN_FACE_PX / face.side
+    size = math.ceil(width * scale), math.ceil(height * scale)
+    edges = _edges(cv2.cvtColor(picture.cut(region, size), cv2.COLOR_BGR2GRAY))
+    in_faces = (edges / scale + complex(x, y) - face.centre) / face.side
+    below, *others = (_passes_below(in_faces * turn) for turn in (1, 1j, -1, -1j))
+    return below and 1 + sum(others) >= RIM_SIDES
+
+
+def _passes_below(edges: NDArray[np.complex128]) -> bool:
+    """Of a face of side 1 at 0. Dark parts of a screen's picture break its edge into pieces."""
+    spans = edges[:, 1] - edges[:, 0]
+    kept = (abs(spans.imag) < MAX_SLANT * abs(spans)) & (edges.imag.min(axis=1) > CLEAR_FACES)
+    edges, spans = edges[kept], spans[kept]
+    offsets = ((edges - edges[:, :1, None]) * (abs(spans) / spans)[:, None, None]).imag
+    in_line = abs(offsets).max(axis=2) < IN_LINE_FACES  # for each pair of edges
+    starts, ends = edges.real.clip(-BEZEL_FACES / 2, BEZEL_FACES / 2).T
+    return bool((in_line @ abs(ends - starts) > BEZEL_SHARE * BEZEL_FACES).any())
+
+
+def _edges(grey: cv2.typing.MatLike) -> Edges:
     lines = cv2.createLineSegmentDetector().detect(grey)[0]
     edges = np.asarray([] if lines is None else lines, np.float32).reshape(-1, 4).view(np.complex64)
-    return _Square(region, grey, edges[abs(edges[:, 1] - edges[:, 0]) >= PIECE_PX])
+    return edges[abs(edges[:, 1] - edges[:, 0]) >= PIECE_PX]
+
+
+def _square(picture: Picture, region: Box) -> _Square:
+    grey = cv2.cvtColor(picture.cut(region, (SQUARE_PX, SQUARE_PX)), cv2.COLOR_BGR2GRAY)
+    return _Square(region, grey, _edges(grey))
 
 
 def _around(square: _Square, size: tuple[int, int]) -> tuple[Edges, NDArray[np.int_]]:

@@ -182,11 +182,9 @@ def test_learnt_views_stay_learnt_through_backups_and_merges(gallery, tmp_path, 
     assert png not in other.read_bytes()
 
 
-def feed(pipeline):
+def feed(pipeline, shown=np.copy):
     frames = enumerate(studio.man()[:60:3])
-    events = [
-        e for n, image in frames for e in pipeline.feed(studio.room((image, 40, 100)), n / 10)
-    ]
+    events = [e for n, image in frames for e in pipeline.feed(shown(image), n / 10)]
     return events + pipeline.flush()
 
 
@@ -197,6 +195,13 @@ def test_feed_learns_if_asked_to_and_if_faces_are_checked(gallery, minifasnet, s
     with streamrec.Pipeline(config=Config(gallery=gallery, bodies=False, **settings)) as pipeline:
         assert studio.named(feed(pipeline)) == {"Carl"}
     assert len(learnt(gallery)) == count
+
+
+def test_nothing_is_learnt_from_a_video_on_a_fixed_screen(gallery, minifasnet):
+    with streamrec.Pipeline(config=Config(gallery=gallery, bodies=False, learn=True)) as pipeline:
+        events = feed(pipeline, lambda image: studio.room((image, 40, 100)))
+    assert [event.checked for event in events if event.type == "identified"] == [False]
+    assert learnt(gallery) == []
 
 
 def test_events_do_not_wait_for_learning(gallery, minifasnet, monkeypatch):
