@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
 from difflib import get_close_matches
@@ -30,8 +29,6 @@ TIMES = "start", "end", "first_seen", "last_seen"
 def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text)
 
-
-MAX_SUGGESTED = 100  # of the latest strangers, who are compared with the gallery
 
 Since = Annotated[str | None, _option("--since", "TIME", "As in 2h, yesterday, 18:30 or a date.")]
 Until = Annotated[str | None, _option("--until", "TIME", "Only what began before this.")]
@@ -151,25 +148,18 @@ def strangers(
     wanted = _filter(since=since, until=until, day=day, camera=camera, limit=limit)
     settings = with_history(configured(config, gallery), wanted)
     if erase is None:
-        found = ask(settings, History.strangers, wanted)[::-1]
-        _print(Stranger, found, as_json, as_csv)
-        if found and not (as_json or as_csv):
-            _suggest_names(settings, [each.stranger for each in found[-MAX_SUGGESTED:]])
+        found = ask(settings, History.strangers, wanted)
+        _print(Stranger, found[::-1], as_json, as_csv)
+        if not (as_json or as_csv):
+            for stranger, match in reversed(people.suggestions(settings, found).items()):
+                how = shlex.join(["streamrec", "enroll", match.name, "--stranger", str(stranger)])
+                note(f"stranger {stranger} may be {match.name}. If so, run: {how}")
         return
     if wanted != _filter():
         raise StreamrecError("--erase takes all of a stranger's visits, so give it no filter")
     done = people.erase_stranger(settings, parse_number(erase))
     print(f"Erased stranger {erase}, with {counted(done.visits, 'visit')}.")
     note(*done.notes)
-
-
-def _suggest_names(settings: "Config", strangers: Sequence[int]) -> None:
-    from streamrec.people.faces import FaceSearch
-
-    with suppress(StreamrecError):  # the list is of use without the models or the gallery
-        for stranger, name in FaceSearch(settings).resembled(strangers).items():
-            how = shlex.join(["streamrec", "enroll", name, "--stranger", str(stranger)])
-            note(f"stranger {stranger} may be {name}. If so, run: {how}")
 
 
 def _filter(**options: str | list[str] | None) -> "Filter":

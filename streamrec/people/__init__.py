@@ -20,13 +20,16 @@ from streamrec.errors import StreamrecError
 from streamrec.gallery import Clip, Gallery, transfer
 from streamrec.gallery.store import Who
 from streamrec.gallery.transfer import Transfer
-from streamrec.history import Filter, History, ask, people
+from streamrec.history import Filter, History, Stranger, ask, people
 from streamrec.history.access import every_history
 from streamrec.protocol.home import Command, Correction
 
 if TYPE_CHECKING:
     from streamrec.gallery.fit import Fitter
     from streamrec.people.faces import FaceSearch
+    from streamrec.stages.decision import Match
+
+MAX_SUGGESTED = 100  # of the latest strangers, who are compared with the gallery
 
 
 @dataclass(slots=True)
@@ -248,6 +251,14 @@ def _exports(gallery: Gallery, person: int) -> Iterator[str]:
             yield f"the export {file} still holds them. To erase them there too, run: {how}"
             continue
         yield f"they were exported to {file}, which cannot be read now. A copy may still hold them."
+
+
+def suggestions(config: Config, latest: Sequence[Stranger]) -> dict[int, "Match"]:
+    """Whom some of these strangers may be, by their numbers."""
+    numbers = [each.stranger for each in latest[:MAX_SUGGESTED]]
+    with suppress(StreamrecError):  # their list is of use without the models or the gallery
+        return _search(config).resembled(numbers) if numbers else {}
+    return {}
 
 
 def _search(config: Config, fitter: "Fitter | None" = None) -> "FaceSearch":

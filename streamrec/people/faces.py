@@ -19,7 +19,7 @@ from streamrec.history.strangers import MODEL_VISITS, fit_visits, stored_model
 from streamrec.protocol.history import PackedView
 from streamrec.protocol.messages import VisitModel
 from streamrec.recognisers import Recogniser
-from streamrec.stages.decision import People
+from streamrec.stages.decision import Match, People, may_be
 from streamrec.stages.media import unpack
 from streamrec.stages.recogniser import Method
 
@@ -62,16 +62,15 @@ class FaceSearch:
         visits = self._models(among) if faces else ()
         return [visit for visit, seen in visits if self._shows(seen.model, faces, limit, rivals)]
 
-    def resembled(self, strangers: Sequence[int]) -> dict[int, str]:
+    def resembled(self, strangers: Sequence[int]) -> dict[int, Match]:
         """For each stranger who is near enough to be worth a look, the person whom they may be."""
         with Gallery(self._config.gallery, missing_ok=True) as gallery:
             everyone = People(self._method.metric, everyone_in(gallery, self._fitter))
         return {
-            stranger: match.name
+            stranger: match
             for stranger in strangers
             for face in self.of_visits(Filter(stranger=(stranger,)))
-            for match in everyone.closest(face, count=1)
-            if match.distance <= self._method.threshold and not match.vetoed
+            if (match := may_be(self._method, everyone, face))
         }
 
     def look_alikes(self, person: int, holder: int) -> Iterator[tuple[Clip, bool]]:

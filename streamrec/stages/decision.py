@@ -133,6 +133,12 @@ def is_stranger(method: Method, track: Track, matches: Sequence[Match], limit: f
     return evidence >= (UNKNOWN_EVIDENCE if far else 3 * UNKNOWN_EVIDENCE)
 
 
+def may_be(method: Method, people: People, face: Arma) -> Match | None:
+    """Whom a face with no name is near enough to be worth a user's look."""
+    near = (m for m in people.closest(face, count=1) if m.distance <= method.threshold)
+    return next((match for match in near if not match.vetoed), None)
+
+
 def outranks(method: Method, distance: float, other: float, limit: float) -> bool:
     """Whether one face is plainly closer to a person than another face is."""
     return other - distance >= method.rule.slack * limit

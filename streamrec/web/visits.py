@@ -34,8 +34,9 @@ class VisitRoutes:
         return [
             web.get("/api/visits", self._visits),
             web.get("/api/timeline", self._timeline),
-            web.get("/api/{listing:attendance|strangers}", self._listing),
-            web.get("/api/{listing:attendance}.{csv:csv}", self._listing),
+            web.get("/api/attendance", self._attendance),
+            web.get("/api/attendance.{csv:csv}", self._attendance),
+            web.get("/api/strangers", self._strangers),
             web.delete(f"/api/{{kind:visits|strangers}}/{_NUMBER}", self._erase),
             web.get(f"/api/{_PICTURE}", self._picture),
             web.get(f"/api/{_PICTURE}/link", self._link),
@@ -61,12 +62,8 @@ class VisitRoutes:
         ]
         return web.json_response(hours)
 
-    async def _listing(self, request: web.Request) -> web.Response:
-        wanted = Filter.parse(request.query.items())
-        if not self._config.history:  # the last few visits would pass for all of them
-            raise NoHistory
-        rows = await self._ask(getattr(History, request.match_info["listing"]), wanted)
-        headers = {"Kept-Since": str(await self._ask(History.state, "kept since"))}
+    async def _attendance(self, request: web.Request) -> web.Response:
+        rows, headers = await self._listing(request, History.attendance)
         # A year's sheet takes long enough to hold up other requests.
         if "csv" in request.match_info:
             text = await asyncio.to_thread(as_csv, rows)
@@ -74,6 +71,23 @@ class VisitRoutes:
             return web.Response(text=text, content_type="text/csv", headers=headers)
         text = await asyncio.to_thread(json.dumps, rows, default=_as_object)
         return web.json_response(text=text, headers=headers)
+
+    async def _strangers(self, request: web.Request) -> web.Response:
+        found, headers = await self._listing(request, History.strangers)
+        matches = await asyncio.to_thread(people.suggestions, self._config, found)
+        may_be = {number: {"id": m.person, "name": m.name} for number, m in matches.items()}
+        rows = [asdict(each) | {"may_be": may_be.get(each.stranger)} for each in found]
+        return web.json_response(rows, headers=headers)
+
+    async def _listing(
+        self, request: web.Request, action: Callable[..., Any]
+    ) -> tuple[Any, dict[str, str]]:
+        """The rows, and the headers that go with them."""
+        wanted = Filter.parse(request.query.items())
+        if not self._config.history:  # the last few visits would pass for all of them
+            raise NoHistory
+        rows = await self._ask(action, wanted)
+        return rows, {"Kept-Since": str(await self._ask(History.state, "kept since"))}
 
     async def _erase(self, request: web.Request) -> web.Response:
         kind, number = request.match_info["kind"], int(request.match_info["number"])

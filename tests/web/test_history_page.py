@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import studio
+from harness.commands import in_process
 from harness.daemon import until
 from harness.video import film
 from tests.web.site import Held, button, serving
@@ -310,3 +311,16 @@ class TestChanges:
         expect(history.locator("#strangers-part")).to_be_hidden()
         history.get_by_role("link", name="Live").click()
         expect(history.locator("#recent .visit", has_text="Grace")).to_contain_text("Named by hand")
+
+    def test_a_stranger_who_may_be_someone_is_confirmed_with_one_click(
+        self, history, site, footage
+    ):
+        card = history.locator(".stranger")
+        expect(button(card, "Name")).to_be_visible()
+        expect(button(card, "Confirm")).to_be_hidden()
+        in_process("enroll", "-g", site.daemon.config.gallery, "<b>Grace", footage.woman)
+        expect(card).to_contain_text("may be <b>Grace")
+        assert site.visit(camera="hall")["name"] is None
+        button(card, "Confirm").click()
+        expect(history.locator("#strangers-part")).to_be_hidden()
+        assert site.visit(camera="hall")["name"] == "<b>Grace"

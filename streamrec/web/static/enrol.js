@@ -28,6 +28,13 @@ export function enrolStranger({ stranger, best_visit }) {
   paintFrom($("canvas", form), `face?visit=${best_visit}`);
 }
 
+// It saves at once. The dialog stays only if that raises a question.
+export function confirmStranger({ stranger, best_visit, may_be: { id, name } }) {
+  open(`Stranger ${stranger} is ${name}`, "All their visits get the name.", { stranger, person: id });
+  paintFrom($("canvas", form), `face?visit=${best_visit}`);
+  save();
+}
+
 export function disownFace({ visit_key: track, name }) {
   open(`Not ${name}. Who is it?`, CORRECTION_HINT, { track, wrong: name });
 }
