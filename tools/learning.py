@@ -7,6 +7,7 @@ The limits in stages/learning.py were chosen on half of the people, and are repo
 
 import argparse
 import random
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from copy import copy
@@ -24,11 +25,15 @@ from streamrec.evaluation.study import CAMERA, ProbeVisit, clips_to_enrol, watch
 from streamrec.evaluation.trials import Trial, tally
 from streamrec.gallery import Clip
 from streamrec.gallery.fit import Fitter
+from streamrec.gallery.watcher import everyone_in
+from streamrec.history.strangers import fit_visits
 from streamrec.pipeline import shared_factory
 from streamrec.pipeline.footage import ObserveOnce, watch
-from streamrec.protocol.messages import Crops
+from streamrec.protocol.messages import Crops, VisitModel
 from streamrec.recognisers import Recogniser
+from streamrec.stages.decision import People, may_be
 from streamrec.stages.media import ObservedViews
+from streamrec.stages.recogniser import Method
 from tools.accuracy_data import POSES_RATE, WALK_PHOTO
 
 CONFIG = Config(liveness=False, bodies=False)  # the clips show only a grey face
@@ -59,25 +64,49 @@ def watched(folder: Path, cache: Path) -> Walks:
     return Walks(Fitter(shared_factory(CONFIG).recogniser), dict(photos_of(folder, cache)), visits)
 
 
-def after_five_visits(walks: Walks, people: list[str], learns: bool, seed: int) -> list[Trial]:
+class Round:
     """Half are enrolled. All come five times, and then learning stops.
 
     Three cameras film each walk, so a walk that was played is not tested on, by any camera.
     """
-    chance, first, later = random.Random(seed // 2), [], []
-    order = chance.sample(people, len(people))
-    for person in people:
-        own = walks.visits[person]
-        played = chance.sample(sorted({*map(_walk, own)}), FIRST_VISITS)
-        first += [chance.choice([v for v in own if _walk(v) == walk]) for walk in played]
-        later += [visit for visit in own if _walk(visit) not in played]
-    enrolled = {person: walks.photos[person] for person in order[seed % 2 :: 2]}
-    with closing(Household(walks.fitter, enrolled, learns)) as household:
-        early = [household.receive(visit) for visit in chance.sample(first, len(first))]
-        trials = [household.receive(visit, may_teach=False) for visit in later]
+
+    def __init__(self, walks: Walks, people: list[str], learns: bool, seed: int) -> None:
+        chance, first, later = random.Random(seed // 2), [], []
+        order = chance.sample(people, len(people))
+        for person in people:
+            own = walks.visits[person]
+            played = chance.sample(sorted({*map(_walk, own)}), FIRST_VISITS)
+            first += [chance.choice([v for v in own if _walk(v) == walk]) for walk in played]
+            later += [visit for visit in own if _walk(visit) not in played]
+        enrolled = {person: walks.photos[person] for person in order[seed % 2 :: 2]}
+        with closing(Household(walks.fitter, enrolled, learns)) as household:
+            self._early = [household.receive(visit) for visit in chance.sample(first, len(first))]
+            self._later = [household.receive(visit, may_teach=False) for visit in later]
+            self._everyone = everyone_in(household.gallery, walks.fitter)
+        self._taught = Counter(learner for _, learner in household.taught)
         if wrongly := [pair for pair in household.taught if pair[0] != pair[1]]:
             print("learnt from someone else:", wrongly)
-    return trials + [trial for trial in early if trial.stranger or trial.wrong]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self._later + [trial for trial in self._early if trial.stranger or trial.wrong]
+
+    def after_lessons(self, count: int) -> list[Trial]:
+        """The tests of those who have learnt from so many visits."""
+        return [t for t in self._later if self._taught[t.visit.clip.person] == count]
+
+    def suggestions(self, method: Method) -> Iterator[str]:
+        """Those of a person's five visits that got no name are taken for one stranger's."""
+        nameless = defaultdict(list)
+        for trial in self._early:
+            if trial.visit.model and not any(r.type == "identified" for r in trial.reports):
+                seen = VisitModel(method.embedder, trial.visit.model, 1)
+                nameless[trial.visit.clip.person, trial.stranger].append(seen)
+        everyone = People(method.metric, self._everyone)
+        for (person, is_stranger), seen in nameless.items():
+            match = may_be(method, everyone, fit_visits(seen, method))
+            said = "not" if not match else "rightly" if match.name == person else "wrongly"
+            yield f"{'stranger' if is_stranger else 'enrolled'}, {said} suggested"
 
 
 class Sitting:
@@ -133,12 +162,16 @@ class Sitting:
 def report(walks: Walks, group: str, rounds: int) -> None:
     people = sorted(walks.photos)[GROUPS[group]]
     for learns in False, True:
-        seeds = range(2 * rounds)
-        found = tally([t for n in seeds for t in after_five_visits(walks, people, learns, n)])
+        played = [Round(walks, people, learns, seed) for seed in range(2 * rounds)]
+        found = tally([trial for each in played for trial in each.trials])
         print(
             f"learning {learns}: named {found.named}, misnamed {found.misnamed},"
             f" strangers named {found.strangers_named}"
         )
+        print(" ", dict(Counter(s for r in played for s in r.suggestions(walks.fitter.method))))
+    for count in range(FIRST_VISITS + 1):
+        found = tally([trial for each in played for trial in each.after_lessons(count)])
+        print(f"  having learnt from {count} visits: named {found.named}")
 
 
 def _walk(visit: ProbeVisit) -> str:
