@@ -262,8 +262,8 @@ def _services(settings: Rule, number: int, config: Config) -> Outcome:
             )
     if absent := [camera for camera in settings.cameras if camera not in config.cameras]:
         return "warning", f'"{absent[0]}" is no camera of this config, but rule {number} lists it'
-    if config.web and config.web.host.is_unspecified and not config.web.url:
-        return "warning", f'the links of rule {number} open only on this machine. Set "web.url"'
+    if config.web and config.web.is_anywhere:
+        return "warning", f'rule {number} sends no links to the page. For those, set "web.url"'
     labels = (s.label if s.takes_pictures else f"{s.label} without pictures" for s in services)
     return "ok", f"{', '.join(labels)}; `streamrec check --notify` sends a test"
 

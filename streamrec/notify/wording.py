@@ -3,6 +3,7 @@
 from datetime import datetime
 from urllib.parse import urlencode
 
+from streamrec.adapters import hassio
 from streamrec.config import Config
 from streamrec.notify.visits import News
 
@@ -18,8 +19,8 @@ def visit(config: Config, news: News, wrong_name: str | None) -> Text:
     title = f"{who} at {event.camera}" + (f", not {wrong_name}" if wrong_name else "")
     number = f" This is visit {event.visit}." if event.visit and config.history else ""
     lines = [f"{who} was seen at {event.camera} at {_clock(event.time)}.{number}"]
-    if config.web:
-        lines.append(f"{config.web.origin}/#history?{urlencode({'visit': event.visit_key})}")
+    if origin := linked_origin(config):
+        lines.append(f"{origin}/#history?{urlencode({'visit': event.visit_key})}")
     return title, "\n".join(lines)
 
 
@@ -32,11 +33,19 @@ def camera_back(camera: str, since: float) -> Text:
 
 
 def trial(config: Config, rule_number: int) -> Text:
-    link = f"\n{config.web.origin}/#history" if config.web else ""
+    link = f"\n{origin}/#history" if (origin := linked_origin(config)) else ""
     return (
         "A test from streamrec",
         f"The notifications of rule {rule_number} will arrive here.{link}",
     )
+
+
+def linked_origin(config: Config) -> str | None:
+    """None if the page is opened from other devices, by an address that we are not told."""
+    web = config.web
+    if not web or web.is_anywhere or (str(web.host) == hassio.HOST and not web.url):
+        return None
+    return web.origin
 
 
 def _clock(unix_time: float) -> str:

@@ -256,7 +256,14 @@ def test_a_service_that_was_not_told_of_someone_gets_the_name():
 
 @pytest.mark.parametrize(
     ("web", "links"),
-    [(None, []), ({"url": "https://door.example"}, ["https://door.example/#history?visit=a"])],
+    [
+        (None, []),
+        ({"url": "https://door.example"}, ["https://door.example/#history?visit=a"]),
+        ({"host": "192.0.2.7"}, ["http://192.0.2.7:8750/#history?visit=a"]),
+        ({"host": "0.0.0.0"}, []),  # as in the container
+        ({"host": "0.0.0.0", "url": "http://nas:80"}, ["http://nas:80/#history?visit=a"]),
+        ({"host": "172.30.32.1"}, []),  # as in the add-on
+    ],
 )
 def test_the_link_is_to_the_address_that_users_reach_the_page_by(web, links):
     phone = Phone(web=web)
