@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from harness.daemon import until
@@ -42,14 +43,14 @@ class Container:
         found = []
         for pid in podman("top", self.name, "hpid").stdout.split()[1:]:
             folder = Path("/proc", pid)
-            if (folder / "cmdline").exists():
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
                 uid = (folder / "status").read_text().partition("Uid:")[2].split()[0]
                 found.append((int(uid), (folder / "cmdline").read_text().replace("\0", " ")))
         return found
 
     def stop(self):
         """Its exit code, which is 137 if it had to be killed."""
-        podman("stop", "--time=10", self.name)
+        podman("stop", "--time=30", self.name)  # as compose.yaml and config.yaml allow
         return self.state["ExitCode"]
 
     def __enter__(self):

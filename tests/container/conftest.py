@@ -59,6 +59,7 @@ def webhook():
 def page():
     with launched() as browser:
         page, faults = new_page(browser), []
+        page.set_default_timeout(1000 * TIMEOUT_S)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         yield page

@@ -49,7 +49,8 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     link = re.search(r"Open (\S+)", first.log)[1]
     first_run(page, link, webhook.url())
     assert len(set(webhook.taken[0].picture.convert("L").tobytes())) > 100  # not a grey one
-    people, visits = (json.loads(get(link, path)) for path in ("people", "visits"))
+    assert "http" not in webhook.taken[0].body  # no phone could open 127.0.0.1
+    (carl,), visits = (json.loads(get(link, path)) for path in ("people", "visits"))
     named = next(visit for visit in visits if visit["name"] == "Carl")
     assert {uid for uid, _ in first.processes()} == {1000}
     assert first.stop() == 0
@@ -58,7 +59,9 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     assert later.streamrec("--version") == "streamrec 99.0.0\n"
     assert "#token" not in later.log
     assert later.streamrec("web") == f"{link}\n"
-    assert json.loads(get(link, "people")) == people
+    (kept,) = json.loads(get(link, "people"))
+    assert kept.pop("learnt") >= carl.pop("learnt")  # it learns all the while
+    assert kept == carl
     assert Image.open(io.BytesIO(get(link, f"snapshot?visit={named['id']}"))).width > 100
 
     def names_by_visit():
