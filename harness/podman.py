@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.daemon import until
 
+START_TIMEOUT_S = 120  # as the image's health check allows
+
 
 def podman(*arguments, check=True):
     done = subprocess.run(["podman", *map(str, arguments)], capture_output=True, text=True)
@@ -34,8 +36,9 @@ class Container:
         return podman("healthcheck", "run", self.name, check=False).returncode == 0
 
     def ready(self):
+        for words in "the page is on", "ready: events on":
+            until(lambda words=words: words in self.log, words, START_TIMEOUT_S)
         until(self.is_healthy, "the health check")
-        until(lambda: "the page is on" in self.log, "the page")
         return self
 
     def processes(self):

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -54,6 +55,7 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     named = next(visit for visit in visits if visit["name"] == "Carl")
     assert {uid for uid, _ in first.processes()} == {1000}
     assert first.stop() == 0
+    stopped, sent = time.time(), len(webhook.taken)
 
     later = compose("localhost/later")
     assert later.streamrec("--version") == "streamrec 99.0.0\n"
@@ -62,14 +64,14 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     (kept,) = json.loads(get(link, "people"))
     assert kept.pop("learnt") >= carl.pop("learnt")  # it learns all the while
     assert kept == carl
-    assert Image.open(io.BytesIO(get(link, f"snapshot?visit={named['id']}"))).width > 100
+    Image.open(io.BytesIO(get(link, f"face?visit={named['id']}"))).load()
 
-    def names_by_visit():
-        return {visit["id"]: visit["name"] for visit in json.loads(get(link, "visits"))}
+    def carls():
+        return [visit for visit in json.loads(get(link, "visits")) if visit["name"] == "Carl"]
 
-    assert names_by_visit()[named["id"]] == "Carl"
-    known = {visit["id"] for visit in visits}
-    until(lambda: "Carl" in [n for id_, n in names_by_visit().items() if id_ not in known], "Carl")
+    assert named["id"] in [visit["id"] for visit in carls()]
+    until(lambda: any(v["start"] > stopped and v["has_snapshot"] for v in carls()), "a new visit")
+    until(lambda: any(n.title == "Carl at door" and n.picture for n in webhook.taken[sent:]))
 
 
 def test_a_folder_of_another_user_is_explained_and_then_used(run, tmp_path, clip):
