@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -72,6 +73,16 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     assert named["id"] in [visit["id"] for visit in carls()]
     until(lambda: any(v["start"] > stopped and v["has_snapshot"] for v in carls()), "a new visit")
     until(lambda: any(n.title == "Carl at door" and n.picture for n in webhook.taken[sent:]))
+
+
+def test_notifications_get_a_link_as_the_manual_says(compose, webhook):
+    container = compose(IMAGE)
+    podman("exec", "streamrec", "sed", "-i", f"$anotify: {webhook.url()}", "streamrec.yaml")
+    manual = (Path(__file__).parents[2] / "docs/container.md").read_text()
+    for command in re.search(r"(?s)### Links.*?```sh\n(.*?)```", manual)[1].splitlines():
+        podman(*shlex.split(command)[1:])
+    podman("exec", container.name, "streamrec", "check", "--notify", check=False)  # no camera
+    assert webhook.taken[0].body.endswith("\nhttp://nas.local:8750/#history")
 
 
 def test_a_folder_of_another_user_is_explained_and_then_used(run, tmp_path, clip):
