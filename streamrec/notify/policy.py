@@ -3,7 +3,8 @@
 A rule decides once on each piece of news. But while it only holds off, for the hour, the switch or
 who is at home, it goes on asking about a visitor with no name, who may still be there when that
 changes. What is sent starts a cool-down for its subject: the person, the stranger's number, or
-else the camera.
+else the camera. Going in with no name has a cool-down of its own, or a postman would hide a
+burglar.
 
 A service hears of a visit once, whichever rules lead to it. Only graver news may follow.
 """
@@ -26,7 +27,7 @@ _GRAVITY = {"identified": 0, "someone": 1, "unknown": 1, "spoof": 2}
 # Changes of `anyone_home`. From False to None is no emptying: someone unnamed has come in.
 _EMPTYING = (True, False), (True, None), (None, False)
 
-_Subject = tuple[str, int | str | None]
+_Subject = tuple[int | str | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +110,7 @@ class Policy:
     def _decide(
         self, route: _Route, visit: Visit, news: News, now: float
     ) -> Iterator[Notification]:
-        rule, decision = route.rule, (route.index, news.topic)
+        rule, decision = route.rule, (route.index, news.topic, _intrudes(visit, news))
         if decision in visit.decided or not route.wants(news.kind, news.event.camera, news.name):
             return
         if not self._is_on(rule, self._visits.finds_nobody_home(visit, news, now)):
@@ -130,9 +131,11 @@ class Policy:
         if not services and all(old.topic != news.topic for old in told.values()):
             return  # whereas the same news from another rule starts this one's cool-down too
         wrong_name = next((told[s].name for s in services if s in told), None)
-        if (route.start_cooldown(_subject(news), now) or wrong_name) and services:
+        is_fresh = route.start_cooldown(subject := _subject(news), now)
+        is_fresh |= _intrudes(visit, news) and route.start_cooldown((*subject, "in"), now)
+        if (is_fresh or wrong_name) and services:
             visit.told |= dict.fromkeys(services, news)
-            text = wording.visit(self._config, news, wrong_name)
+            text = wording.visit(self._config, news, visit.direction, wrong_name)
             key = news.event.visit_key if route.rule.pictures else None
             yield Notification(route.index, services, *text, key, news.event.visit_key)
 
@@ -172,6 +175,10 @@ class Policy:
                 reason = self._reasons.get(camera, "it has not come up")
                 text = wording.camera_down(camera, self._date - (now - outage.since), reason)
                 yield Notification(route.index, services, *text)
+
+
+def _intrudes(visit: Visit, news: News) -> bool:
+    return news.kind in _NAMELESS and visit.direction == "in"
 
 
 def _subject(news: News) -> _Subject:

@@ -60,7 +60,7 @@ class Visit:
     direction: Direction | None = None
     company: list["Visit"] = field(default_factory=list)  # those who came into view with it
     told: dict[int, News] = field(default_factory=dict)  # the last that each service got
-    decided: set[tuple[int, Topic]] = field(default_factory=set)  # by each rule
+    decided: set[tuple[int, Topic, bool]] = field(default_factory=set)  # by rule, and if it went in
 
     def due(self, now: float) -> list[News]:
         return [

@@ -6,19 +6,21 @@ from urllib.parse import urlencode
 from streamrec.adapters import hassio
 from streamrec.config import Config
 from streamrec.notify.visits import News
+from streamrec.protocol.events import Direction
 
 _NAMELESS = {"unknown": "A stranger", "someone": "Someone", "spoof": "A picture of a face"}
 
 Text = tuple[str, str]
 
 
-def visit(config: Config, news: News, wrong_name: str | None) -> Text:
+def visit(config: Config, news: News, direction: Direction | None, wrong_name: str | None) -> Text:
     event = news.event
     stranger = getattr(event, "stranger", None) if news.kind == "unknown" else None
     who = news.name or (f"Stranger {stranger}" if stranger else _NAMELESS[news.kind])
     title = f"{who} at {event.camera}" + (f", not {wrong_name}" if wrong_name else "")
     number = f" This is visit {event.visit}." if event.visit and config.history else ""
-    lines = [f"{who} was seen at {event.camera} at {_clock(event.time)}.{number}"]
+    way = f", and went {direction}" if direction else ""
+    lines = [f"{who} was seen at {event.camera} at {_clock(event.time)}{way}.{number}"]
     if origin := linked_origin(config):
         lines.append(f"{origin}/#history?{urlencode({'visit': event.visit_key})}")
     return title, "\n".join(lines)

@@ -96,6 +96,15 @@ def test_someone_cools_down_by_camera_and_holds_back_no_stranger():
     assert phone.visit(COOLDOWN_S, entered("d")) == ["Someone at door"]
 
 
+def test_whoever_came_to_the_door_does_not_hide_someone_who_goes_in():
+    phone = Phone()
+    assert phone.visit(0, entered("postman")) == ["Someone at door"]
+    assert phone.at(60, entered("burglar")) == phone.at(60 + SOMEONE_S) == []
+    assert phone.at(80, exited("burglar", "faceless", direction="in")) == ["Someone at door"]
+    assert ", and went in." in phone.sent[0].body
+    assert phone.at(90, entered("mate"), exited("mate", "faceless", direction="in")) == []
+
+
 def test_someone_is_not_told_of_again_by_name_or_as_a_stranger():
     phone = Phone(cooldown="0")
     phone.at(0, entered("a"))
