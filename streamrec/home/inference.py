@@ -9,7 +9,8 @@ which they happened. Older ones are folded into the standings from which that st
 | named on an indoors camera    | home, whatever else happens while they are seen     |
 | named, and went in or out     | home, or away                                       |
 | unnamed, and went in or out   | whoever was away, or at home, is not known          |
-| a stranger went in or out     | nothing                                             |
+| a stranger went in            | nothing                                             |
+| a stranger went out           | as for the unnamed: it may be a resident, ill seen  |
 | a way in or out is unwatched  | after `UNWATCHED_S`, the same as for the unnamed    |
 
 Guests are not counted. To take an unnamed leaver for the guest who came earlier would be a guess,
@@ -185,7 +186,8 @@ class Inference:
         if visit.person and visit.indoors:
             until = max(visit.named_until - (0 if visit.is_open else OVERLAP_S), visit.start)
             yield Standing(visit.person, True, visit.start, until, visit.key)
-        if visit.direction and visit.verdict != "unknown":
+        is_stranger = visit.verdict == "unknown" and (visit.is_corrected or visit.direction == "in")
+        if visit.direction and not is_stranger:
             person = visit.person if visit.person and self._is_sure(visit) else _UNNAMED
             yield Standing(person, visit.direction == "in", visit.end, visit.end, visit.key)
 

@@ -101,7 +101,7 @@ def house():
         ("door", "faceless", "out", (None, False)),
         ("door", "Ada spoof", "out", (None, False)),
         ("door", "unsure", "in", (True, None)),
-        ("door", "unknown", "out", (True, False)),
+        ("door", "unknown", "out", (None, False)),
         ("door", "unknown", "in", (True, False)),
         ("door", "unknown Grace", "in", (True, True)),
         ("door", "Grace unknown", "in", (True, False)),
