@@ -120,7 +120,9 @@ def print_visits(found: Sequence["Visit"], as_json: bool, as_csv: bool = False) 
     if as_json or as_csv:
         _print(Visit, found, as_json, as_csv)
     else:
-        _print_table(("visit", "start", "seconds", "camera", "who"), [*map(_summary, found)])
+        went = ["went"] * any(visit.direction for visit in found)
+        headings = "visit", "start", "seconds", "camera", "who", *went
+        _print_table(headings, [_summary(visit)[: len(headings)] for visit in found])
 
 
 def strangers(
@@ -235,7 +237,8 @@ def _print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None
 def _summary(visit: "Visit") -> tuple[str, ...]:
     seconds = "in view" if visit.end is None else f"{visit.end - visit.start:.0f}"
     who = visit.name or (f"stranger {visit.stranger}" if visit.stranger else f"({visit.verdict})")
-    return str(visit.id), _cell("start", visit.start), seconds, visit.camera, who
+    start, way = _cell("start", visit.start), visit.direction or ""
+    return str(visit.id), start, seconds, visit.camera, who, way
 
 
 def _cell(key: str, value: Any) -> str:

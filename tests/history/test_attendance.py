@@ -116,6 +116,12 @@ def test_nothing_is_guessed(office, story, expected):
     assert sheet(office, story, now="8 23:30") == expected
 
 
+def test_the_table_of_visits_says_which_way_they_went(office):
+    sheet(office, "2 09:00 in, 2 12:00 seen, 2 17:00 out")
+    lines = in_process("visits", "--gallery", office.config.gallery).stdout.splitlines()
+    assert [line.split()[-1] for line in lines] == ["WENT", "in", "Ada", "out"]
+
+
 def test_a_night_shift_that_goes_on_is_on_both_days(office):
     assert sheet(office, "2 22:00 in", now="3 02:00") == {2: "still in", 3: "still in"}
 

@@ -19,7 +19,8 @@ export function describeVisit(card, visit) {
   const span = visit.end === null ? "in view" : duration(visit.end - visit.start);
   card.dataset.tone = tone;
   write($(".who", card), label);
-  write($(".when", card), `${moment(visit.start)} · ${visit.camera} · ${span}`);
+  const way = visit.direction && `went ${visit.direction}`;
+  write($(".when", card), [moment(visit.start), visit.camera, span, way].filter(Boolean).join(" · "));
   // The first view is seldom the best, so the pictures are fetched again as the first few come in.
   const version = [visit.end ?? Math.min(visit.crops, 8), changes];
   for (const canvas of card.querySelectorAll("[data-picture]")) {
