@@ -19,7 +19,7 @@ from enum import StrEnum
 
 from streamrec.daemon.roles import Job
 from streamrec.errors import Fault
-from streamrec.protocol.monitoring import BEAT_S, Health, WorkerStatus
+from streamrec.protocol.monitoring import BEAT_S, BLOCKED, Health, WorkerStatus
 
 BACKOFF_S = (0, 0, 0, 1, 2, 4, 8, 15, 30)  # by the number of failures in a row
 START_TIMEOUT_S = 30.0  # and as much again for each failure, or a crowded machine would never start
@@ -150,7 +150,7 @@ class WorkerSlot:
             dropped=status.dropped + health.dropped,
             malformed=status.malformed + health.malformed,
             failed=status.failed + health.failed,
-            error=health.error or status.error,
+            error=health.error or ("" if status.error == BLOCKED else status.error),
         )
 
     def _log(self, level: int, problem: str, now: float) -> None:

@@ -16,11 +16,10 @@ from streamrec.adapters.bus import REDIAL_S, Broadcast, Bus, Socket, offer
 from streamrec.daemon.roles import Job
 from streamrec.errors import Fault, StreamrecError, require_extra
 from streamrec.protocol.codec import Message, encode
-from streamrec.protocol.monitoring import BEAT_S, Health
+from streamrec.protocol.monitoring import BEAT_S, BLOCKED, Health
 
 TOKEN_BYTES = 8  # before each message to the supervisor, to say whose it is
 BLOCKED_S = 2.0  # for which the next stage may take nothing, before we count as waiting for it
-_BLOCKED = "the next stage is not taking frames"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,14 +111,12 @@ class Outlet:
         if offer(self._socket, encode(message)):
             self._worked, self._blocked_since = time.monotonic(), math.inf
             self._worker.state = "running"
-            if self._worker.error == _BLOCKED:  # as at any reload. The drops stay counted.
-                self._worker.error = ""
             return
         self._blocked_since = min(self._blocked_since, time.monotonic())
         if time.monotonic() - self._blocked_since > BLOCKED_S:
             self._worker.state = "waiting"
         self._worker.counts["dropped"] += message.type != "camera"
-        self._worker.error = _BLOCKED
+        self._worker.error = BLOCKED
         self._redial()
 
     def _dial(self) -> None:

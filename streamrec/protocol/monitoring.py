@@ -7,6 +7,7 @@ from streamrec.errors import Code, Fault
 from streamrec.protocol.events import Household, Presence, Visitor
 
 BEAT_S = 1.0  # between a worker's reports of its health
+BLOCKED = "the next stage is not taking frames"  # as at any reload, so it shows only while it lasts
 RELOAD_QUERY = b"reload"  # in place of an empty status query, it also asks for a reload
 SAVED_QUERY = b"saved"  # for one after a save on the page, which retries no refused login
 

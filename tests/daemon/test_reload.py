@@ -11,6 +11,7 @@ from harness.commands import in_process, refusal
 from harness.daemon import Daemon, looped, until, write_config
 from streamrec.adapters.running import noted, running_events
 from streamrec.client import local
+from streamrec.protocol.monitoring import BLOCKED
 
 
 def status(daemon, *options):
@@ -89,3 +90,10 @@ def test_a_daemon_needs_no_runtime_folder_for_its_note(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", "/proc/absent")
     with noted(None, "ipc://events"):
         assert running_events(None) is None
+
+
+def test_a_camera_keeps_no_error_from_its_wait_for_a_new_estimator(daemon):
+    os.kill(stopped := daemon.worker("estimator 1").pid, signal.SIGSTOP)
+    until(lambda: daemon.worker("capture door").error == BLOCKED)
+    until(lambda: daemon.worker("estimator 1").pid not in (0, stopped))
+    until(lambda: not daemon.worker("capture door").error and daemon.status().cameras["door"])
