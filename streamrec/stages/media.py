@@ -34,6 +34,7 @@ from streamrec.stages.views import Sighting, varied
 
 SNAPSHOT_PX = 960  # along its longer side, at most
 SNAPSHOT_GAP_S = 1.0  # between two of one camera, at least
+REFRESH_S = 5.0  # and at most, since the last may have been dropped, or the matcher be new
 CLEARLY_BETTER = 1.3  # times the quality that a face had in its last snapshot
 RECENT_S = 0.5  # for which a view says how well its face shows
 CUT_OFF_WORTH, EDGE_PX = 0.25, 8  # of a body at the frame's edge, beside one that is whole
@@ -86,7 +87,8 @@ class Snapshots:
         people = (body for body in crops.bodies if body.seen and body.is_person)
         now |= {("body", b.id): _worth(b.box, picture.size) for b in people}
         better = {n: q for n, q in now.items() if q > CLEARLY_BETTER * self._shown.get(n, -1)}
-        if not better or (self._shown and abs(crops.time - self._taken) < SNAPSHOT_GAP_S):
+        waited = abs(crops.time - self._taken) if self._shown else math.inf
+        if not now or waited < (SNAPSHOT_GAP_S if better else REFRESH_S):
             return crops
         self._shown |= better
         self._taken = crops.time

@@ -42,10 +42,8 @@ MAX_FIXED_MISS_PX = 0.1  # a phone that plays a video stays too, but trembles in
 REMEMBERED_VIEWS = 10
 SCREEN_FACES, SCREEN_FACE_PX = 12, 20  # the square in which a bezel is sought, and its scale
 CLEAR_FACES = 0.4  # from the face's centre to a side of the bezel, at least
-BEZEL_FACES, BEZEL_SHARE = (
-    2,
-    0.7,
-)  # the part of a side that is abreast, and how much of it must show
+BEZEL_FACES = 2  # the part of a side that is abreast of the face
+BEZEL_SHARE = 0.7  # of that, which must show
 IN_LINE_FACES = 0.05  # between two pieces of one side
 
 _FACE_POINTS = np.array(
