@@ -78,6 +78,16 @@ def first_run(page, link, webhook_url, name="Carl", address=None, at_step=lambda
     at_step("settings")
 
 
+def give_address(page, url):
+    """Of the page, for the links in notifications."""
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_role("button", name="Links in notifications").click()
+    page.get_by_label("This page’s address").fill(url)
+    page.locator("#setting").get_by_role("button", name="Save").click()
+    page.locator("#setting").wait_for(state="hidden", timeout=WAIT_MS)
+    page.get_by_role("button", name=url).wait_for()
+
+
 @contextmanager
 def network_camera(on, address, clip, folder):
     """An ONVIF camera with a login, on the host `on` of harness.hosts. It plays the clip."""

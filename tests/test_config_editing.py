@@ -225,7 +225,9 @@ def rule(url):
 @pytest.mark.parametrize(
     ("patch", "words"),
     [
-        *[({key: "x"}, "cannot be set") for key in ("gallery", "models", "embedder", "web", "<<")],
+        *[({key: "x"}, "cannot be set") for key in ("gallery", "models", "embedder", "<<")],
+        *[({"web": {key: "1"}}, "cannot be set") for key in ("host", "port")],
+        ({"web": None}, "expected an object"),
         *[
             (camera("door", **{key: "x"}), "cannot be set")
             for key in ("password_file", "ca_file", "hardware_decoder", "format", "size")

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -17,7 +16,7 @@ import pytest
 from PIL import Image
 
 from harness.daemon import TIMEOUT_S, Listener, looped, until, write_config
-from harness.first_run import first_run
+from harness.first_run import first_run, give_address
 from harness.podman import Container, podman
 
 IMAGE = "localhost/streamrec"
@@ -54,6 +53,7 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     assert "http" not in webhook.taken[0].body  # no phone could open 127.0.0.1
     (carl,), visits = (json.loads(get(link, path)) for path in ("people", "visits"))
     named = next(visit for visit in visits if visit["name"] == "Carl")
+    until(lambda: json.loads(get(link, f"visits?track={named['visit_key']}"))[0]["has_snapshot"])
     assert {uid for uid, _ in first.processes()} == {1000}
     assert first.stop() == 0
     stopped, sent = time.time(), len(webhook.taken)
@@ -65,7 +65,7 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     (kept,) = json.loads(get(link, "people"))
     assert kept.pop("learnt") >= carl.pop("learnt")  # it learns all the while
     assert kept == carl
-    Image.open(io.BytesIO(get(link, f"face?visit={named['id']}"))).load()
+    assert Image.open(io.BytesIO(get(link, f"snapshot?visit={named['id']}"))).width > 100
 
     def carls():
         return [visit for visit in json.loads(get(link, "visits")) if visit["name"] == "Carl"]
@@ -75,12 +75,11 @@ def test_an_empty_volume_gets_a_name_that_outlasts_an_upgrade(compose, onvif_cam
     until(lambda: any(n.title == "Carl at door" and n.picture for n in webhook.taken[sent:]))
 
 
-def test_notifications_get_a_link_as_the_manual_says(compose, webhook):
+def test_notifications_get_a_link_once_the_page_is_told_its_address(compose, page, webhook):
     container = compose(IMAGE)
     podman("exec", "streamrec", "sed", "-i", f"$anotify: {webhook.url()}", "streamrec.yaml")
-    manual = (Path(__file__).parents[2] / "docs/container.md").read_text()
-    for command in re.search(r"(?s)### Links.*?```sh\n(.*?)```", manual)[1].splitlines():
-        podman(*shlex.split(command)[1:])
+    page.goto(re.search(r"Open (\S+)", container.log)[1])
+    give_address(page, "http://nas.local:8750")
     podman("exec", container.name, "streamrec", "check", "--notify", check=False)  # no camera
     assert webhook.taken[0].body.endswith("\nhttp://nas.local:8750/#history")
 

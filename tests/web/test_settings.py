@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from harness import onvif
 from harness.daemon import until
+from harness.first_run import give_address
 from harness.frigate import Frigate, camera_of
 from harness.mosquitto import USER, Mosquitto
 from harness.rtsp import Server
@@ -218,6 +219,16 @@ def test_a_broker_is_tried_saved_and_removed_on_the_page(page, site, tmp_path):
         button(page.locator("#notice"), "Remove").click()
         expect(dialog).to_be_hidden()
     assert not load(site.daemon.file).mqtt
+
+
+@pytest.mark.slow
+def test_the_page_is_told_its_own_address(page, site):
+    before = load(site.daemon.file).web
+    page.goto(site.link)
+    give_address(page, "http://nas.local:8750")
+    assert load(site.daemon.file).web == before.model_copy(update={"url": "http://nas.local:8750"})
+    assert save(site, {"web": {"url": None}})["state"] == "taken"
+    assert load(site.daemon.file).web == before
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from streamrec.config import Camera, Config
 from streamrec.config.frigate import FrigateAddress
-from streamrec.config.network import BrokerAddress
+from streamrec.config.network import BrokerAddress, Web
 from streamrec.config.notify import listed_rules
 from streamrec.config.schema import History
 from streamrec.config.values import Section, clean_name, switched
@@ -81,6 +81,7 @@ def public(config: Config) -> Given:
         **{name: server.public(getattr(config, name)) for name, server in SERVERS.items()},
         "history": history and history.model_dump(include=HISTORY),
         "learn": config.learn,
+        "web": {"url": config.web and config.web.url},
     }
 
 
@@ -96,7 +97,7 @@ def _public(key: str, url: Url) -> Given:
 
 def patched(given: Given, patch: Any, found: Mapping[str, Found]) -> Given:
     """The schema has yet to check the values."""
-    patch = _only({"cameras", "notify", "history", "learn", *SERVERS}, _as_typed(patch))
+    patch = _only({"cameras", "notify", "history", "learn", "web", *SERVERS}, _as_typed(patch))
     given = json.loads(json.dumps(given))  # which also parts what YAML's aliases have joined
     if "cameras" in patch:
         for name, change in _mapping(patch.pop("cameras")).items():
@@ -109,6 +110,9 @@ def patched(given: Given, patch: Any, found: Mapping[str, Found]) -> Given:
             patch[name] = _section(old, server.key, patch[name], server.patched)
     if "history" in patch:
         patch["history"] = _history(switched(given.get("history")), patch["history"])
+    if "web" in patch:
+        old = switched(given.get("web"))
+        patch["web"] = _section(old, Web.shorthand, _only({"url"}, patch["web"]), _merged)
     return _merged(given, patch)
 
 

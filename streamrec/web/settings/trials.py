@@ -24,7 +24,7 @@ from streamrec.web.settings.addresses import camera_url
 from streamrec.web.subprocesses import received_jobs
 
 PICTURE_PX = 960
-PREVIEW_WAIT_S = 2.0
+PREVIEW_WAIT_S = 5.0
 WEBCAMS = Path("/sys/class/video4linux")
 WEBCAMS_BY_ID = Path("/dev/v4l/by-id")
 

@@ -25,7 +25,7 @@ export const session = new EventTarget(); // says "refused" when a token has bee
 let offered = null; // a link's token, which replaces the stored one only once the daemon has accepted it
 
 // In Home Assistant its own login stands for the token, and localStorage is shared with every add-on.
-const INGRESS = location.pathname.includes("/api/hassio_ingress/");
+export const INGRESS = location.pathname.includes("/api/hassio_ingress/");
 
 export const token = () => (INGRESS ? "ingress" : (offered ?? localStorage.token));
 

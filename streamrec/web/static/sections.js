@@ -129,6 +129,17 @@ export function editFrigate(config, saved) {
   });
 }
 
+export function editLinks(config) {
+  const run = async () => closeForm(await save(config, { web: formValues() }));
+  openForm({
+    title: "Links in notifications",
+    hint: "A notification links to its visit on this page. Give the address at which your phone reaches it.",
+    fields: [{ key: "url", label: "This page’s address", example: "http://nas.local:8750" }],
+    values: { url: config.settings.web.url ?? location.origin },
+    actions: [{ label: "Save", busy: "Saving…", isSave: true, run }],
+  });
+}
+
 export function editHistory(config) {
   const { history, learn } = config.settings;
   const spans = [...new Set([DAY_S, 7 * DAY_S, 30 * DAY_S, 365 * DAY_S, history?.keep ?? DAY_S])].sort((a, b) => a - b);

@@ -1,12 +1,12 @@
 // The Settings tab, and the first steps that the Live tab leads through.
 
 import { addCamera } from "./adding.js";
-import { get, repeat } from "./api.js";
+import { INGRESS, get, repeat } from "./api.js";
 import { configFile, readConfig } from "./config.js";
 import { $, fill, write } from "./dom.js";
 import { gallery } from "./enrol.js";
 import { showRow } from "./form.js";
-import { EVENTS, editBroker, editCamera, editFrigate, editHistory, editRule } from "./sections.js";
+import { EVENTS, editBroker, editCamera, editFrigate, editHistory, editLinks, editRule } from "./sections.js";
 import { duration, sentence } from "./words.js";
 
 const POLL_MS = 2000;
@@ -21,7 +21,7 @@ export function watchSettings(signal) {
 }
 
 function show(config) {
-  const { cameras, notify, history, learn, mqtt, frigate } = config.settings;
+  const { cameras, notify, history, learn, mqtt, frigate, web } = config.settings;
   const rows = (list, items) => fill($(list), "#setting-row", items, ({ title }) => title, showRow);
   write($("#unwritable"), config.read_only ? sentence(config.read_only) : "");
   for (const add of $("#settings-view").querySelectorAll(".tools button")) add.hidden = Boolean(config.read_only);
@@ -32,6 +32,7 @@ function show(config) {
     { title: "History and learning", text: `${kept}, and it ${learn ? "learns" : "does not learn"}`, open: opener(editHistory) },
     { title: "MQTT and Home Assistant", text: mqtt?.broker ?? "Off", open: opener(editBroker) },
     { title: "Frigate", text: frigate?.url ?? "Off", open: opener(editFrigate) },
+    ...(INGRESS ? [] : [{ title: "Links in notifications", text: web.url ?? "No address is set", open: opener(editLinks) }]),
   ]);
 }
 
