@@ -116,11 +116,11 @@ def test_on_a_phone_visits_have_pictures_and_are_filtered(history, site):
     expect(history.locator("#timeline .legend li:visible")).to_have_text(["1 named", "1 unknown"])
     expect(history.locator("#forgetful")).to_be_hidden()
     assert history.evaluate("document.documentElement.scrollWidth") <= 360
-    history.get_by_label("Camera").select_option("hall")
+    history.get_by_label("Camera", exact=True).select_option("hall")
     expect(names).to_have_text(["Stranger 1"])
     history.get_by_label("Who").select_option(label="Carl")
     expect(history.locator("#no-visits")).to_have_text("No visit matches on this day.")
-    history.get_by_label("Camera").select_option("")
+    history.get_by_label("Camera", exact=True).select_option("")
     history.reload()
     expect(names).to_have_text(["Carl"])
     expect(history.get_by_label("Who")).to_have_value(f"person:{site.people()['Carl']['id']}")

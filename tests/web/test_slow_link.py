@@ -110,7 +110,7 @@ def test_an_upload_that_nginx_refuses_names_its_limit(page, site, nginx):
 
 @pytest.mark.parametrize(
     ("status", "said"),
-    [(502, "cannot reach the daemon"), (504, "gave up waiting"), (401, "HTTP status 401")],
+    [(502, "cannot reach the daemon"), (504, "gave up waiting"), (401, "login to the proxy")],
 )
 def test_a_proxys_error_is_told_as_one_and_costs_no_token(page, site, status, said):
     page.goto(site.link)
