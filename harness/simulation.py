@@ -15,7 +15,7 @@ from streamrec.video import Decoder, Stream
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Connection, Reader
-from streamrec.video.substream import StreamProblem, TwoFeeds
+from streamrec.video.substream import Stayed, StreamProblem, TwoFeeds
 
 START_S = 1000.0
 
@@ -113,18 +113,24 @@ class Watched:
                 crops = capture.handle(item)
             case Lull(frame):
                 crops = capture.handle_lull(frame)
+            case Stayed(stay, picture):
+                crops = capture.handle_stay(stay, picture)
             case CameraChanged():
                 self.states.append(item)
             case StreamProblem(problem):
                 self.notices.append(problem)
         self.crops += crops
         self.sent += [now] * len(crops)
+        return crops
 
 
-def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **settings):
+def watch(
+    pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), answer=None, **settings
+):
     """What capture makes of two broadcasts, or of one if `sub` is None.
 
     It does nothing from the first time of `stall` until the second, while packets still arrive.
+    `answer` plays the later stages: given crops, it returns who is settled, or None.
     """
     clock, watched = _Time(work), Watched()
     camera = Camera(source=str(main.file), substream=sub and str(sub.file), **settings)
@@ -132,13 +138,15 @@ def watch(pipeline, main, sub, seconds, work=lambda: 0.0, stall=(0.0, 0.0), **se
     source = Feed("door", _Reader(camera, False, main, clock), clock)
     if sub:
         small = Feed("door", _Reader(sub_camera(camera, camera.substream), True, sub, clock), clock)
-        finder = pipeline.recogniser.finder
-        source = TwoFeeds(source, small, clock, camera, finder, capture.scheduler)
+        networks = pipeline.sub_stream_networks(camera)
+        source = TwoFeeds(source, small, clock, camera, networks, capture.scheduler)
     while clock.monotonic() < START_S + seconds:
         if stall[0] <= (now := clock.monotonic() - START_S) < stall[1]:
             clock.sleep(stall[1] - now + 1e-6)
         for item in source.take(capture.idle, timeout=1):
-            watched.note(item, capture, clock.monotonic())
+            for crops in watched.note(item, capture, clock.monotonic()):
+                if answer and (settled := answer(crops)):
+                    capture.scheduler.settling.answer = settled
     watched.decoded = clock.readers[0].stream.decoded
     for each in clock.readers:
         each.stream.close()

@@ -16,7 +16,7 @@ from harness.commands import COMMAND
 from tools import benchmark_live
 from tools.benchmark_live import Doors, Run
 from tools.benchmark_loops import Command, Loops, cpu, length
-from tools.scenes import ENROLLED, Scene
+from tools.scenes import ENROLLED, HOST, SIGNER, SIGNER_ENROLLED, Scene
 from tools.tables import Table, show
 
 DOOR, DOOR_4K, BUSY_DOOR = Scene(), Scene(height=2160, kbits=8000), Scene(seconds=12)
@@ -26,7 +26,7 @@ PEERS = "gated", "rough"
 MANY_DOORS, PHASES = 48, 16
 
 MAIN_SECTIONS = "live", "naming", "files", "memory", "doors"
-OTHER_SECTIONS = "loops", "extras", "commands"
+OTHER_SECTIONS = "company", "loops", "extras", "commands"
 
 
 class Bench:
@@ -36,6 +36,8 @@ class Bench:
         self.gallery = scratch / "people.db"
         for name in ENROLLED:
             cpu([*COMMAND, "enroll", "-g", self.gallery, name, data / "clips/speakers" / name])
+        clip = data / "clips/signers" / SIGNER / SIGNER_ENROLLED
+        cpu([*COMMAND, "enroll", "-g", self.gallery, SIGNER, clip])
         self.runner = Loops(self.gallery, cache, scratch)
         self.studio = benchmark_live.Studio(data, cache, scratch, self.gallery, self.runner)
 
@@ -50,6 +52,13 @@ class Bench:
         yield ["1080p door, one stream", *_beside(one, *peers), _named(one)]
         two, *peers = self.studio.show(DOOR_4K, [TWO_STREAMS, *PEERS])
         yield ["4K door, two streams", *_beside(two, *peers), _named(two)]
+
+    def company(self) -> Table:
+        """CPU ms per second at a live 1080p camera with two streams, with a named person in view"""
+        yield ["scene", "streamrec", "gated", "times as much", "times named", "present at the end"]
+        for label, host in ("nobody", ""), ("someone talks", HOST), ("someone signs", SIGNER):
+            run, peer = self.studio.show(Scene("empty", host=host), [TWO_STREAMS, "gated"])
+            yield [label, *_beside(run, peer), run.host_namings, host in run.present]
 
     def files(self) -> Table:
         """CPU ms per second of video, from files"""
@@ -68,6 +77,9 @@ class Bench:
         runs = self.studio.show(BUSY_DOOR, [ONE_STREAM, TWO_STREAMS], laps=3)
         for label, run in zip(("one stream", "two streams"), runs, strict=True):
             yield [label, *_waits(run), _named(run)]
+        for label, host in ("an empty room", ""), ("beside someone who is named", HOST):
+            (run,) = self.studio.show(Scene(seconds=20, host=host), [TWO_STREAMS], laps=3)
+            yield [f"every 20 s, {label}", *_waits(run), _named(run)]
 
     def memory(self) -> Table:
         """PSS of all processes in MB, at its highest, with a visit every 8 s"""

@@ -20,6 +20,7 @@ from tools.benchmark_loops import Loops
 from tools.scenes import VISIT_S, VISITOR, Scene
 
 SETTLE_S = 5  # after the cameras are up, before anything is measured
+HOST_SETTLE_S = 20  # the same with a host, whose arrival is not what is measured
 LATE_S = 2  # after a visit, by when its name must have come
 SCRAPES, SCRAPE_EVERY = 2, 15  # seconds
 
@@ -38,6 +39,8 @@ class Run:
     megabytes: float = 0.0  # their PSS, at its highest
     visits: int = 0
     waits: dict[tuple[str, int], float] = field(default_factory=dict)  # for each named visit
+    present: list[str | None] = field(default_factory=list)  # at the end
+    host_namings: int = 0
 
 
 class Studio:
@@ -61,7 +64,7 @@ class Studio:
             daemons = [each for each in started if isinstance(each, Daemon)]
             for daemon in daemons:
                 _await_cameras(daemon)
-            time.sleep(SETTLE_S)
+            time.sleep(HOST_SETTLE_S if scene.host else SETTLE_S)
             return _measure(started, scene, laps, zeros)
 
     def _start(
@@ -107,7 +110,11 @@ def _measure(
 
     for daemon, run in daemons:
         run.visits = laps * len(daemon.config.cameras)
+        run.present = [visitor.name for visitor in daemon.status().visitors]
     for run, event, now in heard:
+        if event.name == scene.host:
+            run.host_namings += 1
+            continue
         assert event.name == VISITOR, f"{VISITOR} was called {event.name}"
         zero = zeros[int(event.camera.removeprefix("door")) % len(zeros)]
         lap, wait = divmod(now - zero - scene.arrival_s, scene.seconds)

@@ -20,7 +20,9 @@ WIDTHS = {360: 640, 480: 640, 1080: 1920, 2160: 3840}
 KEY_INTERVAL_S, STRETCH_S, VISIT_S = 2, 4, 3
 NOISE_LEVELS = 2.0  # the standard deviation of the sensor's noise, which enlarging smooths away
 VISITOR, VISITOR_FACE_PX = "speaker02", 105
-ENROLLED = VISITOR, "speaker05", "speaker09", "speaker04"
+HOST, HOST_INWARD = "speaker05", 3.3  # before the wall: in the window she looks like a picture
+SIGNER, SIGNER_CLIP, SIGNER_ENROLLED = "signer3", "book.mkv", "walk.mkv"
+ENROLLED = VISITOR, HOST, "speaker09", "speaker04"
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ class Scene:
     codec: str = "h264"
     face: int = 90  # the width of the visitor's face at 1080p
     seconds: int = 40
+    # Who is in view all the time: HOST, who talks, or SIGNER, who signs in her own real room.
+    host: str = ""
 
     def __str__(self) -> str:
         rate = f"{self.kbits}k" if self.kbits else "vbr"
         visit = f"face{self.face}-{self.seconds}s"
-        return f"{self.height}p-{self.codec}-{rate}-{visit}-{self.kind}"
+        return f"{self.height}p-{self.codec}-{rate}-{visit}-{self.kind}-{self.host}".rstrip("-")
 
     @property
     def sub(self) -> "Scene":
@@ -76,15 +80,19 @@ class Scene:
 
     def _images(self, data: Path) -> Iterator[Image]:
         size = WIDTHS[self.height], self.height
-        takes = read(min((data / "clips/speakers" / VISITOR).iterdir()))
-        takes += takes[::-1]
+        takes, host = (read(min((data / "clips/speakers" / n).iterdir())) for n in (VISITOR, HOST))
+        host = host[: STRETCH_S * FPS // 2]
+        takes, host = takes + takes[::-1], host + host[::-1]
         scale, length = self.face * self.height / 1080 / VISITOR_FACE_PX, VISIT_S * FPS
         random = np.random.default_rng(0)
         grain = random.normal(0, NOISE_LEVELS, (size[1] + 256, size[0] + 256, 1))
         grain = np.round(grain).astype(np.int8).repeat(3, axis=2)
-        backgrounds = itertools.cycle(_corridor(data, crowded=self.kind == "crowd"))
+        room = _signing(data) if self.host == SIGNER else _corridor(data, self.kind == "crowd")
+        backgrounds = itertools.cycle(room)
         for frame in range(self.seconds * FPS):
             image, step = cv2.resize(next(backgrounds), size), frame - self.arrival_s * FPS
+            if self.host == HOST:
+                _paste(image, host[frame % len(host)], scale, HOST_INWARD)
             if self.kind == "sitting":
                 _paste(image, takes[frame % len(takes)], scale, 2)
             elif self.kind == "door" and step >= 0:
@@ -100,6 +108,13 @@ def _corridor(data: Path, crowded: bool) -> list[Image]:
         count = None if crowded else STRETCH_S * FPS // 2
         frames = itertools.islice(container.decode(video=0), count)
         images = [frame.to_ndarray(format="bgr24")[: frame.width * 9 // 16] for frame in frames]
+    return images + images[::-1]
+
+
+def _signing(data: Path) -> list[Image]:
+    """A stretch, forth and back, less what does not fit a wide frame."""
+    clip = read(data / "clips/signers" / SIGNER / SIGNER_CLIP)
+    images = [image[40:400] for image in clip[: STRETCH_S * FPS // 2]]
     return images + images[::-1]
 
 

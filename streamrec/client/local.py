@@ -103,11 +103,12 @@ class Tap(Closing):
     def receive(self, timeout: float | None = None) -> Any:
         """The next Crops, Models, CameraChanged or Preview; None after `timeout` seconds."""
         from streamrec.protocol.events import CameraChanged
-        from streamrec.protocol.messages import Crops, Models  # `status` can do without NumPy
+        from streamrec.protocol.messages import Crops, Models, Settled  # `status` needs no NumPy
 
         if not self.socket.poll(None if timeout is None else round(1000 * timeout)):
             return None
-        return decode(self.socket.recv_multipart()[-1], Crops | Models | CameraChanged | Preview)
+        kinds = Crops | Models | CameraChanged | Preview | Settled
+        return decode(self.socket.recv_multipart()[-1], kinds)
 
     def close(self) -> None:
         self._bus.close()

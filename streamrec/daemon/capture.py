@@ -7,20 +7,24 @@ import secrets
 import time
 from dataclasses import replace
 
+import zmq
+
+from streamrec.adapters.bus import Socket, waiting
 from streamrec.daemon.preloading import preloaded
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import StageFactory
 from streamrec.protocol import topics
+from streamrec.protocol.codec import decode
 from streamrec.protocol.events import CameraChanged
-from streamrec.protocol.messages import Crops
+from streamrec.protocol.messages import Crops, Settled
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Reader
-from streamrec.video.substream import PreviewFrame, StreamProblem, TwoFeeds
+from streamrec.video.substream import PreviewFrame, Stayed, StreamProblem, TwoFeeds
 
 PREVIEW_FPS, PREVIEW_PX = 8, 640
 
@@ -63,14 +67,21 @@ class _Watch:
         worker.beat()
         self._main = Feed(self._name, Reader(camera), time)
         self._feed: Feed | TwoFeeds = self._main
+        self._answers: Socket | None = None
         if camera.substream:
+            assert worker.job.inlet
+            topic = topics.settled(self._name)
+            self._answers = worker.bus.connect(
+                zmq.SUB, worker.job.inlet, [topic], reconnect_ivl=1000
+            )
             reader = Reader(sub_camera(camera, camera.substream), every_frame=True)
             sub = Feed(self._name, reader, time)
-            finder = pipeline.recogniser.finder
-            self._feed = TwoFeeds(self._main, sub, time, camera, finder, self._stage.scheduler)
+            networks, scheduler = pipeline.sub_stream_networks(camera), self._stage.scheduler
+            self._feed = TwoFeeds(self._main, sub, time, camera, networks, scheduler)
 
     def step(self) -> None:
         worker = self._worker
+        self._hear_answers()
         for item in self._feed.take(self._stage.idle, timeout=worker.until_beat()):
             match item:
                 case Frame():
@@ -78,6 +89,8 @@ class _Watch:
                     self._preview(item)
                 case Lull(frame):
                     self._send(self._stage.handle_lull(frame), frame)
+                case Stayed(stay, picture):
+                    self._send_stay(self._stage.handle_stay(stay, picture))
                 case PreviewFrame(frame):
                     self._preview(frame)
                 case CameraChanged():
@@ -93,6 +106,12 @@ class _Watch:
         down = CameraChanged(time=time.time(), camera=self._name, up=False, reason=reason)
         self._outlet.send(down)
 
+    def _hear_answers(self) -> None:
+        """Whoever watches the preview wants boxes that keep up, so then nobody is settled."""
+        for _, answer in waiting(self._answers)[-1:] if self._answers else ():
+            if not self._tap.wants(self._topic):
+                self._stage.scheduler.settling.answer = decode(answer, Settled)
+
     def _send(self, messages: list[Crops], frame: Frame) -> None:
         for crops in messages:
             if self._main.is_catching_up:
@@ -101,6 +120,10 @@ class _Watch:
             wanted = self._tap.wants(topics.PICTURES)
             self._outlet.send(self._snapshots.add_to(crops, frame.picture) if wanted else crops)
         self._worker.finished(frame.time)
+
+    def _send_stay(self, messages: list[Crops]) -> None:
+        for crops in messages:
+            self._outlet.send(replace(crops, held=max(time.time() - crops.time, 0)))
 
     def _preview(self, frame: Frame) -> None:
         slot = int(frame.time * PREVIEW_FPS)

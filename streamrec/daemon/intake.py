@@ -209,4 +209,4 @@ def serve(
         if worker.beat():
             intake.check_silence(now)
         if frame := intake.step(now):
-            worker.finished(frame.time)
+            worker.finished(frame.time + frame.held)

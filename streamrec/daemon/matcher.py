@@ -20,7 +20,7 @@ from streamrec.pipeline import StageFactory
 from streamrec.protocol.events import CameraChanged, Report
 from streamrec.protocol.messages import Models
 from streamrec.protocol.monitoring import BEAT_S
-from streamrec.protocol.topics import TOPICS
+from streamrec.protocol.topics import TOPICS, settled
 from streamrec.stages.matcher import Matcher
 from streamrec.stages.media import MediaCollector
 
@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 def match(worker: Worker) -> None:
     config = worker.job.config
     _require_place(config.gallery)
-    matcher = LiveMatcher(StageFactory(config).matcher(worker.launch.prefix), config.gallery)
+    stage = StageFactory(config).matcher(worker.launch.prefix)
+    matcher = LiveMatcher(stage, config.gallery)
     collector = MediaCollector(recognisers.fingerprint(config))
     learner = BackgroundLearner(config) if config.learn else None
     updates: SimpleQueue[GalleryUpdate | Exception] = SimpleQueue()
@@ -50,9 +51,11 @@ def match(worker: Worker) -> None:
         said = [*collector.add_to(matcher.handle(message), frame)]
         for each in said:
             worker.tell(each)
+        worker.tap.listen()
+        if frame and worker.tap.wants(settled(frame.camera)):
+            worker.tap.send(settled(frame.camera), stage.settled(frame.camera))
         if learner:
             # A recording replays exactly only if the gallery stays as it is while it is made.
-            worker.tap.listen()
             learner.hear(said, paused=worker.tap.wants(TOPICS["crops"]))
 
     worker.state = "starting"

@@ -33,6 +33,8 @@ def preload(job: Job) -> None:
         recogniser = _loaded.setdefault(_key(config), Recogniser(config))
         if isinstance(finder := recogniser.finder, YuNet):
             finder.warm_up()
+        if config.cameras[job.name].substream and not config.hosts.several:
+            _ = recogniser.observer
         if config.checks_liveness(config.cameras[job.name]):
             _ = recogniser.live_score
         if config.follows_bodies(config.cameras[job.name]) and recogniser.body_finder:
@@ -46,4 +48,5 @@ def preloaded(config: Config) -> Recogniser:
 
 def _key(config: Config) -> tuple[object, ...]:
     files = ((file, file.stat().st_ctime_ns) for file in config.models.glob("*") if file.is_file())
-    return config.recogniser, config.precision, config.models, frozenset(files)
+    embedder = config.embedder and config.embedder.model_dump_json()
+    return config.recogniser, config.precision, config.models, embedder, frozenset(files)

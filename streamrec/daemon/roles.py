@@ -145,7 +145,9 @@ def plan(
         }
         shares = share_out(config.cameras, len(crops), kept)
         for name, camera in config.cameras.items():
-            add(ROLES["capture"], name, {"cameras": {name: camera}}, outlet=crops[shares[name]])
+            own: dict[str, object] = {"cameras": {name: camera}}
+            # The matcher's answers come this way, and so only if it runs on this machine.
+            add(ROLES["capture"], name, own, ends.private("matcher.tap"), crops[shares[name]])
     return jobs
 
 

@@ -6,14 +6,16 @@ from functools import lru_cache
 
 from streamrec.config import Camera, Config
 from streamrec.config.areas import DoorwayLine
+from streamrec.protocol.messages import View
 from streamrec.recognisers import Recogniser
-from streamrec.stages.bodies import BodyTracker
+from streamrec.stages.bodies import BodyFinder, BodyTracker
 from streamrec.stages.capture import Capture
 from streamrec.stages.decision import Enrolled
 from streamrec.stages.estimator import Estimator
 from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.matcher import Matcher
-from streamrec.stages.recogniser import Observer
+from streamrec.stages.recogniser import Observation, Observer
+from streamrec.stages.staying import Networks
 
 
 class StageFactory:
@@ -25,10 +27,22 @@ class StageFactory:
     def capture(self, name: str, camera: Camera, first_id: int = 0) -> Capture:
         checked = self.config.checks_liveness(camera)
         liveness = LivenessCheck(self.recogniser.live_score) if checked else None
-        finder = self.recogniser.body_finder if self.config.follows_bodies(camera) else None
+        finder = self._body_finder(camera)
         line = camera.doorway if isinstance(camera.doorway, DoorwayLine) else None
         bodies = BodyTracker(finder, first_id, line) if finder else None
         return Capture(name, camera, self.recogniser.finder, first_id, liveness, bodies)
+
+    def sub_stream_networks(self, camera: Camera) -> Networks:
+        """The embedder is loaded only once someone has settled."""
+        parts = self.recogniser
+
+        def observe(view: View) -> Observation:
+            return parts.observer.observe(view)
+
+        return Networks(parts.finder, observe, parts.method.same_face, self._body_finder(camera))
+
+    def _body_finder(self, camera: Camera) -> BodyFinder | None:
+        return self.recogniser.body_finder if self.config.follows_bodies(camera) else None
 
     def estimator(
         self, first_id: int = 0, enrolling: bool = False, observer: Observer | None = None

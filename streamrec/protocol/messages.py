@@ -140,6 +140,17 @@ class Models:
 
 
 @dataclass(frozen=True, slots=True)
+class Settled:
+    """The tracklets of one frame that need no closer look, from the matcher back to capture."""
+
+    type: ClassVar[str] = "settled"
+    camera: str
+    time: float
+    faces: tuple[int, ...] = ()
+    bodies: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class VisitModel:
     """The model of a visit or of a stranger, as the history keeps it."""
 

@@ -40,3 +40,8 @@ def backlog_cursor(topic: bytes) -> int | None:
 def preview(camera: str) -> bytes:
     """The private topic of a camera's previews. The NUL keeps `door` from matching `door2`."""
     return b"preview/" + camera.encode() + b"\0"
+
+
+def settled(camera: str) -> bytes:
+    """The private topic on which the matcher answers a camera's frames."""
+    return b"settled/" + camera.encode() + b"\0"

@@ -78,22 +78,26 @@ class BackgroundFilter:
         if gap_s > LIMITS.key_gap_s:
             self._lenient_looks = LIMITS.key_frame_looks
 
-    def look(self, frames: Sequence[Frame], face_in_view: bool) -> bool:
-        """Whether something unusual moves, given the latest three frames."""
+    def look(self, frames: Sequence[Frame], face_in_view: bool, known: Sequence[Rect] = ()) -> bool:
+        """Whether something unusual moves outside the `known` areas, by the latest three frames."""
         time, greys = frames[-1].time, self._greys(frames)
         floor = LIMITS.key_frame_levels if self._lenient_looks else 0
         self._lenient_looks = max(self._lenient_looks - 1, 0)
-        moves = self._fine.moves(greys, floor)
+        moves = self._fine.moves(greys, floor, known)
         if self._coarse:
             image = frames[-1].picture.cut((0, 0, *self.size), self._fine.size)
             planes = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
             for layer, plane in zip(self._coarse, planes, strict=True):
-                moves |= layer.moves([shrink(np.asarray(plane), layer.size)], floor)
+                moves |= layer.moves([shrink(np.asarray(plane), layer.size)], floor, known)
         self._had_face |= face_in_view
         if time - self._second >= 1:
             self._second = time
             self._end_second(round(contrast_in(greys[0], LIMITS.contrast_levels)))
         return moves
+
+    def has_changed(self, areas: Sequence[Rect], but: Sequence[Rect]) -> bool:
+        """Whether the last look found a change in these known areas, outside those others."""
+        return self._fine.has_changed(areas, but)
 
     def _greys(self, frames: Sequence[Frame]) -> list[Grey]:
         """The newest first."""
@@ -127,9 +131,10 @@ class _Layer:
         self._peaks: deque[MatLike] = deque(maxlen=LIMITS.memory_s)
         self._change: MatLike = np.zeros_like(self._peak)  # in the last look
         self._specks = self._change
+        self._changed = np.zeros_like(self._peak, bool)  # in the last look that had known areas
         self.tolerance: MatLike = np.full_like(self._peak, self._contrast)
 
-    def moves(self, frames: Sequence[Grey], floor: int) -> bool:
+    def moves(self, frames: Sequence[Grey], floor: int, known: Sequence[Rect]) -> bool:
         change = self._motion.measure(frames, round(LIMITS.drift_contrasts * self._contrast))
         # Only a change that has lasted is accepted, so that a slow movement adds up.
         self._motion.accept((cv2.min(change, self._change) > self._contrast).view(np.uint8))
@@ -138,10 +143,19 @@ class _Layer:
         lasting = cv2.min(specks, cv2.dilate(self._specks, _NEARBY))
         counted = cv2.max(cv2.erode(change, _PATCH), lasting)
         self._change, self._specks = change, specks
+        if known:
+            self._changed = counted > max(self._contrast, floor)
+            counted[self._motion.cells_in(known)] = 0
         np.maximum(self._peak, counted, out=self._peak)
         exceeded = self.tolerance[counted > np.maximum(self.tolerance, floor)]
         is_in_calm_part = any(exceeded <= LIMITS.faint_contrasts * LIMITS.contrast_levels)
         return is_in_calm_part or len(exceeded) >= LIMITS.gust_cells
+
+    def has_changed(self, areas: Sequence[Rect], but: Sequence[Rect]) -> bool:
+        cells_in = self._motion.cells_in
+        return bool(
+            self._changed.any() and (self._changed & cells_in(areas) & ~cells_in(but)).any()
+        )
 
     def end_second(self, contrast: int, teaches: bool) -> None:
         if teaches:

@@ -115,6 +115,9 @@ class BodyTracker:
     def is_person(self, tracklet: BodyTracklet, time: float) -> bool:
         return tracklet.confirmed and self._figures[tracklet.id].is_person(time)
 
+    def people(self, time: float) -> list[BodyTracklet]:
+        return [tracklet for tracklet in self.tracklets if self.is_person(tracklet, time)]
+
     def look(self, frame: Frame, places: Sequence[Rect], watched: WatchedArea) -> None:
         """`places` are where something has moved, or a body is expected."""
         time, found = frame.time, []
@@ -129,11 +132,17 @@ class BodyTracker:
             scale = BODIES.frame_px / max(frame.picture.size)
             scale = max([scale, BODIES.min_scale, *(BODIES.small_px / t.box.side for t in sought)])
             found = self._finder.find(frame.picture, region, scale)
-        found = [b for b in found if _is_watched(b.box, watched) and not _is_repeat(b, found)]
+        found = whole_bodies(found, watched)
         for tracklet in still:  # even in a pose that the detector misses
             if not any(tracklet.box.coincides(body.box) for body in found):
                 tracklet.rest(time)
         self._update(frame, [self._described(body, found, frame) for body in found], sought)
+
+    def stay(self, people: Sequence[BodyTracklet], time: float) -> None:
+        """They are known to be in their places, and to look as they did."""
+        for tracklet in people:
+            tracklet.rest(time)
+            self._figures[tracklet.id].spells.skip_looks()
 
     def lose_all(self, frame: Frame) -> None:
         self._update(frame, [], self.tracklets)
@@ -290,6 +299,11 @@ class BodyTracker:
 
     def _likeness(self, one: BodyTracklet, other: BodyTracklet) -> float:
         return float(self._figures[one.id].appearance @ self._figures[other.id].appearance)
+
+
+def whole_bodies(found: Sequence[BodyDetection], watched: WatchedArea) -> list[BodyDetection]:
+    """Those that are watched, each once."""
+    return [b for b in found if _is_watched(b.box, watched) and not _is_repeat(b, found)]
 
 
 def _is_watched(body: Rect, watched: WatchedArea) -> bool:

@@ -3,7 +3,7 @@
 A known face is *followed*: the finder looks only where the tracker expects it. New faces are found
 by a *scan* of the regions where something has moved, and by a rare *sweep* of the whole frame.
 Bodies are looked for where something moves, and faces at their heads. The scheduler says when each
-is due.
+is due. While the main stream sleeps among settled people, it is only told that they stay.
 """
 
 import itertools
@@ -19,6 +19,7 @@ from streamrec.stages.liveness import LivenessCheck
 from streamrec.stages.motion import MotionDetector, WatchedArea
 from streamrec.stages.recogniser import Detection, Finder, Frame, Picture, strongest
 from streamrec.stages.schedule import CREDIBLE_SCORE, Activity, Scheduler
+from streamrec.stages.staying import Stay
 from streamrec.stages.tracker import FACE_RULES, FaceTracklet, Tracker, face_distance
 from streamrec.stages.views import USEFUL, take_view
 
@@ -84,6 +85,21 @@ class Capture:
             self._bodies.lose_all(frame)
         return self._update(frame, [], self._tracker.tracklets)
 
+    def handle_stay(self, stay: Stay, picture: Picture) -> list[Crops]:
+        """Nothing is looked at, so a doubtful face that nobody follows comes to an end."""
+        time, settling = stay.time, self.scheduler.settling
+        self.scheduler.advance(time)
+        self._last_analysis = time
+        for face in settling.faces:
+            face.detection = stay.faces.get(face.id, face.detection)
+            face.thumbnail, face.correlation = None, 0  # the next view is too late to compare
+            face.rest(time)
+        if self._bodies:
+            self._bodies.stay(settling.bodies, time)
+        if not self.scheduler.claim_stay_message():
+            return []
+        return self._update(Frame(time, picture), [], self._tracker.tracklets)
+
     def _update(
         self, frame: Frame, found: list[Detection], sought: list[FaceTracklet]
     ) -> list[Crops]:
@@ -91,14 +107,15 @@ class Capture:
         if sought or found:
             self._last_analysis = time
         self._tracker.update(time, found, sought)
-        faces = tuple(self._describe(t, frame) for t in self._tracker.tracklets)
+        faces = tuple(self._describe(t, frame, found) for t in self._tracker.tracklets)
         if self._bodies and (inherited := self._bodies.inherited(faces, time)):
             self._tracker.tracklets = [t for t in self._tracker.tracklets if t.id not in inherited]
             faces = tuple(face for face in faces if face.id not in inherited)
         if self._liveness:
             faces = self._liveness.judge(frame, faces)
         bodies = self._bodies.describe(frame, faces) if self._bodies else ()
-        self.scheduler.see_tracklets(self._tracker.tracklets, sum(b.is_person for b in bodies))
+        people = self._bodies.people(time) if self._bodies else ()
+        self.scheduler.see_tracklets(self._tracker.tracklets, people)
         had_anyone, self._listed = self._listed, bool(faces or bodies)
         if not (had_anyone or self._listed):
             return []
@@ -181,8 +198,11 @@ class Capture:
         smallest = self._camera.min_face or max(self._watched.smallest, side / FACES_ACROSS)
         return _Search(region, smallest, (side / smallest / FACES_ACROSS) ** 2)
 
-    def _describe(self, tracklet: FaceTracklet, frame: Frame) -> TrackletCrop:
-        view = _useful_view(tracklet, frame.picture) if tracklet.seen == frame.time else None
+    def _describe(
+        self, tracklet: FaceTracklet, frame: Frame, found: list[Detection]
+    ) -> TrackletCrop:
+        is_found = any(tracklet.detection is face for face in found)
+        view = _useful_view(tracklet, frame.picture) if is_found else None
         box = tracklet.box.within(frame.picture.size)
         return TrackletCrop(
             tracklet.id,

@@ -144,7 +144,7 @@ class Figure:
         if not is_uncovered:
             self._reference = None
         # Whatever passes in front of it changes its box at one side, which is no travel.
-        moves: float = _travel(self._anchor, box) // (FIGURES.travel_widths * box.width)
+        moves: float = travel(self._anchor, box) // (FIGURES.travel_widths * box.width)
         if moves:
             self._anchor, self._travelled = box, frame.time
         if fixture and fixture.reference.correlation(picture) > FIGURES.in_place_correlation:
@@ -168,7 +168,7 @@ def _light(picture: Picture) -> NDArray[np.float32]:
     return np.asarray(np.log(picture.cut((0, 0, *picture.size), (8, 8)) + np.float32(16)))
 
 
-def _travel(old: Rect, new: Rect) -> float:
+def travel(old: Rect, new: Rect) -> float:
     """In pixels, as far as two opposite edges agree."""
     steps = (
         (new[axis] - old[axis], new[axis] + new[axis + 2] - old[axis] - old[axis + 2])

@@ -32,7 +32,7 @@ from streamrec.protocol.events import (
     Unknown,
     Verdict,
 )
-from streamrec.protocol.messages import Models, Track
+from streamrec.protocol.messages import Models, Settled, Track
 from streamrec.stages import decision
 from streamrec.stages.decision import Enrolled, Match, People, Streak
 from streamrec.stages.recogniser import Method
@@ -104,6 +104,9 @@ class Matcher:
                 for visits in self._visits.values():
                     visits.follow(message)
                 return []
+
+    def settled(self, camera: str) -> Settled:
+        return self._visits_of(camera).settled()
 
     def _visits_of(self, camera: str) -> Visits:
         if camera not in self._visits:

@@ -6,6 +6,7 @@ before. The reference drifts a little towards each new frame, so that slow chang
 add up. Capture reads the changes as regions to scan, and `background.py` learns which are usual.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -97,6 +98,14 @@ class MotionDetector:
         self._reference = self._latest
         self._contrast = contrast_in(self._latest[0], MOTION.contrast_levels)
 
+    def cells_in(self, areas: Sequence[Rect]) -> NDArray[np.bool_]:
+        """Those that these parts of the frame touch."""
+        cells = np.zeros(self.size[::-1], bool)
+        for area in areas:
+            x, y, width, height = (side / self._cell_px for side in area)
+            cells[_span(y, height), _span(x, width)] = True
+        return cells
+
     def detect(self, grey: Grey, drift_s: float = 0) -> list[Rect]:
         """Rectangles around all that has changed in the watched area.
 
@@ -145,6 +154,10 @@ def differ_plainly(before: Frame, after: Frame, camera: Camera) -> bool:
 def contrast_in(grey: MatLike, most_levels: int) -> float:
     """The change that counts as motion, which is less in a dark scene."""
     return min(most_levels, 3 + cv2.mean(grey)[0] / 10)
+
+
+def _span(start: float, length: float) -> slice:
+    return slice(max(math.floor(start), 0), max(math.ceil(start + length), 0))
 
 
 def _towards(start: MatLike, goal: MatLike, levels: int) -> MatLike:

@@ -10,7 +10,8 @@ and any motion, asks which tracklets to *follow* and whether to scan, and tells 
 the sub-stream. With one stream it stays `ALONE`.
 
 The two are coupled in one place each way: someone in the scene keeps the main stream awake
-(`_needs_main`), and only a main stream that is alone is decoded roughly (`allows_rough`).
+(`_needs_main`) until everyone is settled, as `settling.py` describes, and only a main stream that
+is alone is decoded roughly (`allows_rough`).
 
 A method whose name begins with `claim` answers whether a job is due, and if so counts it as done.
 """
@@ -21,7 +22,9 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import cast
 
+from streamrec.stages.bodies import BodyTracklet
 from streamrec.stages.geometry import Rect
+from streamrec.stages.settling import Settling
 from streamrec.stages.timing import TIMING, WakeWindow
 from streamrec.stages.tracker import FACE_RULES, FaceTracklet
 
@@ -83,7 +86,7 @@ TRANSITIONS: dict[Activity | Main, dict[Event, Activity | Main]] = {
 }
 
 
-class _Job:
+class Job:
     """One that is done again and again."""
 
     def __init__(self, done: float = -math.inf) -> None:
@@ -103,9 +106,11 @@ class Scheduler:
         self.activity, self.main = Activity.MOVING, Main.ALONE
         self.looked = -math.inf  # the time of the sub-stream's frame that was last looked at
         self._window, self._surged = WakeWindow(), -math.inf
-        self._restless_scan, self._patrol = _Job(), _Job()
+        self._restless_scan, self._patrol = Job(), Job()
         self._check_gaps = itertools.chain(TIMING.first_checks_s, itertools.cycle(TIMING.checks_s))
         self._checked, self._check_gap_s = -math.inf, 0.0
+        self._main_analysed = -math.inf
+        self.rests = False  # whether the main stream sleeps among settled people
         self.restart_scene(0.0)
 
     def _fire(self, event: Event) -> None:
@@ -120,8 +125,9 @@ class Scheduler:
         self._last_idle = -math.inf
         self._tracklets: Sequence[FaceTracklet] = ()
         self._people = 0  # whose bodies are tracked
-        self._follow, self._sweep, self._scan = _Job(time), _Job(time), _Job()
-        self._body_look = _Job()
+        self._follow, self._sweep, self._scan = Job(time), Job(time), Job()
+        self._body_look, self._stay_message = Job(), Job()
+        self.settling = Settling()
 
     def advance(self, time: float) -> None:
         self.time = time
@@ -137,9 +143,17 @@ class Scheduler:
         self._last_motion = self.time
         self._fire(Event.MOTION)
 
-    def see_tracklets(self, tracklets: Sequence[FaceTracklet], people: int = 0) -> None:
-        """Those of faces, and the number of bodies that are people."""
-        self._tracklets, self._people = tracklets, people
+    def see_tracklets(
+        self, tracklets: Sequence[FaceTracklet], people: Sequence[BodyTracklet] = ()
+    ) -> None:
+        """Those of faces, and those of the bodies that are people."""
+        self._tracklets, self._people = tracklets, len(people)
+        told = self.settling.answer.faces  # a doubtful face may have earned a name
+        faces = [t for t in tracklets if self._is_credible(t) or t.id in told]
+        were_settled = self.settling.were_settled
+        self.settling.see(self.time, faces, people)
+        if were_settled and not self.settling.were_settled:
+            self._window.see_sub_motion(self.looked, False)  # which their areas may have hidden
         self._fire(Event.SOMEONE_FOUND if tracklets or people else Event.ALL_GONE)
         self._fire_timeouts()
 
@@ -155,19 +169,19 @@ class Scheduler:
     def first_face(self) -> Rect | None:
         return next((t.box for t in self._tracklets if not t.lost), None)
 
-    @property
-    def sees_face(self) -> bool:
+    def _is_credible(self, face: FaceTracklet) -> bool:
         """A doubtful one counts only if it scores well and is new, as it may be swaying leaves."""
-        return any(
-            t.confirmed
-            or (t.detection.score >= CREDIBLE_SCORE and self.time - t.started < TIMING.young_s)
-            for t in self._tracklets
-            if not t.lost
-        )
+        is_new = self.time - face.started < TIMING.young_s
+        return face.confirmed or (is_new and face.detection.score >= CREDIBLE_SCORE)
 
     @property
-    def sees_someone(self) -> bool:
-        return bool(self._people) or self.sees_face
+    def _sees_face(self) -> bool:
+        return any(self._is_credible(t) for t in self._tracklets if not t.lost)
+
+    @property
+    def sees_unsettled(self) -> bool:
+        sees_someone = bool(self._people) or self._sees_face or self.settling.were_settled
+        return sees_someone and not self.settling.is_settled
 
     @property
     def allows_rough(self) -> bool:
@@ -201,6 +215,9 @@ class Scheduler:
             interval = TIMING.no_body_s if is_fruitless else TIMING.bodies_s
         return self._body_look.claim(time, interval)
 
+    def claim_stay_message(self) -> bool:
+        return self._stay_message.claim(self.looked, TIMING.stay_message_s)
+
     def claim_sweep(self) -> bool:
         return self._sweep.claim(self.time, TIMING.sweep_s)
 
@@ -228,7 +245,8 @@ class Scheduler:
         self.looked = time
 
     def see_sub_motion(self) -> None:
-        self._window.see_sub_motion(self.looked)
+        """Or any other doubt that the sub-stream has raised."""
+        self._window.see_sub_motion(self.looked, not self.settling.were_settled)
 
     def see_surge(self, time: float) -> None:
         """The main stream's packets grew at this time, and the sub-stream showed no cause."""
@@ -236,7 +254,8 @@ class Scheduler:
 
     def see_main_frame(self, time: float) -> None:
         """The frame that was just analysed came from the main stream."""
-        if self.sees_face:
+        self._main_analysed = time
+        if self._sees_face and not self.settling.is_settled:
             self._window.see_main_face(time)
         elif self._last_motion == self.time:
             self._window.see_main_motion(time)
@@ -244,12 +263,18 @@ class Scheduler:
     def update_main(self, reached: float, is_sub_reliable: bool, has_doubts: bool) -> None:
         """It has been decoded up to `reached`. There are doubts while a stream may have frozen."""
         self._fire(Event.SUB_RELIABLE if is_sub_reliable else Event.SUB_UNRELIABLE)
+        is_overdue = self.time - self._main_analysed > TIMING.max_stay_s
+        if self.rests and (is_overdue or not self.settling.is_settled):
+            self.see_sub_motion()
         is_needed = has_doubts or self._needs_main(reached)
         self._fire(Event.MAIN_NEEDED if is_needed else Event.MAIN_UNNEEDED)
+        rested, self.rests = self.rests, self.is_asleep and self.settling.is_settled
+        if self.rests and not rested:  # the last views may not have been observed
+            self._checked = -math.inf
 
     def _needs_main(self, reached: float) -> bool:
         is_after_surge = reached <= self._surged + TIMING.max_linger_s
-        return self._window.reaches(reached) or is_after_surge or self.sees_someone
+        return self._window.reaches(reached) or is_after_surge or self.sees_unsettled
 
     @property
     def is_asleep(self) -> bool:
@@ -263,7 +288,8 @@ class Scheduler:
     @property
     def cleared(self) -> float:
         """Up to this time, the sub-stream has shown that a sleeping main stream has nothing new."""
-        return self.looked - self._window.lookback
+        unchecked_s = TIMING.stay_bodies_s if self.rests else 0
+        return self.looked - self._window.lookback - unchecked_s
 
     def claim_restless_scan(self) -> bool:
         return self.is_asleep and self._restless_scan.claim(self.looked, TIMING.restless_scan_s)
@@ -276,7 +302,8 @@ class Scheduler:
     def claim_key_frame(self, is_restless: bool, is_suspect: bool) -> bool:
         """One has been compared with the sub-stream. Whether to search it for faces too."""
         self._checked, self._check_gap_s = self.looked, next(self._check_gaps)
-        return self._patrol.claim(self.looked, 0 if is_suspect else _patrol_interval(is_restless))
+        is_wanted = is_suspect or self.rests
+        return self._patrol.claim(self.looked, 0 if is_wanted else _patrol_interval(is_restless))
 
 
 def _patrol_interval(is_restless: bool) -> float:

@@ -71,6 +71,11 @@ class Spells:
         """Whether this is someone else. If it `is_recut`, more or less of it is in the frame."""
         return self._current is not None and self._current.breaks_at(appearance, is_recut)
 
+    def skip_looks(self) -> None:
+        """The next look comes late, so a change by then need not have been sudden."""
+        if self._current:
+            self._current.step = 0
+
     def interrupt(self, rivals: Iterable[tuple[int, Appearance]] = ()) -> None:
         if self._current:
             self._earlier.append(self._current)

@@ -38,6 +38,15 @@ class Timing:
     gust_gap_s: float = 5.0  # a shorter calm is part of that motion, as with wind in a tree
     still_bodies_s: float = 0.47  # while nothing moves
 
+    # Among settled people.
+    settle_s: float = 1.0  # without a doubt, before they count as that
+    answer_life_s: float = 2.5  # from a frame until the matcher's answer to it is too old
+    stay_faces_s: float = 0.35  # between looks for faces in the sub-stream, where it changes
+    stay_still_s: float = 1.9  # the same for a known face, where it does not
+    stay_bodies_s: float = 0.55  # between those for bodies
+    stay_message_s: float = 0.9  # between the messages that say that they are still there
+    max_stay_s: float = 20.0  # without a frame of the main stream
+
     # The sub-stream.
     look_s: float = 0.2  # between looks for motion
     stand_in_s: float = 0.095  # between its frames, when they are analysed
@@ -89,9 +98,10 @@ class WakeWindow:
     def reaches(self, time: float) -> bool:
         return time <= max(self._sub_motion + self._linger, self._face_seen + TIMING.min_linger_s)
 
-    def see_sub_motion(self, time: float) -> None:
+    def see_sub_motion(self, time: float, is_arrival: bool) -> None:
+        """Among people who are there already, the next face says nothing of the lag."""
         if not self.reaches(time):
-            self._opened, self._linger, self._awaits_face = time, TIMING.max_linger_s, True
+            self._opened, self._linger, self._awaits_face = time, TIMING.max_linger_s, is_arrival
         self._sub_motion = max(self._sub_motion, time)
 
     def see_main_motion(self, time: float) -> None:

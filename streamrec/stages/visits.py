@@ -11,6 +11,8 @@ begins a new spell whenever the body may have passed to someone else.
 Faces outrank bodies. If a face is seen on another visit's body, the two visits exchange bodies. If
 it proves to be someone other than the witness, it moves with its body to that person's open visit,
 or to a new one.
+
+A visit is *settled* once its verdict has stood for a while, and nothing casts doubt on it.
 """
 
 import math
@@ -34,7 +36,7 @@ from streamrec.protocol.events import (
     Visitor,
     VisitVerdict,
 )
-from streamrec.protocol.messages import Body, Models, Track
+from streamrec.protocol.messages import Body, Models, Settled, Track
 from streamrec.stages.decision import MIN_OBSERVATIONS, Enrolled
 from streamrec.stages.recogniser import Method
 
@@ -42,6 +44,9 @@ from streamrec.stages.recogniser import Method
 LOST_AFTER_S = 0.6
 POORER = 0.9  # of the witness's clarity
 CLEAR = 0.5  # below this clarity, a change of light can make anyone look like a stranger
+# A picture that has passed the first tests shows itself in this time. A stranger gets longer, since
+# a few more views may still name them.
+SETTLED_NAME_S, SETTLED_STRANGER_S = 5.0, 10.0
 
 
 @dataclass(slots=True)
@@ -51,6 +56,7 @@ class _Witness:
     name: str | None
     clearest: Track  # as it was then
     seen: float
+    since: float  # when the visit got this verdict, from the gallery as it is now
     spells: set[int] = field(default_factory=set)
 
     def was_on(self, body: Body) -> bool:
@@ -73,6 +79,7 @@ class _Visit:
 class _Face:
     tracklet: int
     visit: _Visit
+    appeared: float
 
 
 class Visits:
@@ -88,9 +95,34 @@ class Visits:
     def follow(self, change: Enrolled) -> None:
         """A name that only a body carries must follow the gallery too."""
         for visit in self._visits:
+            if visit.witness:
+                visit.witness.since = self._frame.time
             if visit.witness and visit.witness.person == change.person:
                 visit.witness.name = change.name
                 visit.witness = visit.witness if change.models else None
+
+    def settled(self) -> Settled:
+        """As of the last frame."""
+        visits = [visit for visit in self._visits if self._is_settled(visit)]
+        faces = tuple(face.tracklet for face in self._faces.values() if face.visit in visits)
+        bodies = tuple(visit.body for visit in visits if visit.body is not None)
+        return Settled(self._camera, self._frame.time, faces, bodies)
+
+    def _is_settled(self, visit: _Visit) -> bool:
+        time, witness, body = self._frame.time, visit.witness, self._body(visit)
+        if not witness or not (witness.name or witness.clearest.clarity >= CLEAR):
+            return False
+        wait_s = SETTLED_NAME_S if witness.name else SETTLED_STRANGER_S
+        if time - witness.since < wait_s:
+            return False
+        faces = {track: face for track, face in self._faces.items() if face.visit is visit}
+        if not all(self._track_of(face).seen for face in faces.values()):
+            return False
+        if [*faces] == [witness.track]:
+            return self._track_of(faces[witness.track]).liveness == "live"
+        # A face in profile may never get a verdict of its own.
+        has_waited = all(time - face.appeared >= wait_s for face in faces.values())
+        return bool(has_waited and body and body.seen and witness.was_on(body))
 
     def is_poorer_view(self, frame: Models, track: Track) -> bool:
         """Whether it is of someone who is named already, and has not been out of sight since."""
@@ -165,7 +197,7 @@ class Visits:
                 visit, body = None, None
             visit = visit or self._begin((body or event).box, body, "unsure")
             visit.fallback, visit.glimpse = "unsure", None
-            self._faces[event.track] = _Face(event.tracklet, visit)
+            self._faces[event.track] = _Face(event.tracklet, visit, event.time)
         face = self._faces[event.track]
         match event:
             case Verdict():
@@ -181,7 +213,7 @@ class Visits:
     def _take_verdict(self, verdict: Verdict, face: _Face) -> None:
         track, body = self._track_of(face), _body_bearing(self._frame, face.tracklet)
         person = verdict.person if isinstance(verdict, Identified) else None
-        new = _Witness(verdict.track, person, verdict.name, track, verdict.time)
+        new = _Witness(verdict.track, person, verdict.name, track, verdict.time, verdict.time)
         old = face.visit.witness
         is_other = old and old.track != new.track and not self._is_one_person(old, new, body)
         own = (v for v in self._visits if person and v.witness and v.witness.person == person)
@@ -195,7 +227,7 @@ class Visits:
             former.duplicate_of = None if former.witness else home.told.visit_key
             self._give(body, home)
         if (old := face.visit.witness) and old.person == person:
-            new.spells = old.spells
+            new.spells, new.since = old.spells, old.since
         face.visit.witness = new
 
     def _is_one_person(self, old: _Witness, new: _Witness, body: Body | None) -> bool:

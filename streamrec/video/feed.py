@@ -130,6 +130,18 @@ class Feed:
             frames = list(_frames(self._play(held.take(), idle=False))) or frames
         return frames[-1] if frames and wants_key else None
 
+    def allow_batches(self, allowed: bool) -> None:
+        """Whether packets may be read a fifth of a second late, which costs less."""
+        self._reader.allow_naps(allowed)
+
+    def await_batch(self, usual_s: float) -> None:
+        """Sleep for so long, or until the reader has a batch, so that the two delays never add."""
+        if self._reader.naps:
+            self._reader.batch_ended.wait(1.5 * usual_s)
+        else:
+            self._clock.sleep(usual_s)
+        self._reader.batch_ended.clear()
+
     def close(self) -> None:
         """The camera is let go at its next packet. Take nothing after this."""
         self._reader.stopping.set()

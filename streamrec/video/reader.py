@@ -1,4 +1,8 @@
-"""A thread that takes packets as they arrive, so that a busy decoder cannot hide its delay."""
+"""A thread that takes packets as they arrive, so that a busy decoder cannot hide its delay.
+
+Waking for a packet costs more than reading it. So while nobody needs them at once, it takes them in
+*batches*: it naps, reads what has gathered in the socket, and naps again once it has had to wait.
+"""
 
 import math
 import threading
@@ -21,6 +25,10 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 4.0
 STEADY_S = 10.0  # of video, after which the next failure counts as the first
 MAX_QUEUED_PACKETS = 500
 AVERAGED_GAPS, MAX_PACKET_GAP_S = 8, 2.0  # between packets; a longer one is an outage
+
+NAP_S = 0.165  # with the wait for the next packet, a batch spans a fifth of a second
+# A read that took so long, of a packet that is so little late, has emptied the socket.
+WAITED_S, PROMPT_S = 0.001, 0.1
 
 MAX_HELD_S, MAX_HELD_BYTES = 10.0, 16_000_000  # older packets are decoded, to make room
 KEYLESS_S = 60.0  # with no key frame for this long, holding packets only delays their decoding
@@ -155,8 +163,18 @@ class Reader(threading.Thread):
         self.latest = self.latest_key = -math.inf  # when the newest packet and key frame arrived
         self.usual_gap = 0.0  # seconds between packets
         self.stopping = threading.Event()
+        self.naps = False  # whether the last packet was followed by one
+        self.batch_ended = threading.Event()
+        self._hurried = threading.Event()
+        self._hurried.set()
         self._camera, self._every_frame = camera, every_frame
         self._packets = 0
+
+    def allow_naps(self, allowed: bool) -> None:
+        if allowed:
+            self._hurried.clear()
+        elif not self._hurried.is_set():
+            self._hurried.set()
 
     def run(self) -> None:
         try:
@@ -206,7 +224,7 @@ class Reader(threading.Thread):
 
     def _read(self, connection: Connection, pace: Pace | None) -> None:
         stream, period = connection.stream, connection.stream.period
-        stamp = -period
+        stamp, asked = -period, time.monotonic()
         for packet in stream.packets():
             if connection.fault or self.stopping.is_set():
                 raise StreamrecError(connection.fault or "closed")
@@ -216,6 +234,12 @@ class Reader(threading.Thread):
             while self.queue.qsize() > MAX_QUEUED_PACKETS and not self.stopping.is_set():
                 time.sleep(period)
             self._deliver(packet, time.monotonic(), stamp, connection)
+            is_drained = self.latest - asked > WAITED_S and connection.clock.lag < PROMPT_S
+            self.naps = is_drained and stream.can_wait and not self._hurried.is_set()
+            if self.naps:
+                self.batch_ended.set()
+                self._hurried.wait(NAP_S)
+            asked = time.monotonic()
         if pace:
             time.sleep(min(period, 1))  # the last frame lasts as long as any other
 

@@ -105,6 +105,11 @@ class Source:
         has_length = bool(container.duration) and not self.sends_pictures
         return self.is_file or (self._scheme.startswith("http") and has_length)
 
+    @property
+    def can_wait(self) -> bool:
+        """Whether packets that are read late are neither lost nor wrongly timed."""
+        return self._chosen[1].options.get("rtsp_transport") == "tcp"
+
     def demux(self, video: av.VideoStream) -> Iterator["av.Packet[Any]"]:
         """The packets of the open source. A snapshot is fetched again and again."""
         container = cast(InputContainer, video.container)

@@ -51,6 +51,7 @@ class Stream:
         self.error = self._source.error
         self._container = self._source.open()
         self.is_recording = self._source.is_recording(self._container)
+        self.can_wait = self._source.can_wait
         best = self._container.streams.best("video")
         if not isinstance(best, av.VideoStream) or self._container.format.name in _TEXT:
             self.close()

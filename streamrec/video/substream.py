@@ -4,6 +4,10 @@ Asleep, the main stream's packets are held undecoded, and the sub-stream is look
 second. Motion wakes the main stream, which catches up from the held packets. Now and then one of
 its key frames is decoded while it sleeps, to search it and to confirm that the two show the same.
 
+It also sleeps among settled people. Each look then confirms that they *stay*, or else wakes it. A
+stay is passed on only once no waking can reach back to it, so that the main stream's frames carry
+on from the last one without a gap.
+
 Without a sub-stream that can be trusted the main stream stays awake, and without a main stream
 the sub-stream's frames stand in for it. No picture is ever given twice, or a face that has gone
 would seem to stay. This module tells the scheduler what the streams show, and does as it says.
@@ -20,8 +24,9 @@ from streamrec.protocol.events import CameraChanged
 from streamrec.stages.background import BackgroundFilter
 from streamrec.stages.freezing import FreezeCheck, SurgeDetector
 from streamrec.stages.motion import WatchedArea
-from streamrec.stages.recogniser import Finder, Frame, Picture
+from streamrec.stages.recogniser import Frame, Picture
 from streamrec.stages.schedule import Activity, Scheduler
+from streamrec.stages.staying import Networks, Stay, StayCheck
 from streamrec.stages.timing import TIMING
 from streamrec.video.feed import Clock, Feed, FeedItem, Lull
 from streamrec.video.framing import Reframed, StreamComparison
@@ -47,7 +52,13 @@ class PreviewFrame:
     frame: Frame
 
 
-Item = FeedItem | PreviewFrame | StreamProblem
+@dataclass(frozen=True, slots=True)
+class Stayed:
+    stay: Stay
+    picture: Picture  # the sub-stream's latest
+
+
+Item = FeedItem | PreviewFrame | Stayed | StreamProblem
 
 
 class TwoFeeds:
@@ -59,13 +70,16 @@ class TwoFeeds:
         sub: Feed,
         clock: Clock,
         camera: Camera,
-        finder: Finder,
+        networks: Networks,
         scheduler: Scheduler,
     ) -> None:
         """`scheduler` is that of the capture stage to which the caller gives the frames."""
         self.state: CameraChanged | None = None
         self._main, self._sub, self._clock = main, sub, clock
-        self._camera, self._finder, self._scheduler = camera, finder, scheduler
+        self._camera, self._networks, self._scheduler = camera, networks, scheduler
+        self._stay_check: StayCheck | None = None
+        self._stays: deque[Stay] = deque()  # that are yet to be given
+        self._has_rested = False  # since the last frame that was given
         self._background = BackgroundFilter(WatchedArea(camera, (1, 1)))
         self._recent: deque[Frame] = deque(maxlen=3)  # the sub-stream's latest
         self._sub_key_time = -math.inf
@@ -79,15 +93,25 @@ class TwoFeeds:
         """What the next packet or look brings. Finish with each item before the next."""
         scheduler = self._scheduler
         if scheduler.is_asleep:
-            self._clock.sleep(min(timeout, TIMING.look_s))  # decoding costs less in batches
+            self._sub.await_batch(TIMING.look_s)  # decoding costs less in batches
         yield from self._watch_sub(idle)
         self._watch_sizes()
         scheduler.update_main(self._main.reached, self._is_sub_reliable, self._freezing.has_doubts)
+        for feed in self._main, self._sub:
+            feed.allow_batches(scheduler.is_asleep)
+        if not scheduler.rests:
+            self._stay_check = None
+            self._stays.clear()
+        elif not self._stay_check and self._last_main:
+            main, self._has_rested = self._last_main, True
+            watched = WatchedArea(self._camera, main.size)
+            self._stay_check = StayCheck(scheduler.settling, self._networks, watched, main)
         if scheduler.is_asleep:
             yield from self._hold_main()
             yield PreviewFrame(self._as_main(self._recent[-1]))
         else:
             yield from self._play_main(min(timeout, TIMING.look_s / 2))
+        yield from self._give_stays()
         yield from self._tell()
 
     @property
@@ -127,11 +151,36 @@ class TwoFeeds:
         scheduler.look(frame.time)
         if frame.picture.size != self._background.size:
             self._background = BackgroundFilter(WatchedArea(self._camera, frame.picture.size))
-        moves = self._background.look(recent, scheduler.sees_someone)
-        if moves or self._has_face_where_restless(frame):
+        known = scheduler.settling.areas
+        moves = self._background.look(recent, scheduler.sees_unsettled, known)
+        if moves or self._has_face_where_restless(frame) or (known and not self._all_stay(frame)):
             scheduler.see_sub_motion()
         has_witness = scheduler.expects_main_frames and self._main.is_sending
         self._freezing.see_sub(frame, has_witness, self._is_same_scene)
+
+    def _all_stay(self, frame: Frame) -> bool:
+        """While the main stream is awake, it sees for itself."""
+        if not self._stay_check:
+            return True
+        if stay := self._stay_check.look(frame, self._background.has_changed):
+            self._stays.append(stay)
+        return stay is not None
+
+    def _give_stays(self) -> Iterator[Item]:
+        """Before the first is cleared, and while the main stream catches up, the last is repeated.
+
+        The later stages would take a long silence for the end of the tracks.
+        """
+        scheduler, stays = self._scheduler, self._stays
+        is_held = self._main.is_sending and (scheduler.rests or self._main.reached < self._given)
+        if not (self._has_rested and is_held and scheduler.settling.is_whole):
+            return
+        stay = Stay(self._given + 0.0001, {})
+        # A key frame is cleared by its arrival, which may be a little after its time.
+        while stays and stays[0].time <= scheduler.cleared - TIMING.look_s:
+            stay = stays.popleft()
+        self._given = round(max(stay.time, self._given + 0.0001), 4)
+        yield Stayed(replace(stay, time=self._given), self._as_main(self._recent[-1]).picture)
 
     def _is_same_scene(self) -> bool:
         if self._last_main:
@@ -143,8 +192,11 @@ class TwoFeeds:
         if not restless or not self._scheduler.claim_restless_scan():
             return False
         smallest = RESTLESS_FACE_PX * max(size) / min(max(self._recent[-1].picture.size), 640)
-        faces = self._finder.scan(frame.picture, restless.within(size), smallest)
-        return any(face.score >= RESTLESS_SCORE for face in faces)
+        faces = self._networks.finder.scan(frame.picture, restless.within(size), smallest)
+        settling = self._scheduler.settling
+        known = [face.box for face in settling.faces if settling.were_settled]
+        new = (face for face in faces if not any(map(face.box.coincides, known)))
+        return any(face.score >= RESTLESS_SCORE for face in new)
 
     def _watch_sizes(self) -> None:
         """Larger packets wake the main stream, if the sub-stream has had time to show no cause."""
@@ -164,8 +216,9 @@ class TwoFeeds:
             self._compare(key_frame.picture)
             self._note_main(key_frame)
             if scheduler.claim_key_frame(is_restless, is_suspect=self._freezing.main_has_news):
-                yield from self._give(key_frame)
-                scheduler.see_main_frame(key_frame.time)
+                yield from self._give_main(key_frame)
+        elif scheduler.rests:
+            return
         elif scheduler.activity is Activity.TRACKING and scheduler.cleared > self._given:
             self._given = round(scheduler.cleared, 4)
             yield Lull(Frame(self._given, self._as_main(self._recent[-1]).picture))
@@ -177,8 +230,7 @@ class TwoFeeds:
                     self._compare(item.picture)
                 self._note_main(item)
                 if not (self._freezing.main_seems_frozen or self._freezing.has_stuck_face):
-                    yield from self._give(item)
-                    self._scheduler.see_main_frame(item.time)
+                    yield from self._give_main(item)
             elif isinstance(item, Lull) and item.frame.time > self._given:
                 yield item
 
@@ -189,10 +241,18 @@ class TwoFeeds:
         face = self._scheduler.first_face if self._comparison.agrees else None
         self._freezing.see_main(frame, face, sub)
 
+    def _give_main(self, frame: Frame) -> Iterator[Item]:
+        is_new = frame.time > self._given
+        yield from self._give(frame)
+        if is_new or not self._has_rested:
+            self._scheduler.see_main_frame(frame.time)
+        if is_new and self._stay_check:
+            self._stay_check.see_main(frame.picture)
+
     def _give(self, frame: Frame) -> Iterator[Item]:
         if frame.time > self._given:
             yield from self._tell(frame.time)
-            self._given = frame.time
+            self._given, self._has_rested = frame.time, self._scheduler.rests
             yield frame
 
     def _as_main(self, frame: Frame) -> Frame:

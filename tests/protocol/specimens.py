@@ -36,6 +36,7 @@ SPECIMENS = [
     events.Heartbeat(time=0.0, latest={"left": 1}, present=_PRESENT, cameras={"door": True}),
     messages.Crops("door", 0.0, (messages.TrackletCrop(1, _BOX, True, 0, _VIEW),)),
     messages.Models("door", 0.0, (messages.Track(1, _BOX, True, _MODEL, 3, 2.5, 0.9),)),
+    messages.Settled("door", 0.0, (1,), (2,)),
     monitoring.Health(state="running"),
     monitoring.Preview("door", 0.0, (4, 3), b"\xff\xd8"),
 ]

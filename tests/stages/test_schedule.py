@@ -146,7 +146,7 @@ def body_looks(scheduler, start, end, moves, people=0):
         if moves:
             scheduler.see_plain_motion()
         times += [time] * scheduler.claim_body_look(people, moves, has_new_face=False)
-        scheduler.see_tracklets((), people)
+        scheduler.see_tracklets((), [face(0)] * people)
     return times
 
 

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pytest
 
+from harness.daemon import TIMEOUT_S, until
 from harness.rtsp import Server, free_port
 from harness.video import film
 from streamrec.config import Camera
@@ -163,6 +164,24 @@ def test_a_camera_that_changes_its_codec_in_an_empty_scene_is_opened_again(tmp_p
         playing[0] = new
         assert "can no longer be decoded" in next_change(camera).reason
         assert (next_change(camera).up, camera.codec) == (True, "hevc")
+
+
+def test_packets_that_are_read_in_batches_all_come_and_keep_their_times(tmp_path):
+    clip = film(tmp_path / "wall.mkv", [WALL] * 50, rate=25, g="5", **FAST)
+    with Server(tmp_path) as server:
+        server.publish("door", clip)
+        reader, stamps, batches = Reader(Camera(source=server.url("door"))), [], 0
+        with closing(Feed("door", reader, time)) as camera:
+            camera.allow_batches(True)
+            while batches < 5:
+                assert reader.batch_ended.wait(TIMEOUT_S)
+                reader.batch_ended.clear()
+                stamps += [reader.queue.get().stamp for _ in range(reader.queue.qsize())]
+                batches += 1
+            camera.allow_batches(False)
+            until(lambda: not reader.naps)
+    assert len(stamps) > 2 * batches
+    assert np.diff(stamps[2:]) == pytest.approx(1 / 25, abs=0.002)
 
 
 def test_the_last_frame_before_a_stall_is_not_given_as_a_new_one(tmp_path):
