@@ -76,7 +76,7 @@ class Bench:
         yield ["live 1080p door", "mean", "longest", "named"]
         runs = self.studio.show(BUSY_DOOR, [ONE_STREAM, TWO_STREAMS], laps=3)
         for label, run in zip(("one stream", "two streams"), runs, strict=True):
-            yield [label, *_waits(run), _named(run)]
+            yield [f"every 12 s, {label}", *_waits(run), _named(run)]
         for label, host in ("an empty room", ""), ("beside someone who is named", HOST):
             (run,) = self.studio.show(Scene(seconds=20, host=host), [TWO_STREAMS], laps=3)
             yield [f"every 20 s, {label}", *_waits(run), _named(run)]

@@ -189,6 +189,7 @@ def test_a_stranger_settles_later_and_is_named_once_enrolled(room):
     assert verdicts == [None, "Carl"]
 
 
+@pytest.mark.slow
 def test_a_daemon_rests_with_the_person_present_and_wakes_for_a_preview(room, tmp_path, gallery):
     def until_scene(daemon, rests):
         """Two scenes in a row are a whole second apart only while it rests."""
