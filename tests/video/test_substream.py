@@ -310,12 +310,12 @@ def test_the_visit_that_shows_the_main_stream_to_be_frozen_is_seen(spoilt):
 
 def with_motion_test():
     """A pipeline that takes a face for a photo only if it does not move."""
-    recogniser = pipeline().recogniser
+    stages = pipeline()
 
     def capture(name, camera):
-        return Capture(name, camera, recogniser.finder, liveness=LivenessCheck(None))
+        return Capture(name, camera, stages.recogniser.finder, liveness=LivenessCheck(None))
 
-    return SimpleNamespace(recogniser=recogniser, capture=capture)
+    return SimpleNamespace(sub_stream_networks=stages.sub_stream_networks, capture=capture)
 
 
 def test_a_face_in_a_frozen_main_stream_is_not_taken_for_a_photo(spoilt):
