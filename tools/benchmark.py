@@ -2,7 +2,7 @@
 
 python -m tools.benchmark DATA [SECTION...] [--cache DIR]
 
-DATA holds clips/ and scenes/. Without a section it prints the first five tables, in some seven
+DATA holds clips/ and scenes/. Without a section it prints the main tables, in some seven
 minutes, and needs mediamtx. The first run takes a minute more, to encode the scenes.
 """
 

@@ -1,4 +1,4 @@
-"""Measures how well visits are matched to Frigate's events: the table of docs/migrating.md.
+"""Measures how well visits are matched to Frigate's events: the figures of docs/accuracy.md.
 
     python -m tools.frigate DATA
 

@@ -1,4 +1,4 @@
-"""Measures learning on `walks` and `poses`, for docs/learning.md.
+"""Measures learning on `walks` and `poses`, for docs/accuracy.md.
 
     python -m tools.learning DATA [--group choose|report|all]
 

@@ -1,4 +1,4 @@
-"""Finds how many cameras one matcher can serve, and prints the tables of docs/scaling.md.
+"""Finds how many cameras one matcher can serve, and prints the tables of docs/performance.md.
 
 python -m tools.matcher_load DATA [--people N...] [--cameras N...] [--cache DIR]
 

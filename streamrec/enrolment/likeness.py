@@ -1,7 +1,7 @@
 """Tells whether clips show the same face: by the likeness of their mean embeddings.
 
 A clip is compared with the mean of a whole group, never with its nearest member, so no chain of
-near misses joins two people. docs/gallery.md has what the bar was measured on.
+near misses joins two people. docs/accuracy.md has what the bar was measured on.
 """
 
 from collections.abc import Sequence

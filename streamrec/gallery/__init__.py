@@ -1,4 +1,4 @@
-"""The enrolled people, in one SQLite file. docs/gallery.md describes the format."""
+"""The enrolled people, in one SQLite file. docs/formats.md describes the format."""
 
 from streamrec.gallery.integrity import StoredView
 from streamrec.gallery.revisions import RevisionCache

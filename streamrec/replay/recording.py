@@ -1,4 +1,4 @@
-"""Recordings of a daemon's bus, as MCAP files. docs/recording.md describes the format."""
+"""Recordings of a daemon's bus, as MCAP files. docs/formats.md describes the format."""
 
 import os
 import time

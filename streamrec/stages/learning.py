@@ -1,4 +1,4 @@
-"""Decides what a person's visits may teach. docs/learning.md has the rules and the figures.
+"""Decides what a person's visits may teach. docs/learning.md has the rules.
 
 A visit whose best face track was shown to be alive, and kept one name, ends as a `Lesson`. That
 name may rest on learnt views, so the lesson is judged again, against enrolled views alone. Nothing
