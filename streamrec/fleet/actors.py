@@ -23,6 +23,7 @@ from streamrec.fleet.cluster import Port, joined, pinned, this_node
 ESTIMATOR_CPUS = 0.5
 AVOID_NODE_S = 25.0  # for which a node that has lost a worker gets no new one
 REACHED_FROM_NODES = ("matcher.inbox", "matcher.feed", "models")
+CROPS_END = {"capture": "outlet", "estimator": "inlet"}  # where each actor's `Job` has the crops
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,7 @@ class RemoteWorker:
         )
 
     def work(self, launch: Launch, estimator: Placement) -> None:
-        end = "inlet" if launch.job.role.name == "estimator" else "outlet"
-        wire: dict[str, Any] = {end: estimator.inlet}
+        wire: dict[str, Any] = {CROPS_END[launch.job.role.name]: estimator.inlet}
         work(replace(launch, job=replace(launch.job, **wire)))
 
 
@@ -70,11 +70,11 @@ class Fleet:
 
     def launch(self, launch: Launch) -> Process:
         job = launch.job
-        if job.role.name not in ("capture", "estimator"):
+        if job.role.name not in CROPS_END:
             return fork(launch)
         remote_worker = self._seats.options(**self._needs(job)).remote()
         place = remote_worker.place.remote(self._keys)
-        crops = job.inlet or job.outlet
+        crops = getattr(job, CROPS_END[job.role.name])
         if job.role.name == "estimator":
             self._estimators[crops] = place
         estimator = self._estimators[crops]  # Ray holds the work back until that is known
