@@ -111,10 +111,14 @@ def test_saving_again_and_again_does_not_retry_a_wrong_password(site, tmp_path, 
 
 
 def search_finds_nothing(page):
-    """In place of a real one, which would leave this machine."""
-    page.route(
-        "**/discover", lambda r: r.fallback() if r.request.post_data_json else r.fulfill(json=[])
-    )
+    """In place of a real one, which would leave this machine. Firefox shows a route no body."""
+    page.add_init_script("""{
+        const real = fetch;
+        window.fetch = async (url, options) =>
+            url.endsWith("/discover") && options.body === "{}"
+                ? Response.json([])
+                : real(url, options);
+    }""")
 
 
 def test_a_camera_that_needs_a_login_sends_nobody_to_the_terminal(page, site):
@@ -161,6 +165,7 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
         dialog.get_by_role("button", name="yard").click()
         dialog.get_by_label("Camera’s name").fill("Garden")
         keep()
+        expect(dialog).to_be_hidden()  # the list shows the file, even before the daemon takes it
         expect(page.locator("#camera-settings strong")).to_have_text(["door", "Garden"])
         assert load(site.daemon.file).frigate.cameras == {"Garden": "yard"}
         until(lambda: site.daemon.status().cameras == {"door": True, "Garden": True}, "the cameras")
