@@ -37,6 +37,7 @@ def who(file):
     return {line["name"]: line["home"] for line in lines}
 
 
+@pytest.mark.usefixtures("minifasnet")
 def test_with_no_daemon_the_file_is_changed_and_holds_no_name(file, gallery):
     kept = gallery.with_name("people.db.home")
     assert who(file) == {"Carl": None, "Åsa": None} and not kept.exists()
