@@ -1,14 +1,13 @@
 import re
-from pathlib import Path
 
 import pytest
 
+from harness.models import CHECKOUT
 from streamrec import recognisers
 from streamrec.config import Camera, Config, load
 from streamrec.dynamics import Metric
 from streamrec.errors import StreamrecError
 
-CHECKOUT = Path(__file__).parents[1]
 SMALL = """\
 gallery: people.db
 cameras:

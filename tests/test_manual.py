@@ -1,9 +1,9 @@
 """The manual's links lead somewhere, and its index leads to every page."""
 
 import re
-from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[1]
+from harness.models import CHECKOUT
+
 PAGES = sorted(
     page for folder in (".", "docs", "examples") for page in (CHECKOUT / folder).glob("*.md")
 )
