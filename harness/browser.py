@@ -8,7 +8,9 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+from harness.daemon import TIMEOUT_S
 
 NAME = os.environ.get("STREAMREC_BROWSER", "chromium")
 
@@ -45,3 +47,10 @@ def launched():
 
 def new_page(browser, width=1400, height=1000):
     return browser.new_page(viewport={"width": width, "height": height})
+
+
+def open_tab(page, name):
+    """And waits for it: the last view stays a moment, and its buttons may have the same names."""
+    link = page.get_by_role("link", name=name)
+    link.click()
+    expect(link).to_have_attribute("aria-current", "page", timeout=1000 * TIMEOUT_S)

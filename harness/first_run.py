@@ -13,6 +13,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from harness import onvif
+from harness.browser import open_tab
 from harness.daemon import until
 from harness.rtsp import Server
 
@@ -73,14 +74,14 @@ def first_run(page, link, webhook_url, name="Carl", address=None, at_step=lambda
     at_step("tested")
     press("Save", dialog)
     dialog.wait_for(state="hidden")
-    page.get_by_role("link", name="Settings").click()
+    open_tab(page, "Settings")
     page.get_by_role("button", name="Rule 1").wait_for()
     at_step("settings")
 
 
 def give_address(page, url):
     """Of the page, for the links in notifications."""
-    page.get_by_role("link", name="Settings").click()
+    open_tab(page, "Settings")
     page.get_by_role("button", name="Links in notifications").click()
     page.get_by_label("This page’s address").fill(url)
     page.locator("#setting").get_by_role("button", name="Save").click()

@@ -15,6 +15,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from harness.daemon import looped, until, write_config
 from harness.first_run import first_run
 from harness.frigate import Frigate, event_of
@@ -113,7 +114,7 @@ def test_settings_home_clips_and_hours_work_in_the_frame(
     expect(frame.locator("#alerts")).to_have_text("Notifications are disarmed")
     expect(frame.locator("#whereabouts")).to_contain_text("Away since")
 
-    frame.get_by_role("link", name="Settings").click()
+    open_tab(frame, "Settings")
     press("MQTT and Home Assistant")
     frame.get_by_label("Broker").fill("localhost")
     save()
@@ -125,7 +126,7 @@ def test_settings_home_clips_and_hours_work_in_the_frame(
         press("Frigate")
         frame.get_by_label("Frigate’s address").fill(frigate.url)
         save()
-        frame.get_by_role("link", name="Live").click()
+        open_tab(frame, "Live")
         frame.locator("#present .open").first.dispatch_event("click")
         page.context.route(f"{frigate.url}/**", lambda route: route.fulfill(body="a clip"))
         with page.context.expect_page() as opened:

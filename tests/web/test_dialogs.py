@@ -8,6 +8,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from streamrec.video.files import is_person_name
 from tests.web.site import Held, button, choose_folder, form, serving
 
@@ -27,7 +28,7 @@ def site(tmp_path_factory, enrolled, footage):
 def people(page, site):
     page.clock.install()
     page.goto(site.link)
-    page.get_by_role("link", name="People").click()
+    open_tab(page, "People")
     return page
 
 

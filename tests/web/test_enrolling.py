@@ -6,6 +6,7 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from harness.daemon import until
 from harness.studio import man, room, woman
 from streamrec.gallery import Gallery, transfer
@@ -51,7 +52,7 @@ def tab_to(page, target):
 def open_people(page, site):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.link)
-    page.get_by_role("link", name="People").click()
+    open_tab(page, "People")
 
 
 def open_person(page, name):

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from tests.web.site import button, serving
 
 
@@ -29,7 +30,7 @@ def test_every_card_with_a_face_can_be_erased_and_that_face_does_not_come_back(p
 
 def test_a_day_before_the_daemon_first_ran_is_not_said_to_have_been_empty(page, site):
     page.goto(site.link)
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     for _ in range(2):
         button(page, "The day before").click()
     expect(page.locator("#no-visits")).to_contain_text("Nothing is kept from before")

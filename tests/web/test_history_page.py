@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import studio
+from harness.browser import open_tab
 from harness.commands import in_process
 from harness.daemon import until
 from harness.video import film
@@ -64,7 +65,7 @@ def add_visits_by_carl(site, count):
 @pytest.fixture
 def history(page, site):
     page.goto(site.link)
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     return page
 
 
@@ -222,7 +223,7 @@ def test_cards_stay_under_a_finger_and_a_tap_on_one_that_has_just_moved_is_dropp
     amend_visits(page, site, lambda visits: [visits[0] | new for new in newcomers] + visits)
     page.clock.install()
     page.goto(site.link)
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     expect(cards).to_have_count(2)
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
     cards.first.dispatch_event("pointerdown", {"pointerType": "touch"})
@@ -248,7 +249,7 @@ def test_a_snapshot_frames_the_face_whose_visit_it_is(page, site):
         page, site, lambda visits: [v | {"snapshot_box": [0.5, 0.2, 0.3, 0.5]} for v in visits]
     )
     page.goto(site.link)
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     page.locator("#past .card", has_text="Carl").click()
     for snapshot in "#details .snapshot", "#past .card:has-text('Carl') .scene canvas":
         expect(page.locator(snapshot)).to_be_visible()
@@ -309,7 +310,7 @@ class TestChanges:
         button(history, "Done").click()
         expect(history.locator("[name=who] :checked")).to_have_text("Grace")
         expect(history.locator("#strangers-part")).to_be_hidden()
-        history.get_by_role("link", name="Live").click()
+        open_tab(history, "Live")
         expect(history.locator("#recent .visit", has_text="Grace")).to_contain_text("Named by hand")
 
     def test_a_stranger_who_may_be_someone_is_confirmed_with_one_click(

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import NAME as BROWSER
+from harness.browser import open_tab
 from harness.commands import in_process
 from harness.daemon import until
 from harness.webhook import Webhook
@@ -57,7 +58,7 @@ def downloaded(page, control):
 def test_the_sheet_of_a_week_and_a_month_is_shown_and_downloaded(page, site):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.link)
-    page.get_by_role("link", name="Hours").click()
+    open_tab(page, "Hours")
     expect(page.locator("#hours-note")).to_contain_text("The history is kept for 7 days")
     expect(page.locator(".total", has_text="0:00 h · still in, not yet counted")).to_be_visible()
     page.evaluate("location.hash = 'hours?day=2026-03-04'")

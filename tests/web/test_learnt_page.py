@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from streamrec.gallery import Gallery
 from streamrec.gallery.store import Origin
 from tests.web.site import button
@@ -15,7 +16,7 @@ def test_learnt_views_stand_apart_with_their_visit_and_go_with_one_click(page, s
         (own,) = gallery.clips(carl := gallery.person("Carl"))
         gallery.set_learnt(carl, [replace(own, views=own.views[:4], origin=o) for o in origins])
     page.goto(site.link)
-    page.get_by_role("link", name="People").click()
+    open_tab(page, "People")
     page.locator("#people-view").get_by_text("Carl").click()
     learnt = page.locator("#learnt-part")
     expect(learnt.locator("canvas")).to_have_count(8)

@@ -7,6 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from harness import degrade, studio
+from harness.browser import open_tab
 from harness.commands import in_process
 from harness.daemon import looped, until
 from harness.relay import relaying
@@ -65,7 +66,7 @@ def test_a_silent_connection_shows_within_five_seconds_and_the_page_comes_back(p
         assert not page.locator(".camera canvas").is_visible()
         assert not page.locator("#present .visit").count()
         page.clock.resume()
-        page.get_by_role("link", name="Health").click()
+        open_tab(page, "Health")
         expect(page.locator("#no-cameras")).to_have_text("Not known until the daemon answers.")
         page.go_back()
         relay.silent = False
@@ -98,7 +99,7 @@ def test_frames_that_still_come_from_a_camera_that_is_down_are_not_shown(page, s
 
 def test_without_the_history_a_visit_has_pictures_and_the_page_says_what_is_lost(page, site):
     page.goto(site.link)
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     expect(page.get_by_text("a restart loses these visits")).to_be_visible()
     expect(page.locator("#past li").first.locator("canvas:visible")).to_have_count(2)
 
@@ -220,7 +221,7 @@ def test_health_says_what_status_says_of_small_faces_and_a_wrong_address(
     far = studio.room((degrade.scaled(studio.woman(), 0.32), 40, 20), size=(160, 90))
     watch(far=still(Image.fromarray(far[..., ::-1]), tmp_path / "far.mp4"))
     page.goto(site.link)
-    page.get_by_role("link", name="Health").click()
+    open_tab(page, "Health")
     expect(page.locator("#summary")).to_have_text("1 camera to adjust")
     advice = page.locator("#camera-health > li[data-key=far] .advice").inner_text()
     assert "too small to name" in advice and "Move the camera closer" in advice
@@ -257,7 +258,7 @@ def test_someone_seen_from_behind_has_a_box_and_a_picture_but_cannot_be_enrolled
     watch(yard=looped(data / "bodies/from-behind.mp4"))
     page.goto(site.link)
     expect(page.locator(".box:disabled", has_text="Someone").first).to_be_visible()
-    page.get_by_role("link", name="History").click()
+    open_tab(page, "History")
     page.get_by_label("Who").select_option(label="No face seen")
     expect(page.locator("#past .who", has_not_text="Someone")).to_have_count(0)
     page.locator("#past .card:has(.avatar canvas:visible)").first.click()

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from harness import web
-from harness.browser import new_page
+from harness.browser import new_page, open_tab
 from harness.daemon import until
 from tests.web.site import still
 
@@ -69,7 +69,7 @@ def test_eight_cameras_are_live_with_boxes_names_and_plots(eight_cameras, page, 
         plot = page.locator("#present .visit", has=page.get_by_role("heading", name=label))
         dot, limit = (plot.locator(part).bounding_box() for part in ("circle", ".limit"))
         assert (dot["y"] > limit["y"]) == below
-    page.get_by_role("link", name="Health").click()
+    open_tab(page, "Health")
     expect(page.locator("#camera-health .state")).to_have_text(["Up"] * 8)
     expect(page.locator("#stage-health h3")).to_have_text(
         ["Estimator 1", "Matcher", "History", "Web"]
@@ -88,7 +88,7 @@ def test_an_open_page_carries_on_when_its_server_is_replaced(page, site):
 
 def test_a_refused_config_is_shown_as_text_until_one_is_taken(page, site):
     page.goto(site.link)
-    page.get_by_role("link", name="Health").click()
+    open_tab(page, "Health")
     cameras = site.daemon.keys["cameras"]
     site.daemon.reload(cameras={"door": {"source": "x", "<b>zones</b>": []}})
     expect(page.locator("#summary")).to_have_text("Config refused")
@@ -101,5 +101,5 @@ def test_a_refused_config_is_shown_as_text_until_one_is_taken(page, site):
 
 def test_the_hours_say_that_the_history_is_off(page, site):
     page.goto(site.link)
-    page.get_by_role("link", name="Hours").click()
+    open_tab(page, "Hours")
     expect(page.locator("#hours-note")).to_contain_text("The history is off")

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import onvif
+from harness.browser import open_tab
 from harness.daemon import until
 from harness.first_run import give_address
 from harness.frigate import Frigate, camera_of
@@ -157,7 +158,7 @@ def test_cameras_are_added_by_a_typed_address_and_from_frigate(page, site, tmp_p
         keep()
         expect(dialog).to_contain_text("What to remember")
         button(dialog, "Close").click()
-        page.get_by_role("link", name="Settings").click()
+        open_tab(page, "Settings")
         button(page, "Add a camera").click()
         button(dialog, "From Frigate").click()
         dialog.get_by_label("Frigate’s address").fill(frigate.url)
@@ -204,7 +205,7 @@ def test_a_broker_is_tried_saved_and_removed_on_the_page(page, site, tmp_path):
     dialog = page.locator("#setting")
     with Mosquitto(tmp_path, PASSWORD) as broker:
         page.goto(site.link)
-        page.get_by_role("link", name="Settings").click()
+        open_tab(page, "Settings")
         page.get_by_role("button", name="MQTT").click()
         dialog.get_by_label("Broker").fill(f"127.0.0.1:{broker.port}")
         dialog.get_by_label("User").fill(USER)
@@ -240,7 +241,7 @@ def test_the_page_is_told_its_own_address(page, site):
 def test_the_page_says_why_the_daemon_refuses_and_takes_the_correction(page, site):
     dialog = page.locator("#setting")
     page.goto(site.link)
-    page.get_by_role("link", name="Settings").click()
+    open_tab(page, "Settings")
     button(page, "Add a rule").click()
     dialog.get_by_label("Service URL").fill("tgram://x")
     button(dialog, "Save").click()
@@ -262,7 +263,7 @@ def test_a_broken_file_is_not_shown_as_one_with_no_cameras_and_no_rules(page, si
     site.daemon.file.write_text("lern: true")
     try:
         page.goto(site.link)
-        page.get_by_role("link", name="Settings").click()
+        open_tab(page, "Settings")
         expect(page.locator("#settings-fault")).to_contain_text('unknown key "lern"')
         expect(page.get_by_text("None is sent")).to_be_hidden()
     finally:
@@ -281,6 +282,6 @@ def test_a_config_that_cannot_be_written_is_said_to_be_read_only(
         assert send(site, {"learn": True}).json["code"] == "config_read_only"
         page = browser.new_page()
         page.goto(site.link)
-        page.get_by_role("link", name="Settings").click()
+        open_tab(page, "Settings")
         expect(page.locator("#unwritable")).to_contain_text("The config is read-only")
         page.close()

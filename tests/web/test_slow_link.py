@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from harness.browser import open_tab
 from harness.daemon import looped, until
 from harness.relay import relaying
 from harness.rtsp import free_port
@@ -94,7 +95,7 @@ def nginx(site, tmp_path):
 
 
 def upload(page, size):
-    page.get_by_role("link", name="People").click()
+    open_tab(page, "People")
     page.get_by_role("button", name="Add a person").click()
     page.locator("#enrol").get_by_label("Name").fill("Grace")
     file = {"name": "grace.jpg", "mimeType": "image/jpeg", "buffer": bytes(size)}
