@@ -104,7 +104,9 @@ function showView(item, view, fresh) {
     await reload();
     (item.isConnected ? $(next, item) : $("#add-views")).focus();
   };
-  $(".round", item).onclick = () => {
+  $(".round", item).onclick = async () => {
+    const loss = `All that was learnt of ${owner.name} goes with it, and Undo does not bring that back.`;
+    if (person.learnt.length && !(await confirmLoss("Remove this view?", loss, "Remove"))) return;
     setTimeout(() => undoable.delete(view.id) && item.remove(), UNDO_MS);
     return toggle("DELETE", `Removing a view of ${owner.name}`, () => undoable.set(view.id, view), ".undo");
   };
