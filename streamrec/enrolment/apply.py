@@ -8,10 +8,8 @@ from streamrec.enrolment.plan import EnrolPlan, plan_for, resolve_name
 from streamrec.enrolment.request import KnownFace, NeedsForce
 from streamrec.gallery import Gallery
 from streamrec.gallery.fit import Fitter
-from streamrec.gallery.store import Revisions
-from streamrec.gallery.watcher import fitted
+from streamrec.gallery.watcher import LoadedPeople
 from streamrec.protocol.codec import encode
-from streamrec.stages.decision import Enrolled, People
 
 
 class KnownFaces:
@@ -19,22 +17,15 @@ class KnownFaces:
 
     def __init__(self, fitter: Fitter) -> None:
         self.fitter = fitter
-        self._people = People(fitter.method.metric)
-        self._revisions: Revisions = {}
+        self._loaded = LoadedPeople(fitter.method.metric)
 
     def catch_up(self, gallery: Gallery) -> None:
-        """This may refit people, so call it once before the gallery is locked."""
-        current = gallery.revisions()
-        for person, _ in self._revisions.items() - current.items():
-            self._people.update(Enrolled(person))
-        for person, (name, _) in current.items() - self._revisions.items():
-            self._people.update(Enrolled(person, name, fitted(gallery, self.fitter, person)))
-        self._revisions = current
+        self._loaded.catch_up(gallery, self.fitter)
 
     def name_of(self, model: Arma) -> str | None:
         """The name that the matcher would plainly give to this face already."""
         method = self.fitter.method
-        for match in self._people.closest(model, count=1):
+        for match in self._loaded.people.closest(model, count=1):
             if match.distance <= method.rule.duplicate * method.threshold and not match.vetoed:
                 return match.name
         return None

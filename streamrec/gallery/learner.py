@@ -11,14 +11,13 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError, explained
 from streamrec.gallery import Clip, Gallery
 from streamrec.gallery.fit import Fitter
-from streamrec.gallery.store import Origin, Revisions
-from streamrec.gallery.watcher import ENROLLED_ONLY, fitted
+from streamrec.gallery.store import Origin
+from streamrec.gallery.watcher import ENROLLED_ONLY, LoadedPeople
 from streamrec.protocol.codec import encode
 from streamrec.protocol.events import Report
 from streamrec.protocol.history import Media
 from streamrec.recognisers import Recogniser
 from streamrec.stages import learning
-from streamrec.stages.decision import Enrolled, People
 from streamrec.stages.learning import Lesson, Lessons
 from streamrec.stages.media import unpack
 from streamrec.stages.views import varied
@@ -32,7 +31,7 @@ def require_measured(config: Config) -> None:
     if not recognisers.method(config).rule_fits:
         raise StreamrecError(
             "learning works only with SFace and the weighted distance, since only for these is it"
-            ' known which match is beyond doubt. Remove "learn", or go back to them.'
+            " known which match is beyond doubt. Turn learning off, or go back to them."
         )
 
 
@@ -41,17 +40,16 @@ class Learner:
 
     def __init__(self, recogniser: Recogniser) -> None:
         require_measured(recogniser.config)
-        self._everyone = People(recogniser.method.metric)
-        self._entries: dict[int, Enrolled] = {}
-        self._revisions: Revisions = {}
+        self._loaded = LoadedPeople(recogniser.method.metric, enrolled_only=True)
 
     def learn(self, gallery: Gallery, fitter: Fitter, lesson: Lesson, now: float) -> bool:
         """Returns whether the gallery has changed. It is locked only after the slow work."""
+        revisions = gallery.revisions()  # first, so that any change after a reading shows
         person, kept = lesson.person, gallery.learnt(lesson.person)
         taught = [(clip.origin.camera, clip.added) for clip in kept if clip.origin]
         if not learning.is_due(taught, lesson.camera, now):
             return False
-        self._catch_up(gallery, fitter)
+        self._loaded.catch_up(gallery, fitter)
         if not (new := self._sure_views(fitter, lesson)):
             return False
         kept.append(replace(new, added=now, origin=Origin(lesson.visit_key, lesson.camera)))
@@ -61,7 +59,7 @@ class Learner:
         enrolled, signature = gallery.clips(person), fitter.recogniser.signature
         fits = {"": fitter.fit(enrolled, kept), ENROLLED_ONLY: fitter.fit(enrolled)}
         with gallery.transaction():
-            if gallery.revisions() != self._revisions or gallery.is_disowned(lesson.visit_key):
+            if gallery.revisions() != revisions or gallery.is_disowned(lesson.visit_key):
                 return False
             gallery.set_learnt(person, kept)
             for kind, fit in fits.items():  # so that no matcher has to wait for a refit
@@ -70,23 +68,13 @@ class Learner:
 
     def _sure_views(self, fitter: Fitter, lesson: Lesson) -> Clip | None:
         sightings = sorted(unpack(lesson.views), key=lambda sighting: sighting.time)
-        if not (sightings and (person := self._entries.get(lesson.person)) and person.models):
+        everyone, person = self._loaded.people, self._loaded.entries.get(lesson.person)
+        if not (sightings and person and person.models):
             return None
         samples = fitter.samples(fitter.clip(sightings))
-        places = learning.beyond_doubt(fitter.method, self._everyone, person, samples, lesson.box)
+        places = learning.beyond_doubt(fitter.method, everyone, person, samples, lesson.box)
         sure = [sightings[place] for place in places]
         return fitter.clip(varied(sure, learning.LEARNING.views)) if sure else None
-
-    def _catch_up(self, gallery: Gallery, fitter: Fitter) -> None:
-        current = gallery.revisions()
-        for person in self._entries.keys() - current.keys():
-            del self._entries[person]
-            self._everyone.update(Enrolled(person))
-        for person, (name, _) in current.items() - self._revisions.items():
-            models = fitted(gallery, fitter, person, enrolled_only=True)
-            self._entries[person] = Enrolled(person, name, models)
-            self._everyone.update(self._entries[person])
-        self._revisions = current
 
 
 class BackgroundLearner:

@@ -343,9 +343,10 @@ class Gallery:
             person, heir = self.person(name), self.person(into)
             if person == heir:
                 raise StreamrecError(f'"{name}" cannot be merged with themselves')
-            learnt = [*self.learnt(heir), *self.learnt(person)]
             self.add(into, self.clips(person))
-            self.set_learnt(heir, learnt)
+            # What was learnt may show a look-alike that only the other entry had.
+            if not any(clip.negative for clip in self.unseen(person, self.clips(heir))):
+                self.set_learnt(heir, [*self.learnt(heir), *self.learnt(person)])
             sql.execute("UPDATE OR IGNORE exports SET person = ? WHERE person = ?", (heir, person))
             sql.execute("DELETE FROM people WHERE id = ?", [person])
             self._log("merged", person, heir)

@@ -193,12 +193,24 @@ def _arrivals(
             yield person, name, clips
 
 
-def _copy(source: Gallery, people: dict[int, str], target: Gallery, progress: Progress) -> Transfer:
-    """Subscribers and the history know people by id, so each keeps theirs if nobody has had it."""
+def _copy(
+    source: Gallery,
+    people: dict[int, str],
+    target: Gallery,
+    progress: Progress,
+    restores: bool = False,
+) -> Transfer:
+    """Subscribers and the history know people by id, so each keeps theirs if nobody has had it.
+
+    Unless it `restores`, a known person gets no learnt view, since they may have lost it for a
+    reason that the source knows nothing of, such as a look-alike.
+    """
     done, is_new = Transfer(), not target.roster().log
     for person, name, clips in _arrivals(source, people, target, done, progress):
+        takes_learnt = restores or target.find(name) is None
         own = target.add(name, clips, person if is_new or target.is_free(person) else None)
-        target.set_learnt(own, [*target.learnt(own), *source.learnt(person)])
+        if takes_learnt:
+            target.set_learnt(own, source.learnt(person))
     return done
 
 
@@ -242,7 +254,7 @@ def _mirror(
             f"restoring would remove {shown}, whom the backup lacks. To do so, add --force. "
             "To keep them, use `streamrec import`."
         )
-    done = _copy(source, people, target, progress)
+    done = _copy(source, people, target, progress, restores=True)
     if lost:
         then = "A history keeps their visits until those expire, or until you `forget` them."
         done.notes.append(f"removed {shown}, whom the backup lacks. {then}")

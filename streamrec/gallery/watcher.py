@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from streamrec.config import Config
-from streamrec.dynamics import Arma
+from streamrec.dynamics import Arma, Metric
 from streamrec.errors import StreamrecError, explained
 from streamrec.gallery import Gallery, RevisionCache, positives
 from streamrec.gallery.database import RESTORE
@@ -21,7 +21,7 @@ from streamrec.gallery.store import Revisions
 from streamrec.protocol.codec import ProtocolError, decode, encode
 from streamrec.protocol.history import Roster
 from streamrec.recognisers import Recogniser
-from streamrec.stages.decision import Enrolled
+from streamrec.stages.decision import Enrolled, People
 
 REFIT_SLICE_S = 0.2  # of one poll, after which no further refit is begun
 RETRY_S = 5.0  # after a refit that failed
@@ -150,6 +150,28 @@ def load_people(config: Config) -> list[Enrolled]:
     """Everyone in the config's gallery, however long their refit takes. It is only read."""
     with Gallery(config.gallery, borrowed=True) as gallery:
         return everyone_in(gallery, Fitter(Recogniser(config)))
+
+
+class LoadedPeople:
+    """Everyone's models, for a caller that can wait for refits."""
+
+    def __init__(self, metric: Metric, enrolled_only: bool = False) -> None:
+        self.people = People(metric)
+        self.entries: dict[int, Enrolled] = {}
+        self._enrolled_only = enrolled_only
+        self._revisions: Revisions = {}
+
+    def catch_up(self, gallery: Gallery, fitter: Fitter) -> None:
+        """This may refit people, so call it once before the gallery is locked."""
+        current = gallery.revisions()
+        for person in self.entries.keys() - current.keys():
+            del self.entries[person]
+            self.people.update(Enrolled(person))
+        for person, (name, _) in current.items() - self._revisions.items():
+            models = fitted(gallery, fitter, person, self._enrolled_only)
+            self.entries[person] = Enrolled(person, name, models)
+            self.people.update(self.entries[person])
+        self._revisions = current
 
 
 def everyone_in(gallery: Gallery, fitter: Fitter) -> list[Enrolled]:
