@@ -178,6 +178,17 @@ def test_the_network_is_not_believed_where_it_cannot_tell(change):
     assert "p" not in found and found.endswith("l")
 
 
+@pytest.mark.parametrize(("gap", "is_checked"), [(-8, False), (8, True)])
+def test_a_face_that_touches_a_picture_is_not_checked(gap, is_checked, monkeypatch):
+    monkeypatch.setattr("streamrec.stages.liveness.is_framed", lambda *_: False)
+    check = LivenessCheck(lambda _, face, __: float(face.x < 10))
+    for number, image in enumerate(filmed(swaying(15))):
+        boxes = enumerate([(4, 24, 44, 44), (48 + gap, 24, 44, 44)])
+        faces = tuple(TrackletCrop(n, box, True, 0, View(image, LANDMARKS, 1)) for n, box in boxes)
+        face, picture = check.judge(Frame(number / 10, StillPicture(image)), faces)
+    assert (face.liveness, face.checked, picture.liveness) == ("live", is_checked, "picture")
+
+
 def test_a_phone_that_takes_a_live_face_s_place_is_judged_afresh():
     assert verdicts(filmed(swaying(14)), [1, 1, 0], break_at=4) == "ulll" + "u" * 5 + "p" * 5
 

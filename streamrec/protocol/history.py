@@ -58,6 +58,7 @@ class Media:
     scores: tuple[Point, ...] = ()
     flaw: str = ""
     track: str = ""  # that the views and the model are of
+    lapsed: tuple[float, ...] = ()  # the times of views in which it was no longer `checked`
 
 
 @dataclass(frozen=True, slots=True)

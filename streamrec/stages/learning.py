@@ -79,8 +79,9 @@ class Lessons:
         self._named = {t: n for t, n in self._named.items() if n.visit_key != visit.visit_key}
         self._doubted &= self._named.keys()
         is_theirs = named and named.checked and named.person == visit.person
-        if named and is_theirs and visit.person and media.views and not visit.duplicate_of:
-            yield Lesson(visit.person, visit.visit_key, visit.camera, named.box, media.views)
+        views = tuple(view for view in media.views if view.time not in media.lapsed)
+        if named and is_theirs and visit.person and views and not visit.duplicate_of:
+            yield Lesson(visit.person, visit.visit_key, visit.camera, named.box, views)
 
 
 def beyond_doubt(

@@ -66,7 +66,15 @@ class LivenessCheck:
             f.id: before.pop(f.id) if f.id in before else self._begin(frame, f) for f in faces
         }
         self._hidden += (t.motion for t in before.values() if t.motion.verdict == "picture")
-        return tuple(self._tracklets[face.id].judge(frame, face) for face in faces)
+        judged = [self._tracklets[face.id].judge(frame, face) for face in faces]
+        # A print that is waved about breaks into tracklets, and one of them may pass by luck.
+        pictures = [Rect(*face.box) for face in judged if face.liveness == "picture"]
+        return tuple(
+            replace(face, checked=False)
+            if any(picture.intersection(Rect(*face.box)).area for picture in pictures)
+            else face
+            for face in judged
+        )
 
     def _begin(self, frame: Frame, face: TrackletCrop) -> "_Tests":
         """A picture that comes back into sight is known for one at once."""
@@ -98,7 +106,8 @@ class _Tests:
         self._live = verdicts == ("live", "live")
         if "picture" in verdicts:
             return replace(face, liveness="picture", view=None)
-        checked = self._live and self._appearance is not None and self._appearance.is_proven
+        is_proven = self._live and self._appearance is not None and self._appearance.is_proven
+        checked = is_proven and not _is_grey(frame.picture, Rect(*face.box))  # night may have come
         return replace(face, liveness="live" if self._live else "unsure", checked=checked)
 
     def _is_repeat(self, picture: Picture, box: Box) -> bool:
@@ -231,7 +240,7 @@ class AppearanceTest:
     def _judge(self, picture: Picture, box: Rect, view: View) -> tuple[float, float]:
         face = features(view.crop, view.landmarks)
         faint = box.width < MIN_JUDGED_PX or face.mean() < MIN_BRIGHTNESS
-        if faint or colour(picture, Rect(*box.square(2.5))) < MIN_COLOUR:
+        if faint or _is_grey(picture, box):
             if self.verdict == "live":
                 return 0, MAX_SCORE
             self._rims.update(picture, box)
@@ -255,6 +264,10 @@ class AppearanceTest:
         # The network's makers cut around a square. Some faces score better so, and some worse.
         square = Rect(*box.square(math.sqrt(box.area) / box.side))
         return max(score, self._score(picture, square, rims.window(box, picture.size)))
+
+
+def _is_grey(picture: Picture, face: Rect) -> bool:
+    return colour(picture, Rect(*face.square(2.5))) < MIN_COLOUR
 
 
 def colour(picture: Picture, region: Rect) -> float:

@@ -125,6 +125,8 @@ class _Collection:
     is_named: bool = False
     flaw: str = ""
     sightings: list[Sighting] = field(default_factory=list)
+    was_checked: bool = False
+    lapsed: set[float] = field(default_factory=set)  # times of sightings, as in `Media`
     points: list[Point] = field(default_factory=list)
     has_news: bool = True
 
@@ -137,10 +139,14 @@ class _Collection:
         self.flaw = track.flaw
         if not self.best or track.evidence > self.best.evidence:
             self.best, self.has_news = track, True
+        self.was_checked |= track.checked
         if view:
             self.sightings.append(Sighting(time, view))
+        if view and self.was_checked and not track.checked:
+            self.lapsed.add(time)
         if len(self.sightings) > 2 * VIEWS:
             self.sightings = varied(self.sightings, VIEWS)
+            self.lapsed &= {sighting.time for sighting in self.sightings}
 
     def offer(self, snapshot: Snapshot) -> None:
         recent = (s.view.quality for s in self.sightings[-1:] if snapshot.time - s.time < RECENT_S)
@@ -164,8 +170,8 @@ class _Collection:
         model = (
             encode(VisitModel(embedder, best.model, best.evidence)) if best and best.model else b""
         )
-        scores = tuple(self.points)
-        return Media(self.visit, views, self.snapshot, model, scores, self.flaw, self.track)
+        scores, lapsed = tuple(self.points), tuple(sorted(self.lapsed))
+        return Media(self.visit, views, self.snapshot, model, scores, self.flaw, self.track, lapsed)
 
 
 @dataclass(slots=True)

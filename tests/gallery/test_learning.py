@@ -1,5 +1,6 @@
 """Learning from visits, as docs/learning.md gives it."""
 
+import itertools
 import json
 import shutil
 import threading
@@ -182,6 +183,35 @@ def test_learnt_views_stay_learnt_through_backups_and_merges(gallery, tmp_path, 
     assert png not in other.read_bytes()
 
 
+@pytest.mark.parametrize("way", ["import", "merge into", "merge from"])
+def test_views_that_were_learnt_without_a_look_alike_never_join_it(gallery, tmp_path, way):
+    assert teach(gallery)
+    in_process("export", backup := tmp_path / "backup.db", "--gallery", gallery)
+    with Gallery(gallery) as store:
+        (own,), (twin,) = store.clips(carl := store.person("Carl")), store.learnt(carl)
+        twin = replace(twin, negative=True, origin=None)
+        if way == "import":
+            store.remove_view(carl, own.views[0].id)  # so that the backup has news
+            store.add("Carl", [twin])
+        else:
+            store.add("Charles", [own, twin])
+            store.merge(*("Carl", "Charles") if way == "merge from" else ("Charles", "Carl"))
+    if way == "import":
+        assert "Added 1 view" in in_process("import", backup, "--gallery", gallery).stdout
+    assert learnt(gallery, "Charles" if way == "merge from" else "Carl") == []
+
+
+def test_a_lesson_under_way_does_not_bring_back_what_is_erased(gallery, monkeypatch):
+    def erase(*_):
+        with Gallery(gallery) as store:
+            return store.unlearn() > 0
+
+    assert teach(gallery, "v1")
+    monkeypatch.setattr("streamrec.stages.learning.is_due", erase)
+    assert not teach(gallery, "v2")
+    assert learnt(gallery) == []
+
+
 def feed(pipeline, shown=np.copy):
     frames = enumerate(studio.man()[:60:3])
     events = [e for n, image in frames for e in pipeline.feed(shown(image), n / 10)]
@@ -195,6 +225,19 @@ def test_feed_learns_if_asked_to_and_if_faces_are_checked(gallery, minifasnet, s
     with streamrec.Pipeline(config=Config(gallery=gallery, bodies=False, **settings)) as pipeline:
         assert studio.named(feed(pipeline)) == {"Carl"}
     assert len(learnt(gallery)) == count
+
+
+def test_nothing_is_learnt_of_a_checked_face_once_night_falls(gallery, minifasnet):
+    numbers = itertools.count()
+
+    def shown(image):
+        return image if next(numbers) < 4 else image[..., [1, 1, 1]]
+
+    with streamrec.Pipeline(config=Config(gallery=gallery, bodies=False, learn=True)) as pipeline:
+        feed(pipeline, shown)
+    with Gallery(gallery) as store:
+        (clip,) = store.learnt(store.person("Carl"))
+    assert max(view.time for view in clip.views) < 0.4
 
 
 def test_nothing_is_learnt_from_a_video_on_a_fixed_screen(gallery, minifasnet):
