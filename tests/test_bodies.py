@@ -4,6 +4,7 @@ import json
 import struct
 from functools import cache
 from itertools import cycle, islice
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -22,7 +23,10 @@ from streamrec.protocol.events import CameraChanged
 from streamrec.publishing.ledger import Ledger
 from streamrec.recognisers.bodies import BodyNetworks
 from streamrec.replay.expectation import Expectation
+from streamrec.stages.bodies import BodyDetection, BodyTracker
 from streamrec.stages.figure import FIGURES
+from streamrec.stages.geometry import Rect
+from streamrec.stages.motion import WatchedArea
 from streamrec.stages.recogniser import Frame
 from streamrec.video.pictures import StillPicture
 
@@ -151,6 +155,24 @@ def test_a_blank_picture_shows_nobody(signers):
     reports = reports_of([*signers[0], *[np.zeros_like(signers[0][0])] * 100])
     (end,) = of_type("exited", reports)
     assert end.time < len(signers[0]) / 10 + 4
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_a_desk_that_fills_most_of_a_box_does_not_stand_in_for_whoever_left_it(leaves):
+    def look(time, image):
+        tracker.look(Frame(time, StillPicture(image)), [box], watched)
+
+    noise = np.random.default_rng(0).integers(256, size=(40, 40, 3), dtype=np.uint8)
+    there = cv2.resize(noise, (400, 400))
+    gone, box = there.copy(), Rect(100, 50, 150, 300)
+    gone[80:130, 130:220] = 128
+    found, watched = [BodyDetection(box, 0.9)], WatchedArea(Camera(source="-"), (400, 400))
+    finder = SimpleNamespace(find=lambda *_: found, appearance=lambda *_: np.ones(1, "f4"))
+    tracker = BodyTracker(finder, 0)
+    look(0, there)
+    found.clear()  # as for a pose that the detector misses
+    look(0.3, gone if leaves else there)
+    assert [tracklet.lost for tracklet in tracker.tracklets] == [leaves]
 
 
 def test_a_coat_that_people_walk_past_does_not_become_one_of_them(data):

@@ -182,7 +182,7 @@ class BodyTracker:
         return tuple(bodies)
 
     def _is_in_place(self, tracklet: BodyTracklet, picture: Picture) -> bool:
-        return not tracklet.lost and self._figures[tracklet.id].is_in_place(picture)
+        return not tracklet.lost and self._figures[tracklet.id].is_still_there(picture)
 
     def _region(self, places: list[Rect], frame: Frame) -> tuple[Box, list[BodyTracklet]]:
         """One that cuts through no known body, and the tracklets that are in it."""

@@ -50,9 +50,18 @@ class Reference:
 
     def correlation(self, picture: Picture) -> float:
         """Of the region's detail, then and now."""
-        then, now = self._subject.ravel(), _subject(picture, self.region).ravel()
-        # OpenCV's own would give 1 for a blank picture.
-        return float(then @ now / (np.linalg.norm(then) * np.linalg.norm(now) + 1e-3))
+        then, now = self._then_and_now(picture)
+        return float(np.vdot(then, now))
+
+    def worst_third(self, picture: Picture) -> float:
+        """What that would be if all had changed as much as its top, middle or bottom has."""
+        then, now = self._then_and_now(picture)
+        return float(1 - ((then - now) ** 2).reshape(CELLS, -1).sum(axis=1).max() * CELLS / 2)
+
+    def _then_and_now(self, picture: Picture) -> list[Texture]:
+        """Each of unit length, unless it is blank."""
+        both = self._subject, _subject(picture, self.region)
+        return [each / (np.linalg.norm(each) + np.float32(1e-3)) for each in both]
 
     def is_amid_calm(self, picture: Picture) -> bool:
         """Whether its surroundings are as they were."""

@@ -124,7 +124,7 @@ class Scheduler:
         self.time = self._last_motion = self._search_began = self._fruitless_since = time
         self._last_idle = -math.inf
         self._tracklets: Sequence[FaceTracklet] = ()
-        self._people = 0  # whose bodies are tracked
+        self._people: Sequence[BodyTracklet] = ()
         self._follow, self._sweep, self._scan = Job(time), Job(time), Job()
         self._body_look, self._stay_message = Job(), Job()
         self.settling = Settling()
@@ -147,7 +147,7 @@ class Scheduler:
         self, tracklets: Sequence[FaceTracklet], people: Sequence[BodyTracklet] = ()
     ) -> None:
         """Those of faces, and those of the bodies that are people."""
-        self._tracklets, self._people = tracklets, len(people)
+        self._tracklets, self._people = tracklets, people
         told = self.settling.answer.faces  # a doubtful face may have earned a name
         faces = [t for t in tracklets if self._is_credible(t) or t.id in told]
         were_settled = self.settling.were_settled
@@ -180,7 +180,9 @@ class Scheduler:
 
     @property
     def sees_unsettled(self) -> bool:
-        sees_someone = bool(self._people) or self._sees_face or self.settling.were_settled
+        # Whoever comes back into sight moves, and so wakes the main stream again.
+        sees_body = any(not _is_long_lost(body, self.time) for body in self._people)
+        sees_someone = sees_body or self._sees_face or self.settling.were_settled
         return sees_someone and not self.settling.is_settled
 
     @property
@@ -207,7 +209,7 @@ class Scheduler:
         elif bodies and not moves:
             interval = TIMING.still_bodies_s
         elif bodies:
-            interval = TIMING.lone_body_s if bodies == self._people == 1 else TIMING.bodies_s
+            interval = TIMING.lone_body_s if bodies == len(self._people) == 1 else TIMING.bodies_s
         elif is_idle or not moves:
             return False
         else:
@@ -317,5 +319,5 @@ def _needs_every_frame(tracklet: FaceTracklet, time: float) -> bool:
     return time - tracklet.started < youth or tracklet.speed > TIMING.fast_faces_per_s
 
 
-def _is_long_lost(tracklet: FaceTracklet, time: float) -> bool:
+def _is_long_lost(tracklet: FaceTracklet | BodyTracklet, time: float) -> bool:
     return tracklet.lost and time - tracklet.seen > TIMING.long_lost_s

@@ -26,7 +26,7 @@ class Timing:
     follow_still_s: float = 0.47  # while nothing moves near any of them
     follow_crowd_s: float = 0.27
     crowd_faces: int = 4
-    long_lost_s: float = 0.65  # in a crowd, a face that has been lost for longer is left to scans
+    long_lost_s: float = 0.65  # then a crowd's face is left to scans, and a body to the sub-stream
     young_s: float = 1.0
     small_face_px: int = 32  # a narrower face needs more views, and stays young twice as long
     fast_faces_per_s: float = 2.0

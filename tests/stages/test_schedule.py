@@ -166,3 +166,14 @@ def test_a_body_with_no_face_keeps_the_main_stream_awake():
         body_looks(scheduler, 5 * time, 5 * time + 5, moves=False, people=people)
         scheduler.update_main(scheduler.time, is_sub_reliable=True, has_doubts=False)
         assert scheduler.is_asleep == (not people)
+
+
+def test_a_body_that_has_gone_does_not_keep_it_awake_until_its_visit_ends():
+    scheduler, body, times = Scheduler(), face(0), []
+    body.lost = True
+    for time in tenths(0, 3):
+        scheduler.advance(time)
+        scheduler.see_tracklets((), [body])
+        scheduler.update_main(time, is_sub_reliable=True, has_doubts=False)
+        times += [time] * (not scheduler.is_asleep)
+    assert times == tenths(0, 0.7)
