@@ -1,5 +1,6 @@
 """The matcher's process, and the preflight that tries a new config for it."""
 
+import itertools
 import logging
 import os
 import threading
@@ -113,12 +114,15 @@ class LiveMatcher:
 
 def preflight(config: Config, beat: Callable[[str], object]) -> None:
     """Do what could fail or take long in a new estimator and matcher. The fits are kept."""
-    os.nice(10)  # the cameras come first
     _require_place(config.gallery)
     if config.learn:
         require_measured(config)
     StageFactory(config).estimator()
-    for update in follow(GalleryWatcher(config).poll):
+    updates = follow(GalleryWatcher(config).poll)
+    first = next(updates)
+    # The cameras come before a long refit. Any earlier, a busy machine would fail the start.
+    os.nice(10)
+    for update in itertools.chain([first], updates):
         beat("starting" if update.loading else "running")
 
 

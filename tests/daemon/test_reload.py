@@ -11,6 +11,9 @@ from harness.commands import in_process, refusal
 from harness.daemon import Daemon, looped, until, write_config
 from streamrec.adapters.running import noted, running_events
 from streamrec.client import local
+from streamrec.config import Config
+from streamrec.daemon.matcher import preflight
+from streamrec.pipeline import StageFactory
 from streamrec.protocol.monitoring import BLOCKED
 
 
@@ -97,3 +100,17 @@ def test_a_camera_keeps_no_error_from_its_wait_for_a_new_estimator(daemon):
     until(lambda: daemon.worker("capture door").error == BLOCKED)
     until(lambda: daemon.worker("estimator 1").pid not in (0, stopped))
     until(lambda: not daemon.worker("capture door").error and daemon.status().cameras["door"])
+
+
+def test_a_new_config_is_tried_out_before_it_yields_to_the_cameras(gallery, monkeypatch):
+    """At a low priority, a busy machine would not load the network before the deadline."""
+
+    def beat(state):
+        raise StopIteration(state)
+
+    steps = []
+    monkeypatch.setattr(os, "nice", lambda _: steps.append("yields"))
+    monkeypatch.setattr(StageFactory, "estimator", lambda _: steps.append("loads"))
+    with pytest.raises(StopIteration, match="running"):
+        preflight(Config(gallery=gallery), beat)
+    assert steps == ["loads", "yields"]
