@@ -23,9 +23,10 @@ DOOR, DOOR_4K, BUSY_DOOR = Scene(), Scene(height=2160, kbits=8000), Scene(second
 SITTING = Scene("sitting", height=360, kbits=512, face=150, seconds=30)
 ONE_STREAM, TWO_STREAMS = Doors(), Doors(two_streams=True)
 PEERS = "gated", "rough"
+CROWD_PEERS = "gated", "int8", "rough"
 MANY_DOORS, PHASES = 48, 16
 
-MAIN_SECTIONS = "live", "naming", "files", "memory", "doors"
+MAIN_SECTIONS = "live", "naming", "files", "crowd", "memory", "doors"
 OTHER_SECTIONS = "company", "loops", "extras", "commands"
 
 
@@ -66,10 +67,17 @@ class Bench:
         videos = {
             "empty corridor, 1080p at 4 Mbit/s": self.file(Scene("empty")),
             "the same at a constant quality": self.file(Scene("empty", kbits=None)),
-            "crowd": self.data / "scenes/portal.mp4",
         }
         for label, video in videos.items():
             yield [label, *_beside(*self.runner.costs(["streamrec", *PEERS], video, self.laps))]
+
+    def crowd(self) -> Table:
+        """CPU ms per second of video, from a file"""
+        yield ["crowd", "streamrec", *(cell for p in CROWD_PEERS for cell in (p, "times as much"))]
+        loops, video = ["streamrec", "faces", *CROWD_PEERS], self.data / "scenes/portal.mp4"
+        whole, faces, *peers = self.runner.costs(loops, video, self.laps)
+        yield ["with bodies", *_beside(whole, *peers)]
+        yield ["without", *_beside(faces, *peers)]
 
     def naming(self) -> Table:
         """Milliseconds from the visitor's first pixel to the name reaching a subscriber"""

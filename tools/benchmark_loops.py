@@ -54,16 +54,22 @@ def opencv4(cache: Path) -> Path:
 
 
 class Loops:
-    """A loop is one of tools/peers.py, `streamrec` or `classic`."""
+    """A loop is one of tools/peers.py, `streamrec`, `classic`, or `faces`, which finds no bodies."""
 
     def __init__(self, gallery: Path, cache: Path, scratch: Path) -> None:
         self._gallery, self._cache = gallery, cache
+        self._faces_only = scratch / "faces.yaml"
+        self._faces_only.write_text("bodies: false")
         self._blank = write(scratch / "blank.mp4", [np.zeros((432, 768, 3), np.uint8)], 25)
 
     def command(self, loop: str, source: Path | str) -> Command:
-        if loop in ("streamrec", "classic"):
-            options = ["--recogniser=classic"] * (loop == "classic")
-            return [*COMMAND, "replay", "-g", self._gallery, source, *options]
+        ours = {
+            "streamrec": [],
+            "classic": ["--recogniser=classic"],
+            "faces": ["--config", self._faces_only],
+        }
+        if loop in ours:
+            return [*COMMAND, "replay", "-g", self._gallery, source, *ours[loop]]
         opencv = [f"PYTHONPATH={opencv4(self._cache)}"] if loop == "opencv" else []
         return ["env", *opencv, sys.executable, "-m", "tools.peers", loop, folders.models(), source]
 

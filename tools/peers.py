@@ -4,6 +4,7 @@
 |---|---|
 | gated | 5 frames a second, 640 px wide, on OpenVINO, and only while something moves |
 | rough | the same, and it never runs the decoder's loop filter, so its pictures are inexact |
+| int8 | gated, and handed streamrec's quantised embedder |
 | opencv | 5 frames a second, 640 px wide, on OpenCV 4 |
 | floor | decoding alone |
 
@@ -40,15 +41,18 @@ def opencv(yunet: Path, sface: Path) -> Look:
     return look
 
 
-def openvino(yunet: Path, sface: Path) -> Look:
+def openvino(yunet: Path, sface: Path, int8: bool = False) -> Look:
     """The detector is compiled for the one size, and the planes are shrunk before conversion."""
-    from streamrec.adapters.networks import Convention, Network
+    from streamrec.adapters.networks import Convention, Network, read_onnx
     from streamrec.protocol.messages import View
     from streamrec.recognisers.networks import Embedder, detect
     from streamrec.recognisers.neural import SFACE_INPUT
+    from streamrec.recognisers.quantising import read_quantised
     from streamrec.stages.recogniser import strongest
 
-    embedder, detector, canvas = Embedder(sface, Convention(*SFACE_INPUT), "auto"), None, None
+    read = read_quantised if int8 else read_onnx
+    embedder = Embedder(Network(sface, Convention(*SFACE_INPUT), "auto", read=read))
+    detector, canvas = None, None
 
     def look(frame: av.VideoFrame) -> object:
         nonlocal detector, canvas
@@ -118,6 +122,7 @@ def run(loop: str, models: Path, video: str) -> None:
     look = {
         "gated": lambda: gated(openvino(*files)),
         "rough": lambda: gated(openvino(*files)),
+        "int8": lambda: gated(openvino(*files, int8=True)),
         "opencv": lambda: opencv(*files),
         "floor": lambda: bool,
     }[loop]()

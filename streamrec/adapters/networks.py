@@ -1,6 +1,7 @@
 """Networks on OpenVINO, one thread each."""
 
 import os
+import platform
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Convention:
     scale: float = 1.0
 
 
-def _read_onnx(path: Path) -> ov.Model:
+def read_onnx(path: Path) -> ov.Model:
     reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
     return reader.convert(reader.load(str(path)))
 
@@ -55,7 +56,7 @@ class Network:
         convention: Convention,
         precision: str,
         size: tuple[int, int] | None = None,
-        read: Callable[[Path], ov.Model] = _read_onnx,
+        read: Callable[[Path], ov.Model] = read_onnx,
     ) -> None:
         compiled, self._outputs = compile_network(path, convention, precision, size, read)
         self._request = compiled.create_infer_request()
@@ -93,6 +94,12 @@ def compile_network(
             'type to "host". Or use "recogniser: classic", which needs no OpenVINO.'
         ) from None
     return compiled, [output.any_name for output in model.outputs]
+
+
+def gains_from_int8() -> bool:
+    """Beside bfloat16 it gains little, and on ARM it has not been measured."""
+    is_plain = _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.f32
+    return bool(is_plain) and platform.machine() == "x86_64"
 
 
 @cache

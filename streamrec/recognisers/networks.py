@@ -128,14 +128,8 @@ def detect(network: Network, image: Image, region: Box) -> list[Detection]:
 class Embedder:
     """`lengths` are those of a worthless and of a good view's embedding, if they are known."""
 
-    def __init__(
-        self,
-        path: Path,
-        convention: Convention,
-        precision: str,
-        lengths: tuple[float, float] | None = None,
-    ) -> None:
-        self._network, self._lengths = Network(path, convention, precision), lengths
+    def __init__(self, network: Network, lengths: tuple[float, float] | None = None) -> None:
+        self._network, self._lengths = network, lengths
 
     def observe(self, view: View) -> Observation:
         outputs = self._network(align(view.crop, view.landmarks, self._network.side))

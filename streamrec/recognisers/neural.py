@@ -67,13 +67,16 @@ def finder(config: Config) -> Finder:
 
 
 def observer(config: Config) -> Observer:
-    from streamrec.adapters.networks import Convention
+    from streamrec.adapters.networks import Convention, Network, gains_from_int8, read_onnx
     from streamrec.recognisers.networks import Embedder
+    from streamrec.recognisers.quantising import read_quantised
 
-    if (own := config.embedder) is None or _is_sface(own):
-        path = own.path if own else SFACE.find(config.models)
-        return Embedder(path, Convention(*SFACE_INPUT), config.precision, SFACE_LENGTHS)
-    return Embedder(own.path, Convention(own.channels, own.mean, own.scale), config.precision)
+    own, precision = config.embedder, config.precision
+    if own and not _is_sface(own):
+        return Embedder(Network(own.path, Convention(own.channels, own.mean, own.scale), precision))
+    path = own.path if own else SFACE.find(config.models)
+    read = read_quantised if precision == "auto" and gains_from_int8() else read_onnx
+    return Embedder(Network(path, Convention(*SFACE_INPUT), precision, read=read), SFACE_LENGTHS)
 
 
 def _is_sface(own: EmbedderSettings) -> bool:
