@@ -54,7 +54,7 @@ def opencv4(cache: Path) -> Path:
 
 
 class Loops:
-    """A loop is one of tools/peers.py, `streamrec`, `classic`, or `faces`, which finds no bodies."""
+    """A loop is a peer, `streamrec`, `classic`, or `faces`, which finds no bodies."""
 
     def __init__(self, gallery: Path, cache: Path, scratch: Path) -> None:
         self._gallery, self._cache = gallery, cache
