@@ -113,6 +113,7 @@ class Capture:
             faces = tuple(face for face in faces if face.id not in inherited)
         if self._liveness:
             faces = self._liveness.judge(frame, faces)
+            self.scheduler.settling.needs_views = self._liveness.needs_views(time)
         bodies = self._bodies.describe(frame, faces) if self._bodies else ()
         people = self._bodies.people(time) if self._bodies else ()
         self.scheduler.see_tracklets(self._tracker.tracklets, people)

@@ -76,6 +76,10 @@ class LivenessCheck:
             for face in judged
         )
 
+    def needs_views(self, time: float) -> bool:
+        """Whether a face would soon count as a picture. A few key frames may all miss its moves."""
+        return any(tests.motion.is_half_out(time) for tests in self._tracklets.values())
+
     def _begin(self, frame: Frame, face: TrackletCrop) -> "_Tests":
         """A picture that comes back into sight is known for one at once."""
         known = next((m for m in self._hidden if m.is_still(frame.picture, Rect(*face.box))), None)
@@ -154,6 +158,11 @@ class MotionTest:
         elif frame.time - self._still_since >= self._max_still_s + self._frozen_s:
             self._become("picture")
             self._take_reference(frame, box)
+
+    def is_half_out(self, time: float) -> bool:
+        """Whether a live face has used half of the time for which it may keep still."""
+        is_timed = self.verdict == "live" and self._live_moves < LIVELY_MOVES
+        return is_timed and time - self._still_since > self._max_still_s / 2
 
     @property
     def _max_still_s(self) -> float:

@@ -43,6 +43,7 @@ class Settling:
         self._places: dict[FaceTracklet | BodyTracklet, Rect] = {}
         self.is_whole = False  # whether the last frame showed them all in their places
         self.were_settled = False  # at some time since they took those places
+        self.needs_views = False  # whether the check for pictures does, whatever the answer
         self._breaks = 0
         self._time = self._broken = self._moved = 0.0
 
@@ -66,7 +67,8 @@ class Settling:
     def is_settled(self) -> bool:
         answer = self.answer
         return (
-            self._time - self._moved >= TIMING.settle_s
+            not self.needs_views
+            and self._time - self._moved >= TIMING.settle_s
             and max(self._broken, self._time - TIMING.answer_life_s) <= answer.time <= self._time
             and all(face.id in answer.faces for face in self.faces)
             and all(body.id in answer.bodies for body in self.bodies)

@@ -16,10 +16,13 @@ from harness.studio import carl, estimated, images_of, man, matched, person, pip
 from harness.video import film
 from streamrec.adapters import samples
 from streamrec.client import local
-from streamrec.config import Config
+from streamrec.config import Camera, Config
 from streamrec.daemon.intake import SILENCE_S
 from streamrec.pipeline import StageFactory
+from streamrec.protocol.messages import Settled
 from streamrec.protocol.topics import preview
+from streamrec.stages.recogniser import Frame
+from streamrec.video.pictures import StillPicture
 
 FPS, SECONDS = 10, 21
 CHANGE_S = 14.4  # between two key frames, and long after the host has settled
@@ -53,7 +56,16 @@ class Run:
         return self.watched.sent[[crops.time for crops in self.watched.crops].index(named.time)]
 
 
-def play(files, people, lags=(0, 0), answers_s=SECONDS, stages=None, enrols=None, **settings):
+def play(
+    files,
+    people,
+    lags=(0, 0),
+    answers_s=SECONDS,
+    stages=None,
+    enrols=None,
+    end_s=SECONDS,
+    **settings,
+):
     """The matcher answers for `answers_s`. It hears of the person `enrols` at `CHANGE_S`."""
     stages, reports, waiting = stages or pipeline(), [], [enrols] if enrols else []
     estimator, matcher = stages.estimator(), stages.matcher("run", people)
@@ -65,7 +77,7 @@ def play(files, people, lags=(0, 0), answers_s=SECONDS, stages=None, enrols=None
         return matcher.settled("door") if crops.time - START_S < answers_s else None
 
     streams = map(Broadcast, files, lags)
-    return Run(watch(stages, *streams, SECONDS - 0.2, answer=answer, **settings), reports)
+    return Run(watch(stages, *streams, end_s - 0.2, answer=answer, **settings), reports)
 
 
 def filmed(folder, images, shrink=2):
@@ -182,6 +194,22 @@ def test_it_wakes_when_the_matcher_stops_answering(room):
     assert [event.type for event in run.events] == ["entered", "appeared", "identified", "judged"]
 
 
+def test_a_face_is_watched_again_before_its_stillness_makes_it_a_picture(monkeypatch):
+    """Key frames alone may miss all the moves of someone who sits and talks."""
+    monkeypatch.setattr("streamrec.stages.liveness.STILL_PER_MOVE_S", 8.0)
+    stages, random = StageFactory(Config(bodies=False)), np.random.default_rng(0)
+    stages.recogniser.live_score = None
+    capture, settled = stages.capture("door", Camera(source="-")), []
+    for number in range(7 * FPS):
+        image = np.full((240, 320, 3), 100, "u1")
+        put(image, woman(), 100 + (number < 2), 60)
+        image += random.integers(3, size=(240, 320, 1), dtype="u1") * (image < 250)
+        for crops in capture.handle(Frame(number / FPS, StillPicture(image))):
+            capture.scheduler.settling.answer = Settled("door", crops.time, faces=(0,))
+            settled += [crops.time] * capture.scheduler.settling.is_settled
+    assert settled[-1] == pytest.approx(4, abs=1)
+
+
 def test_a_stranger_settles_later_and_is_named_once_enrolled(room):
     run = play(room(stays), [grace()], enrols=carl())
     assert run.analysed(7, 10) >= 25 and run.analysed(13, 15) <= 1
@@ -235,16 +263,18 @@ def test_a_real_person_is_followed_in_the_sub_stream_until_she_walks_out(
     clips = data / "clips/signers/signer3"
     # The rest of the room has a screen that shows her, and someone who moves at its edge.
     takes = [image[:, 150:470] for image in images_of(clips / "book.mkv")[:24:3]]
-    images = []
-    for number in range(SECONDS * FPS):
+    images, end_s = [], SECONDS + 2  # a sleeping stream tells of her exit that much later
+    for number in range(end_s * FPS):
         image = np.pad(to_and_fro(takes, number), ((0, 0), (150, 170), (0, 0)), "edge")
         image = image if shows_face or number < FPS else hooded(image)
         images.append(walks_out(image, number / FPS))
     files, people = filmed(tmp_path, images), [person(1, "Sue", clips / "walk.mkv")]
     doorway = {"line": [[0.25, 0.5], [0.25, 1]], "inside": [0.9, 0.9]}
     run, awake = (
-        play(files, people, answers_s=seconds, stages=default_stages(), doorway=doorway)
-        for seconds in (SECONDS, 0)
+        play(
+            files, people, answers_s=seconds, stages=default_stages(), end_s=end_s, doorway=doorway
+        )
+        for seconds in (end_s, 0)
     )
     assert run.analysed(9, 11.5) <= 2 < awake.analysed(9, 11.5)
     assert run.story == awake.story
