@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +52,8 @@ def read_onnx(path: Path) -> ov.Model:
 class Network:
     """Takes one BGR image. `size` is its height and width, if not those in the file."""
 
+    _all: ClassVar[WeakSet["Network"]] = WeakSet()
+
     def __init__(
         self,
         path: Path,
@@ -61,6 +65,13 @@ class Network:
         compiled, self._outputs = compile_network(path, convention, precision, size, read)
         self._request = compiled.create_infer_request()
         self.side: int = compiled.input().partial_shape[1].get_min_length()
+        self._all.add(self)
+
+    @classmethod
+    def free_buffers(cls) -> None:
+        """Of every network in this process, none of which may be running. They grow back."""
+        for network in cls._all:
+            network._request.get_compiled_model().release_memory()
 
     def __call__(self, image: Image) -> dict[str, NDArray[np.float32]]:
         """The outputs by name. They are overwritten by the next call."""

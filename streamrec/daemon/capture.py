@@ -10,7 +10,7 @@ from dataclasses import replace
 import zmq
 
 from streamrec.adapters.bus import Socket, waiting
-from streamrec.daemon.preloading import preloaded
+from streamrec.daemon.preloading import free_buffers, preloaded
 from streamrec.daemon.worker import Outlet, Worker
 from streamrec.errors import StreamrecError
 from streamrec.pipeline import StageFactory
@@ -21,6 +21,7 @@ from streamrec.protocol.messages import Crops, Settled
 from streamrec.protocol.monitoring import Preview
 from streamrec.stages.media import Snapshots, scene_jpeg
 from streamrec.stages.recogniser import Frame
+from streamrec.stages.schedule import Activity
 from streamrec.video.address import sub_camera
 from streamrec.video.feed import Feed, Lull
 from streamrec.video.reader import Reader
@@ -63,6 +64,7 @@ class _Watch:
         self._stage = pipeline.capture(self._name, camera, first_id=secrets.randbits(48))
         self._topic, self._previewed = topics.preview(self._name), 0
         self._snapshots = Snapshots()
+        self._was_visited = False  # since the buffers were last freed
         self._outlet = Outlet(worker, queue=8)
         worker.beat()
         self._main = Feed(self._name, Reader(camera), time)
@@ -113,6 +115,7 @@ class _Watch:
                 self._stage.scheduler.settling.answer = decode(answer, Settled)
 
     def _send(self, messages: list[Crops], frame: Frame) -> None:
+        self._was_visited |= bool(messages)
         for crops in messages:
             if self._main.is_catching_up:
                 crops = replace(crops, held=max(time.time() - frame.time, 0))
@@ -144,6 +147,9 @@ class _Watch:
         main.received = main.dropped = 0
         worker.beat()
         self._tap.listen()
+        if self._was_visited and self._stage.scheduler.activity is not Activity.TRACKING:
+            self._was_visited = False
+            free_buffers(worker.job.config)
         # Said again and again, it shows that we are alive, and informs a stage that has restarted.
         if feed.state:
             self._outlet.send(replace(feed.state, time=time.time()))

@@ -46,6 +46,14 @@ def preloaded(config: Config) -> Recogniser:
     return _loaded.get(_key(config)) or Recogniser(config)
 
 
+def free_buffers(config: Config) -> None:
+    """Those of the networks are each camera's own, and a visit leaves 30 MB in them."""
+    if config.recogniser == "neural":
+        from streamrec.adapters.networks import Network
+
+        Network.free_buffers()
+
+
 def _key(config: Config) -> tuple[object, ...]:
     files = ((file, file.stat().st_ctime_ns) for file in config.models.glob("*") if file.is_file())
     embedder = config.embedder and config.embedder.model_dump_json()
