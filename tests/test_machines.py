@@ -41,6 +41,14 @@ def test_a_sound_model_is_not_blamed_for_the_processor(monkeypatch, models, tmp_
         networks.Network(copy, networks.Convention(), "auto")
 
 
+def test_a_processor_that_cannot_even_be_asked_about_gets_no_int8(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("unsupported instruction set")
+
+    monkeypatch.setattr(networks.ov.Core, "get_property", refuse)
+    assert not networks.gains_from_int8()
+
+
 def test_classic_says_how_to_get_back_what_opencv_python_5_lacks(monkeypatch, gallery, clip):
     monkeypatch.delattr(cv2, "CascadeClassifier")
     assert REINSTALL in refusal("replay", "--gallery", gallery, "--recogniser", "classic", clip)

@@ -109,8 +109,11 @@ def compile_network(
 
 def gains_from_int8() -> bool:
     """Beside bfloat16 it gains little, and on ARM it has not been measured."""
-    is_plain = _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.f32
-    return bool(is_plain) and platform.machine() == "x86_64"
+    try:
+        usual = _core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    except RuntimeError:  # a processor that it does not support, which compiling will explain
+        return False
+    return bool(usual == ov.Type.f32) and platform.machine() == "x86_64"
 
 
 @cache
