@@ -231,13 +231,13 @@ def test_nothing_is_learnt_of_a_checked_face_once_night_falls(gallery, minifasne
     numbers = itertools.count()
 
     def shown(image):
-        return image if next(numbers) < 4 else image[..., [1, 1, 1]]
+        return image if next(numbers) < 7 else image[..., [1, 1, 1]]
 
     with streamrec.Pipeline(config=Config(gallery=gallery, bodies=False, learn=True)) as pipeline:
         feed(pipeline, shown)
     with Gallery(gallery) as store:
         (clip,) = store.learnt(store.person("Carl"))
-    assert max(view.time for view in clip.views) < 0.4
+    assert max(view.time for view in clip.views) < 0.7
 
 
 def test_nothing_is_learnt_from_a_video_on_a_fixed_screen(gallery, minifasnet):

@@ -197,7 +197,7 @@ def test_it_wakes_when_the_matcher_stops_answering(room):
 def test_a_face_is_watched_again_before_its_stillness_makes_it_a_picture(monkeypatch):
     """Key frames alone may miss all the moves of someone who sits and talks."""
     monkeypatch.setattr("streamrec.stages.liveness.STILL_PER_MOVE_S", 8.0)
-    stages, random = StageFactory(Config(bodies=False)), np.random.default_rng(0)
+    stages, random = StageFactory(Config(bodies=False, precision="f32")), np.random.default_rng(0)
     stages.recogniser.live_score = None
     capture, settled = stages.capture("door", Camera(source="-")), []
     for number in range(7 * FPS):
