@@ -22,14 +22,15 @@ from streamrec.config import Config
 from streamrec.errors import StreamrecError
 from streamrec.gallery import Gallery
 from streamrec.protocol.codec import as_dict
-from streamrec.protocol.events import Backlog, Event, Scene, Visiting
+from streamrec.protocol.events import Backlog, CameraChanged, Event, Scene, Visiting
+from streamrec.protocol.messages import Crops
 from streamrec.publishing.ledger import Ledger
 from streamrec.replay import recording
 from streamrec.replay.archive import gather
 from streamrec.replay.expectation import Expectation
 from streamrec.replay.player import played, prepare
-from streamrec.replay.recorded import published
-from streamrec.replay.recording import PUBLISHED, TAPPED, Recorder, Recording
+from streamrec.replay.recorded import published, spans
+from streamrec.replay.recording import PUBLISHED, TAPPED, Outline, Recorder, Recording
 
 # Never make this file again: it stands for the recordings that users have kept.
 FORMAT_1 = Path(__file__).parent / "recordings" / "format-1.mcap"
@@ -248,6 +249,14 @@ def test_a_recording_that_was_cut_off_plays_up_to_the_cut(run, enrolled, way):
     assert "identified" in types
     assert types.count("appeared") == types.count("left")
     assert "cut off" in result.stderr
+
+
+def test_a_camera_s_first_frame_is_compared_only_if_the_cut_came_after_its_scene():
+    up = CameraChanged(time=5, camera="hall", up=True, reason="connected")
+    tapped, scene = [up, Crops("hall", 5, (), 1)], Scene(time=5, camera="hall", faces=(), frame=1)
+    cuts = [], [up], [up, scene]
+    ends = [spans(Outline(tapped=tapped, published=cut))["hall"].end for cut in cuts]
+    assert [end >= 5 for end in ends] == [False, False, True]
 
 
 def test_frames_that_an_overloaded_matcher_dropped_are_dropped_again(tmp_path, run, enrolled):

@@ -120,8 +120,7 @@ def spans(outline: Outline) -> dict[str, Span]:
     published = outline.published
     changes = {(e.camera, e.time) for e in published if isinstance(e, CameraChanged)}
     appeared = {(e.camera, e.time, e.tracklet) for e in published if isinstance(e, Appeared)}
-    # A scene or a camera's change follows the other events of its time.
-    answered = {e.camera: e.time for e in published if isinstance(e, Scene | CameraChanged)}
+    answered = {e.camera: _told_until(e) for e in published if isinstance(e, Scene | CameraChanged)}
     scenes = {e.camera: e.time for e in published if isinstance(e, Scene)}
     frames = {m.camera: m.time for m in outline.tapped if isinstance(m, Crops)}
     answered |= {camera: t for camera, t in frames.items() if t < scenes.get(camera, t)}
@@ -129,7 +128,16 @@ def spans(outline: Outline) -> dict[str, Span]:
     for message in _with_outages(outline.tapped, outline):
         camera, time = message.camera, message.time
         span = found.setdefault(camera, Span(time, time, (camera, time) not in changes))
-        span.end = min(max(span.end, time), answered.get(camera, span.start))
+        span.end = min(max(span.end, time), answered.get(camera, _before(span.start)))
         if isinstance(message, Crops) and span.inherited is None:
             span.inherited = {f.id for f in message.faces if (camera, time, f.id) not in appeared}
     return found
+
+
+def _told_until(event: Scene | CameraChanged) -> float:
+    """Each follows the other events of its time, but a camera comes up before its first frame's."""
+    return _before(event.time) if isinstance(event, CameraChanged) and event.up else event.time
+
+
+def _before(time: float) -> float:
+    return math.nextafter(time, -math.inf)
