@@ -33,7 +33,7 @@ class FigureLimits:
     max_in_place_s: float = 600.0
     trunk_margins: tuple[float, float] = 0.2, 0.1  # of its box, across and down: mostly background
     in_place_correlation: float = 0.85  # of the trunk's pixels, then and now
-    whole_correlation: float = 0.75  # of their worst third
+    third_correlation: float = 0.75  # of their worst third
     fixture_overlap: float = 0.5
     remembered_fixtures: int = 16
 
@@ -85,8 +85,8 @@ class Figure:
 
     def is_still_there(self, picture: Picture) -> bool:
         """Even if most of its box shows a desk or a door, which stay when it goes."""
-        worst = self._reference.worst_third(picture) if self._reference else 0
-        return worst > FIGURES.whole_correlation and self.is_in_place(picture)
+        whole, worst = self._reference.correlations(picture) if self._reference else (0, 0)
+        return whole > FIGURES.in_place_correlation and worst > FIGURES.third_correlation
 
     def is_recut(self, box: Rect) -> bool:
         """Whether the frame's edge cuts off more or less of this box, which alters its looks."""

@@ -50,18 +50,14 @@ class Reference:
 
     def correlation(self, picture: Picture) -> float:
         """Of the region's detail, then and now."""
-        then, now = self._then_and_now(picture)
-        return float(np.vdot(then, now))
+        return self.correlations(picture)[0]
 
-    def worst_third(self, picture: Picture) -> float:
-        """What that would be if all had changed as much as its top, middle or bottom has."""
-        then, now = self._then_and_now(picture)
-        return float(1 - ((then - now) ** 2).reshape(CELLS, -1).sum(axis=1).max() * CELLS / 2)
-
-    def _then_and_now(self, picture: Picture) -> list[Texture]:
-        """Each of unit length, unless it is blank."""
+    def correlations(self, picture: Picture) -> tuple[float, float]:
+        """That, and what it would be if all had changed as much as its worst third has."""
         both = self._subject, _subject(picture, self.region)
-        return [each / (np.linalg.norm(each) + np.float32(1e-3)) for each in both]
+        then, now = (each / (np.linalg.norm(each) + np.float32(1e-3)) for each in both)
+        changes = ((then - now) ** 2).reshape(CELLS, -1).sum(axis=1)  # top, middle and bottom
+        return float(np.vdot(then, now)), float(1 - changes.max() * CELLS / 2)
 
     def is_amid_calm(self, picture: Picture) -> bool:
         """Whether its surroundings are as they were."""
